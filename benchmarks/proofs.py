@@ -3,7 +3,7 @@
 from common import print_table, process, timed
 
 import iqc_certify as iqc
-from iqc_certify.report.proposal import shipped_proofs
+from iqc_certify.symbolic.proposal import shipped_proofs
 
 
 def inequalities(certificate):

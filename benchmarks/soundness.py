@@ -15,7 +15,7 @@ from common import print_table
 import numpy as np
 
 import iqc_certify as iqc
-from iqc_certify.search.solvers import find_solver
+from iqc_certify.sdp.solvers import find_solver
 
 STEPS, RUNS, DIMENSION = 60, 64, 2
 

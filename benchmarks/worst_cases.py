@@ -9,7 +9,7 @@ from functools import partial
 from common import print_table, timed
 
 import iqc_certify as iqc
-from iqc_certify.search.orbits import find_cycle
+from iqc_certify.search.lower.orbits import find_cycle
 
 BRACKETS = [(iqc.heavy_ball, kappa) for kappa in (4, 9, 16, 25)]
 BRACKETS += [(iqc.nesterov, kappa) for kappa in (10, 100, 1000, 1e6, 1e12)]

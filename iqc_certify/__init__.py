@@ -13,7 +13,7 @@ _public, _, _NAMES = lazy_loader.attach_stub(__name__, __file__)
 
 
 def _algorithms() -> dict[str, Any]:
-    catalogue = import_module(f"{__name__}.algorithms.catalogue").catalogue()
+    catalogue = import_module(f"{__name__}.methods.catalogue").catalogue()
     return {name.replace("-", "_"): entry for name, entry in catalogue.items()}
 
 

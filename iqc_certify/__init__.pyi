@@ -1,13 +1,15 @@
 """The public API. Any other attribute is an algorithm of the catalogue."""
 
-from .algorithms.algorithm import Algorithm, algorithm, linear
-from .algorithms.finite_sum import FiniteSum
-from .algorithms.inequalities import inequality
-from .algorithms.periodic import periodic
-from .algorithms.problem_file import load_problem
-from .model.assumptions import QuadraticConstraints, RestrictedSecant, Sector, SmoothStronglyConvex
-from .model.errors import InputError, InvalidCertificate
-from .model.functions import (
+from .base.errors import InputError, InvalidCertificate
+from .core.certificate import Certificate
+from .core.checker import Claim, verify
+from .core.classes.assumptions import (
+    QuadraticConstraints,
+    RestrictedSecant,
+    Sector,
+    SmoothStronglyConvex,
+)
+from .core.classes.functions import (
     Convex,
     GradientDominated,
     Indicator,
@@ -18,22 +20,25 @@ from .model.functions import (
     SupportFunction,
     WeaklyConvex,
 )
-from .model.noise import GradientNoise, RelativeError
-from .model.operators import Cocoercive, Lipschitz, Monotone, StronglyMonotone, WeakMinty
-from .proof.certificate import Certificate
-from .proof.checker import Claim, verify
-from .report.checking import check
-from .report.explanation import explain
-from .report.proving import prove
-from .report.shortening import shorten
-from .report.symbolic_lmi import symbolic_lmi
+from .core.classes.operators import Cocoercive, Lipschitz, Monotone, StronglyMonotone, WeakMinty
+from .core.noise import GradientNoise, RelativeError
+from .methods.algorithm import Algorithm, algorithm, linear
+from .methods.periodic import periodic
+from .present.explanation import explain
 from .search.certify import certify
 from .search.result import Result
+from .search.upper.shortening import shorten
+from .spec.finite_sum import FiniteSum
+from .spec.inequalities import inequality
+from .spec.problem_file import load_problem
 from .studies.steady_state.regression import lms, logistic
 from .studies.steady_state.study import noise
 from .studies.sweep import Sweep, sweep
 from .studies.tuning.study import Tuning, tune
 from .studies.worst_case import WorstCase, worst_case
+from .symbolic.checking import check
+from .symbolic.proving import prove
+from .symbolic.symbolic_lmi import symbolic_lmi
 
 __all__ = [
     "Algorithm",

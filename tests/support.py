@@ -30,6 +30,12 @@ def gap_of(distance):
     return distance * (2 - distance)
 
 
+@iqc.algorithm
+def accelerated_proximal(x, x_prev, *, grad_f, prox_g, alpha, beta, gamma):
+    y = x + gamma * (x - x_prev)
+    return prox_g(x + beta * (x - x_prev) - alpha * grad_f(y), alpha), x
+
+
 class Command:
     """Runs the command line in this process."""
 

@@ -10,8 +10,8 @@ from importlib import import_module
 
 from cyclopts import App, CycloptsError, Parameter
 
+from iqc_certify.base.errors import InputError, InvalidCertificate, unknown_name
 from iqc_certify.cli import commands
-from iqc_certify.model.errors import InputError, InvalidCertificate, unknown_name
 
 # A command's module is imported only if it is run.
 COMMANDS = [module.name for module in pkgutil.iter_modules(commands.__path__)]

@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from iqc_certify.algorithms.algorithm import switch_as_number
-from iqc_certify.algorithms.problem_file import load_target
-from iqc_certify.algorithms.setup import Setup
-from iqc_certify.model.errors import InputError, excerpt
+from iqc_certify.base.errors import InputError, excerpt
+from iqc_certify.methods.algorithm import switch_as_number
+from iqc_certify.spec.problem_file import load_target
+from iqc_certify.spec.setup import Setup
 
 Expression = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
 

@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from iqc_certify.algorithms.catalogue import canonical, catalogue
-from iqc_certify.algorithms.problem_file import read_table
-from iqc_certify.algorithms.setup import Setup
+from iqc_certify.base.errors import InputError
+from iqc_certify.base.files import read_text
 from iqc_certify.cli.arguments import Search, Values, setup_of
-from iqc_certify.model.errors import InputError
-from iqc_certify.model.files import read_text
+from iqc_certify.methods.catalogue import canonical, catalogue
+from iqc_certify.spec.problem_file import read_table
+from iqc_certify.spec.setup import Setup
 
 _KEYS = ("status", "rho", "rho2", "gap", "rho_lower", "reference", "floor", "lmi", "parameters")
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from cyclopts import Parameter
 
-from iqc_certify.model.errors import InputError
-from iqc_certify.model.files import require_own_files, write_whole
-from iqc_certify.report.document import FORMATS, Document, format_named
+from iqc_certify.base.errors import InputError
+from iqc_certify.base.files import require_own_files, write_whole
+from iqc_certify.present.document import FORMATS, Document, format_named
 
 _OTHER_FORMATS = ("pdf", "html", "docx", "png", "svg", "json")
 

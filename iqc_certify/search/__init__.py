@@ -1,1 +1,1 @@
-"""The floating-point search that suggests proofs to the checker."""
+"""Which LMI to try, and which witness."""

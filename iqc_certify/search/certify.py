@@ -6,22 +6,22 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
-from iqc_certify.algorithms.algorithm import Algorithm
-from iqc_certify.algorithms.expressions import Scope
-from iqc_certify.algorithms.posing import Posed, pose
-from iqc_certify.algorithms.setup import Setup
-from iqc_certify.model.errors import InputError
-from iqc_certify.model.noise import AnchoredSampling, Noise
-from iqc_certify.proof.certificate import Certificate, Proof
-from iqc_certify.proof.checker import Claim, check_proof
-from iqc_certify.proof.linear_witness import MAX_RANDOM_STATES
-from iqc_certify.proof.witness import Witness
-from iqc_certify.search.bounds import Shortcuts
-from iqc_certify.search.linear_bound import slowest_linear
-from iqc_certify.search.options import Options
+from iqc_certify.base.errors import InputError
+from iqc_certify.core.certificate import Certificate, Proof
+from iqc_certify.core.checker import Claim, check_proof
+from iqc_certify.core.noise import AnchoredSampling, Noise
+from iqc_certify.core.witnesses.linear import MAX_RANDOM_STATES
+from iqc_certify.core.witnesses.witness import Witness
+from iqc_certify.methods.algorithm import Algorithm
+from iqc_certify.methods.expressions import Scope
+from iqc_certify.search.lower.linear import slowest_linear
 from iqc_certify.search.result import Result
-from iqc_certify.search.selection import Best, best_of, epoch_rho2, lmi_searches
 from iqc_certify.search.tight import tightened, with_cycle
+from iqc_certify.search.upper.bounds import Shortcuts
+from iqc_certify.search.upper.selection import Best, best_of, epoch_rho2, lmi_searches
+from iqc_certify.spec.options import Options
+from iqc_certify.spec.posing import Posed, pose
+from iqc_certify.spec.setup import Setup
 
 LARGE = 30  # states and calls, from which an LMI may be too large
 

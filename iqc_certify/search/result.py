@@ -9,20 +9,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from flint import arb, ctx, fmpq, fmpq_mat
 
-from iqc_certify.algorithms.posing import Posed
-from iqc_certify.lmi.forms import Evaluation
-from iqc_certify.model.errors import InputError
-from iqc_certify.model.exact import outward, rational
-from iqc_certify.model.problem import Problem
-from iqc_certify.model.system import System
-from iqc_certify.proof.certificate import Certificate
-from iqc_certify.proof.checker import Claim
-from iqc_certify.search.bounds import LmiSearch
-from iqc_certify.search.export import to_cvxpy
-from iqc_certify.search.pencil import as_array
-from iqc_certify.search.solvers import Array
-from iqc_certify.search.structure import Structure, structure_of
-from iqc_certify.search.summary import as_text, bracket_width, heading, message, summary_rows
+from iqc_certify.base.errors import InputError
+from iqc_certify.core.certificate import Certificate
+from iqc_certify.core.checker import Claim
+from iqc_certify.core.exact import outward, rational
+from iqc_certify.core.lmi.forms import Evaluation
+from iqc_certify.core.problem import Problem
+from iqc_certify.core.system import System
+from iqc_certify.present.summary import as_text, bracket_width, heading, message, summary_rows
+from iqc_certify.sdp.export import to_cvxpy
+from iqc_certify.sdp.pencil import as_array
+from iqc_certify.sdp.solvers import Array
+from iqc_certify.search.upper.bounds import LmiSearch
+from iqc_certify.search.upper.structure import Structure, structure_of
+from iqc_certify.spec.posing import Posed
 
 if TYPE_CHECKING:
     import cvxpy

@@ -5,15 +5,15 @@ from dataclasses import replace
 
 from flint import fmpq
 
-from iqc_certify.lmi.families import MAX_HISTORY, WITH_HISTORY
-from iqc_certify.model.errors import InputError
-from iqc_certify.model.exact import sqrt_bounds
-from iqc_certify.proof.orbit import Orbit
-from iqc_certify.proof.witness import Witness
-from iqc_certify.search.floors import floor_of
-from iqc_certify.search.options import Options
-from iqc_certify.search.orbits import WIDTH_SHARE, find_cycle, slowest_orbit
-from iqc_certify.search.selection import Best, best_bound, cost, lmi_choices
+from iqc_certify.base.errors import InputError
+from iqc_certify.core.exact import sqrt_bounds
+from iqc_certify.core.lmi.families import MAX_HISTORY, WITH_HISTORY
+from iqc_certify.core.witnesses.orbit import Orbit
+from iqc_certify.core.witnesses.witness import Witness
+from iqc_certify.search.lower.orbits import WIDTH_SHARE, find_cycle, slowest_orbit
+from iqc_certify.search.upper.floors import floor_of
+from iqc_certify.search.upper.selection import Best, best_bound, cost, lmi_choices
+from iqc_certify.spec.options import Options
 
 PATIENCE = 2  # one more step of history can gain nothing where two gain much
 PROGRESS = 0.01  # the share of the bracket, or of the noise floor, that counts as a gain

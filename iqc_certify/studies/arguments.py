@@ -1,20 +1,12 @@
 """Arguments that several studies take."""
 
-import os
-from pathlib import Path
 from typing import Any
 
 from flint import fmpq
 
-from iqc_certify.algorithms.setup import NOISE_NAMES
-from iqc_certify.model.errors import InputError, excerpt
-from iqc_certify.model.noise import GradientNoise, RelativeError
-
-
-def path_of(path: Any) -> Path:
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"{excerpt(path)} is not a path")
-    return Path(path)
+from iqc_certify.base.errors import InputError, excerpt
+from iqc_certify.core.noise import GradientNoise, RelativeError
+from iqc_certify.spec.setup import NOISE_NAMES
 
 
 def noise_constants(noise: Any) -> dict[str, fmpq]:

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from iqc_certify.model.errors import InputError
-from iqc_certify.search.response import Numbers
+from iqc_certify.base.errors import InputError
+from iqc_certify.search.lower.response import Numbers
 
 
 class Oracle:

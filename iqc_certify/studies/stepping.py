@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from iqc_certify.model.system import Dynamics
-from iqc_certify.search.pencil import as_array
-from iqc_certify.search.solvers import Array
+from iqc_certify.core.system import Dynamics
+from iqc_certify.sdp.pencil import as_array
+from iqc_certify.sdp.solvers import Array
 
 
 class Matrices(NamedTuple):

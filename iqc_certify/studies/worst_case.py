@@ -9,22 +9,22 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from flint import ctx
 
-from iqc_certify.model.errors import InputError, excerpt
-from iqc_certify.model.files import PathLike
-from iqc_certify.model.functions import curvature_of
-from iqc_certify.model.noise import AnchoredSampling
-from iqc_certify.model.problem import Problem
-from iqc_certify.model.system import System
-from iqc_certify.model.text import bound
-from iqc_certify.proof.certificate import Certificate
-from iqc_certify.proof.checker import verify
-from iqc_certify.proof.linear_witness import LinearWitness, closed_loop
-from iqc_certify.proof.orbit import BITS, POINTWISE, Orbit, calls_by_oracle
-from iqc_certify.proof.stability import Loop
-from iqc_certify.search.linear_bound import slowest_linear
-from iqc_certify.search.orbits import slowest_orbit
-from iqc_certify.search.pencil import as_array
-from iqc_certify.search.response import Numbers
+from iqc_certify.base.errors import InputError, excerpt
+from iqc_certify.base.files import PathLike
+from iqc_certify.core.certificate import Certificate
+from iqc_certify.core.checker import verify
+from iqc_certify.core.classes.functions import curvature_of
+from iqc_certify.core.noise import AnchoredSampling
+from iqc_certify.core.problem import Problem
+from iqc_certify.core.system import System
+from iqc_certify.core.text import bound
+from iqc_certify.core.witnesses.linear import LinearWitness, closed_loop
+from iqc_certify.core.witnesses.orbit import BITS, POINTWISE, Orbit, calls_by_oracle
+from iqc_certify.core.witnesses.stability import Loop
+from iqc_certify.sdp.pencil import as_array
+from iqc_certify.search.lower.linear import slowest_linear
+from iqc_certify.search.lower.orbits import slowest_orbit
+from iqc_certify.search.lower.response import Numbers
 from iqc_certify.search.result import Result
 from iqc_certify.studies.interpolants import Bumps, Envelope, Linear, Oracle
 from iqc_certify.studies.stepping import Matrices

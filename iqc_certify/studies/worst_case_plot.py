@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from iqc_certify.model.errors import InputError
-from iqc_certify.model.files import PathLike
-from iqc_certify.model.text import bound
-from iqc_certify.search.response import Numbers
-from iqc_certify.studies.figures import COLOURS, drawing
+from iqc_certify.base.errors import InputError
+from iqc_certify.base.files import PathLike
+from iqc_certify.core.text import bound
+from iqc_certify.present.figures import COLOURS, drawing
+from iqc_certify.search.lower.response import Numbers
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

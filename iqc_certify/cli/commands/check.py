@@ -5,15 +5,15 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from iqc_certify.base.errors import InputError
+from iqc_certify.base.files import require_own_files
 from iqc_certify.cli.arguments import Expression, Search, Values, print_json
 from iqc_certify.cli.cases import cases_of, is_certificate, with_usual_keys
-from iqc_certify.model.errors import InputError
-from iqc_certify.model.files import require_own_files
-from iqc_certify.model.text import number
-from iqc_certify.proof.certificate import Certificate
-from iqc_certify.report.checking import Check, check_certificate, check_proposal
-from iqc_certify.report.proposal import Proposal
+from iqc_certify.core.certificate import Certificate
+from iqc_certify.core.text import number
 from iqc_certify.search.certify import certify_setup
+from iqc_certify.symbolic.checking import Check, check_certificate, check_proposal
+from iqc_certify.symbolic.proposal import Proposal
 
 
 def command(

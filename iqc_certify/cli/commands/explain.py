@@ -5,17 +5,17 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from iqc_certify.base.errors import InputError
+from iqc_certify.base.files import require_own_files
 from iqc_certify.cli.arguments import Search, Values, print_json
 from iqc_certify.cli.cases import is_certificate, single_case, with_usual_keys
 from iqc_certify.cli.documents import Output
-from iqc_certify.model.errors import InputError
-from iqc_certify.model.files import require_own_files
-from iqc_certify.model.text import number
-from iqc_certify.proof.checker import verify
-from iqc_certify.report.explanation import certificate_of, write_explanation
-from iqc_certify.report.shortening import COST, shorten
+from iqc_certify.core.checker import verify
+from iqc_certify.core.text import number
+from iqc_certify.present.explanation import certificate_of, write_explanation
+from iqc_certify.present.summary import heading
 from iqc_certify.search.certify import certify_setup
-from iqc_certify.search.summary import heading
+from iqc_certify.search.upper.shortening import COST, shorten
 
 
 def command(

@@ -5,12 +5,12 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from iqc_certify.algorithms.algorithm import linear
-from iqc_certify.algorithms.catalogue import catalogue
-from iqc_certify.algorithms.classes import arguments_of, known_classes
 from iqc_certify.cli.arguments import print_json
-from iqc_certify.lmi.families import FAMILIES
-from iqc_certify.model.text import table_lines
+from iqc_certify.core.lmi.families import FAMILIES
+from iqc_certify.core.text import table_lines
+from iqc_certify.methods.algorithm import linear
+from iqc_certify.methods.catalogue import catalogue
+from iqc_certify.spec.classes import arguments_of, known_classes
 
 
 def command(*, as_json: Annotated[bool, Parameter(name="--json")] = False) -> int:

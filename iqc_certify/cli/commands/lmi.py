@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
+from iqc_certify.base.errors import InputError
 from iqc_certify.cli.arguments import Search, Values, setup_of
 from iqc_certify.cli.cases import is_certificate, require_no_model
 from iqc_certify.cli.documents import Output
-from iqc_certify.model.errors import InputError
-from iqc_certify.report.proposal import Proposal
-from iqc_certify.report.symbolic_lmi import lmi_of
+from iqc_certify.symbolic.proposal import Proposal
+from iqc_certify.symbolic.symbolic_lmi import lmi_of
 
 
 def command(

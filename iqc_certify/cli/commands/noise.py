@@ -6,14 +6,14 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from iqc_certify.algorithms.expressions import Scope
-from iqc_certify.algorithms.matrix_files import loaded, names_a_file
+from iqc_certify.base.errors import InputError
+from iqc_certify.base.files import require_own_files
 from iqc_certify.cli.arguments import Expression, Search, Values, print_json, setup_of
 from iqc_certify.cli.cases import model_in
-from iqc_certify.model.errors import InputError
-from iqc_certify.model.files import require_own_files
-from iqc_certify.model.text import table_lines
-from iqc_certify.studies.figures import figure_format, require_folder
+from iqc_certify.core.text import table_lines
+from iqc_certify.methods.expressions import Scope
+from iqc_certify.methods.matrix_files import loaded, names_a_file
+from iqc_certify.present.figures import figure_format, require_folder
 from iqc_certify.studies.steady_state import summary
 from iqc_certify.studies.steady_state.result import NoiseStudy
 from iqc_certify.studies.steady_state.study import MATRICES, model_table, studies_of

@@ -4,12 +4,12 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from iqc_certify.base.errors import InputError
 from iqc_certify.cli.arguments import Values, print_json
 from iqc_certify.cli.cases import is_certificate, with_usual_keys
 from iqc_certify.cli.documents import Output
-from iqc_certify.model.errors import InputError
-from iqc_certify.report.proposal import Proposal
-from iqc_certify.report.proving import SECONDS, prove_proposal
+from iqc_certify.symbolic.proposal import Proposal
+from iqc_certify.symbolic.proving import SECONDS, prove_proposal
 
 
 def command(

@@ -6,15 +6,15 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from iqc_certify.base.errors import InputError
+from iqc_certify.base.files import require_own_files
 from iqc_certify.cli.arguments import Search, Values, print_json, setup_of
 from iqc_certify.cli.cases import require_no_model
-from iqc_certify.model.errors import InputError
-from iqc_certify.model.exact import binary
-from iqc_certify.model.files import require_own_files
-from iqc_certify.model.text import bound, number, root_bound, significant, table_lines
+from iqc_certify.core.exact import binary
+from iqc_certify.core.text import bound, number, root_bound, significant, table_lines
+from iqc_certify.sdp.solvers import Array
 from iqc_certify.search.certify import certify_setup
 from iqc_certify.search.result import Result
-from iqc_certify.search.solvers import Array
 
 SHOWN_SIZE = 8  # larger matrices are printed only on request
 

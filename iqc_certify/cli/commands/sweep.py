@@ -5,10 +5,10 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from iqc_certify.base.errors import InputError
+from iqc_certify.base.files import require_own_files
 from iqc_certify.cli.arguments import Search, Values
 from iqc_certify.cli.cases import require_no_model
-from iqc_certify.model.errors import InputError
-from iqc_certify.model.files import require_own_files
 from iqc_certify.studies.sweep.result import SHOWN_ROWS, succeeded
 from iqc_certify.studies.sweep.run import plan_sweep, run_sweep
 from iqc_certify.studies.sweep.workers import WorkersLost

@@ -5,10 +5,10 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from iqc_certify.base.errors import InputError, excerpt
+from iqc_certify.base.files import require_own_files
 from iqc_certify.cli.arguments import Search, Values, print_json
 from iqc_certify.cli.cases import single_case
-from iqc_certify.model.errors import InputError, excerpt
-from iqc_certify.model.files import require_own_files
 from iqc_certify.studies.tuning.study import tune_setup
 
 Repeated = Annotated[tuple[str, ...], Parameter(n_tokens=1, consume_multiple=False)]

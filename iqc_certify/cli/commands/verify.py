@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from iqc_certify.model.errors import InvalidCertificate
-from iqc_certify.proof.checker import verify
+from iqc_certify.base.errors import InvalidCertificate
+from iqc_certify.core.checker import verify
 
 
 def command(file: str, /, *, as_json: Annotated[bool, Parameter(name="--json")] = False) -> int:

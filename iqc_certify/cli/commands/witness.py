@@ -4,16 +4,16 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from iqc_certify.algorithms.setup import Setup
+from iqc_certify.base.files import require_own_files, write_whole
 from iqc_certify.cli.arguments import Search, Values, print_json
 from iqc_certify.cli.cases import is_certificate, single_case, with_usual_keys
-from iqc_certify.model.exact import outward
-from iqc_certify.model.files import require_own_files, write_whole
-from iqc_certify.model.text import table_lines
-from iqc_certify.proof.checker import verify
+from iqc_certify.core.checker import verify
+from iqc_certify.core.exact import outward
+from iqc_certify.core.text import table_lines
+from iqc_certify.present.figures import figure_format
 from iqc_certify.search.certify import certify_setup
 from iqc_certify.search.result import Result
-from iqc_certify.studies.figures import figure_format
+from iqc_certify.spec.setup import Setup
 from iqc_certify.studies.worst_case import Run, WorstCase, worst_case
 
 

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from flint import fmpq
 
-from iqc_certify.model.errors import InputError
-from iqc_certify.model.exact import binary, magnitude, round_up
+from iqc_certify.base.errors import InputError
+from iqc_certify.core.exact import binary, magnitude, round_up
 
 EPSILON = 2.0**-52  # twice the unit roundoff: k EPSILON bounds the error of k operations
 UNDERFLOW = 1e-150  # far above the error of any underflow, and its square is not subnormal

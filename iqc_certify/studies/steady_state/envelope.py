@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from flint import fmpq, fmpq_mat
 
-from iqc_certify.lmi.window import Key, Window
-from iqc_certify.model.assumptions import Sector
-from iqc_certify.model.errors import InputError
-from iqc_certify.model.exact import outward, selector, sqrt_bounds, stack, submatrix
-from iqc_certify.model.noise import GradientNoise, ObservationNoise, nonnegative
+from iqc_certify.base.errors import InputError
+from iqc_certify.core.classes.assumptions import Sector
+from iqc_certify.core.exact import outward, selector, sqrt_bounds, stack, submatrix
+from iqc_certify.core.noise import GradientNoise, ObservationNoise, nonnegative
+from iqc_certify.core.run import Key, Window
+from iqc_certify.sdp.solvers import Array
 from iqc_certify.search.result import Result
-from iqc_certify.search.solvers import Array
 
 
 class Envelope(NamedTuple):

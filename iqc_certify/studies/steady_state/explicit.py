@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 from flint import arb, arb_mat, ctx, fmpq, fmpq_mat
 
-from iqc_certify.algorithms.finite_sum import whole_number
-from iqc_certify.model.errors import InputError
-from iqc_certify.model.exact import outward, rational, sqrt_bounds
-from iqc_certify.model.noise import nonnegative
-from iqc_certify.model.text import number
+from iqc_certify.base.errors import InputError
+from iqc_certify.core.exact import outward, rational, sqrt_bounds
+from iqc_certify.core.noise import nonnegative
+from iqc_certify.core.text import number
+from iqc_certify.spec.finite_sum import whole_number
 from iqc_certify.studies.steady_state.models import Constants
 
 MEANINGS = {

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from flint import fmpq_mat
 
-from iqc_certify.model.exact import beside, identity, selector, stack, submatrix
-from iqc_certify.model.problem import Problem
-from iqc_certify.search.pencil import as_array
-from iqc_certify.search.solvers import Array
+from iqc_certify.core.exact import beside, identity, selector, stack, submatrix
+from iqc_certify.core.problem import Problem
+from iqc_certify.sdp.pencil import as_array
+from iqc_certify.sdp.solvers import Array
 from iqc_certify.studies.steady_state.models import Model
 
 MAX_STATES = 30

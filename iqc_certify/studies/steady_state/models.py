@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from flint import fmpq, fmpq_mat
 
-from iqc_certify.algorithms.posing import LARGEST
-from iqc_certify.model.errors import InputError
-from iqc_certify.model.exact import identity, is_semidefinite, rational, sqrt_bounds
-from iqc_certify.model.inputs import exact_matrix
-from iqc_certify.model.noise import GradientNoise, Noise, ObservationNoise, nonnegative
-from iqc_certify.model.text import number
-from iqc_certify.search.pencil import as_array
-from iqc_certify.search.solvers import Array
+from iqc_certify.base.errors import InputError
+from iqc_certify.core.exact import identity, is_semidefinite, rational, sqrt_bounds
+from iqc_certify.core.inputs import exact_matrix
+from iqc_certify.core.noise import GradientNoise, Noise, ObservationNoise, nonnegative
+from iqc_certify.core.text import number
+from iqc_certify.sdp.pencil import as_array
+from iqc_certify.sdp.solvers import Array
+from iqc_certify.spec.posing import LARGEST
 from iqc_certify.studies.steady_state.balls import Ball, is_definite, safely_above, spectrum
 
 SIGMOID_BEND = fmpq(9622505, 10**8)  # above 1/(6 sqrt 3), the largest |sigmoid''|

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from flint import fmpq
 
-from iqc_certify.model.errors import InputError
-from iqc_certify.model.exact import binary, round_significant
-from iqc_certify.model.files import PathLike
-from iqc_certify.studies.figures import COLOURS, drawing, plain
+from iqc_certify.base.errors import InputError
+from iqc_certify.base.files import PathLike
+from iqc_certify.core.exact import binary, round_significant
+from iqc_certify.present.figures import COLOURS, drawing, plain
 from iqc_certify.studies.steady_state.simulation import Simulation
 
 if TYPE_CHECKING:

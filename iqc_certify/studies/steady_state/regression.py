@@ -11,10 +11,10 @@ from typing import Any, ClassVar
 import numpy as np
 from flint import fmpq
 
-from iqc_certify.model.errors import InputError, excerpt
-from iqc_certify.model.noise import ObservationNoise, nonnegative
-from iqc_certify.model.text import number
-from iqc_certify.search.solvers import Array
+from iqc_certify.base.errors import InputError, excerpt
+from iqc_certify.core.noise import ObservationNoise, nonnegative
+from iqc_certify.core.text import number
+from iqc_certify.sdp.solvers import Array
 from iqc_certify.studies.steady_state.balls import (
     Ball,
     largest_eigenvalue,

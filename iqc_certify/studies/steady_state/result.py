@@ -7,26 +7,26 @@ from typing import TYPE_CHECKING, Any
 
 from flint import fmpq
 
-from iqc_certify.algorithms.algorithm import Algorithm
-from iqc_certify.algorithms.catalogue.first_order import gradient
-from iqc_certify.algorithms.finite_sum import whole_number
-from iqc_certify.algorithms.posing import Posed
-from iqc_certify.model.assumptions import Sector, SmoothStronglyConvex
-from iqc_certify.model.errors import InputError, excerpt
-from iqc_certify.model.exact import binary, rational, round_significant
-from iqc_certify.model.files import PathLike
-from iqc_certify.model.noise import (
+from iqc_certify.base.errors import InputError, excerpt
+from iqc_certify.base.files import PathLike
+from iqc_certify.core.certificate import Certificate
+from iqc_certify.core.classes.assumptions import Sector, SmoothStronglyConvex
+from iqc_certify.core.exact import binary, rational, round_significant
+from iqc_certify.core.noise import (
     AnchoredSampling,
     GradientNoise,
     Noise,
     RelativeError,
 )
-from iqc_certify.model.text import number
-from iqc_certify.proof.certificate import Certificate
-from iqc_certify.proof.orbit import has_zero
+from iqc_certify.core.text import number
+from iqc_certify.core.witnesses.orbit import has_zero
+from iqc_certify.methods.algorithm import Algorithm
+from iqc_certify.methods.catalogue.first_order import gradient
 from iqc_certify.search.certify import solve
-from iqc_certify.search.options import Options
 from iqc_certify.search.result import Result
+from iqc_certify.spec.finite_sum import whole_number
+from iqc_certify.spec.options import Options
+from iqc_certify.spec.posing import Posed
 from iqc_certify.studies.steady_state import summary
 from iqc_certify.studies.steady_state.envelope import Envelope, envelope
 from iqc_certify.studies.steady_state.explicit import DecayingStep, ExplicitBounds

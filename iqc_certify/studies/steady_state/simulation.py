@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from iqc_certify.algorithms.algorithm import Algorithm
-from iqc_certify.algorithms.expressions import Scope
-from iqc_certify.algorithms.posing import Posed
-from iqc_certify.algorithms.tracing import Equations
-from iqc_certify.model.errors import InputError
-from iqc_certify.model.exact import binary, rational, round_significant
-from iqc_certify.search.pencil import as_array
-from iqc_certify.search.solvers import Array
+from iqc_certify.base.errors import InputError
+from iqc_certify.core.exact import binary, rational, round_significant
+from iqc_certify.methods.algorithm import Algorithm
+from iqc_certify.methods.expressions import Scope
+from iqc_certify.methods.tracing import Equations
+from iqc_certify.sdp.pencil import as_array
+from iqc_certify.sdp.solvers import Array
+from iqc_certify.spec.posing import Posed
 from iqc_certify.studies.steady_state.explicit import DecayingStep
 from iqc_certify.studies.steady_state.long_term import LongTerm
 from iqc_certify.studies.steady_state.models import Model

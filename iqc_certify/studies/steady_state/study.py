@@ -4,16 +4,16 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from iqc_certify.algorithms.algorithm import Algorithm
-from iqc_certify.algorithms.expressions import Scope
-from iqc_certify.algorithms.posing import Posed, pose
-from iqc_certify.algorithms.problem_file import known_keys
-from iqc_certify.algorithms.setup import NOISE_NAMES, Setup
-from iqc_certify.model.assumptions import SmoothStronglyConvex
-from iqc_certify.model.errors import InputError, excerpt, unknown_name
-from iqc_certify.model.inputs import exact_matrix
-from iqc_certify.model.noise import GradientNoise, Noise, RelativeError, nonnegative
-from iqc_certify.search.options import Options
+from iqc_certify.base.errors import InputError, excerpt, unknown_name
+from iqc_certify.core.classes.assumptions import SmoothStronglyConvex
+from iqc_certify.core.inputs import exact_matrix
+from iqc_certify.core.noise import GradientNoise, Noise, RelativeError, nonnegative
+from iqc_certify.methods.algorithm import Algorithm
+from iqc_certify.methods.expressions import Scope
+from iqc_certify.spec.options import Options
+from iqc_certify.spec.posing import Posed, pose
+from iqc_certify.spec.problem_file import known_keys
+from iqc_certify.spec.setup import NOISE_NAMES, Setup
 from iqc_certify.studies.arguments import noise_constants
 from iqc_certify.studies.steady_state.models import Model, Quadratic
 from iqc_certify.studies.steady_state.regression import lms, logistic

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from flint import fmpq
 
-from iqc_certify.model.exact import outward, rational
-from iqc_certify.model.text import bound, number, significant
+from iqc_certify.core.exact import outward, rational
+from iqc_certify.core.text import bound, number, significant
+from iqc_certify.present.summary import aligned, heading, summary_rows
 from iqc_certify.search.result import Result
-from iqc_certify.search.summary import aligned, heading, summary_rows
 from iqc_certify.studies.steady_state.explicit import MEANINGS, DecayingStep, ExplicitBounds, Sayed
 from iqc_certify.studies.steady_state.simulation import Simulation
 from iqc_certify.studies.steady_state.thresholds import Threshold

@@ -10,9 +10,9 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from iqc_certify.model.errors import InputError, excerpt, unknown_name
-from iqc_certify.model.files import PathLike, opened_text
-from iqc_certify.search.solvers import Array
+from iqc_certify.base.errors import InputError, excerpt, unknown_name
+from iqc_certify.base.files import PathLike, opened_text
+from iqc_certify.sdp.solvers import Array
 
 MAX_COLUMNS = 1000
 MAX_CELLS = 10**8

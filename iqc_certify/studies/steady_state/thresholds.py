@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 from flint import fmpq
 
-from iqc_certify.algorithms.posing import Posed
-from iqc_certify.model.errors import InputError
-from iqc_certify.model.exact import binary, magnitude, round_down, round_significant
-from iqc_certify.model.problem import Problem
-from iqc_certify.proof.witness import Witness
-from iqc_certify.search.linear_bound import slowest_linear
-from iqc_certify.search.options import Options
-from iqc_certify.search.selection import is_settled, lmi_searches
+from iqc_certify.base.errors import InputError
+from iqc_certify.core.exact import binary, magnitude, round_down, round_significant
+from iqc_certify.core.problem import Problem
+from iqc_certify.core.witnesses.witness import Witness
+from iqc_certify.search.lower.linear import slowest_linear
+from iqc_certify.search.upper.selection import is_settled, lmi_searches
+from iqc_certify.spec.options import Options
+from iqc_certify.spec.posing import Posed
 
 WITNESS_DIGITS, PROOF_DIGITS = 6, 4  # an LMI near the rate 1 is slow to solve
 FARTHEST = 40  # in powers of two from the starting value

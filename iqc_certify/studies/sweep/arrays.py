@@ -10,8 +10,8 @@ import numpy as np
 from flint import fmpq
 from numpy.typing import NDArray
 
-from iqc_certify.search.solvers import Array
-from iqc_certify.studies.figures import plain
+from iqc_certify.present.figures import plain
+from iqc_certify.sdp.solvers import Array
 from iqc_certify.studies.sweep.plan import Grid, Plan, column_of
 from iqc_certify.studies.sweep.points import Row
 

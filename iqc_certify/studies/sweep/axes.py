@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from flint import fmpq
 
-from iqc_certify.algorithms.expressions import Scope, names_in
-from iqc_certify.model.errors import InputError, excerpt, unknown_name
-from iqc_certify.model.exact import rational, round_significant
+from iqc_certify.base.errors import InputError, excerpt, unknown_name
+from iqc_certify.core.exact import rational, round_significant
+from iqc_certify.methods.expressions import Scope, names_in
 
 MAX_POINTS = 10**6
 LOG_DIGITS = 13  # kept of a geometric step, so that a float in the output is the value certified

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from iqc_certify.search.solvers import Array
-from iqc_certify.studies.figures import COLOURS, plain
+from iqc_certify.present.figures import COLOURS, plain
+from iqc_certify.sdp.solvers import Array
 from iqc_certify.studies.sweep.arrays import QUANTITIES, Block, View, suits_log_scale
 
 if TYPE_CHECKING:

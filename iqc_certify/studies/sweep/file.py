@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import BinaryIO
 
-from iqc_certify.model.errors import InputError
-from iqc_certify.model.files import PathLike, read_text, write_whole
+from iqc_certify.base.errors import InputError
+from iqc_certify.base.files import PathLike, read_text, write_whole
 from iqc_certify.studies.sweep.formats import format_of
 from iqc_certify.studies.sweep.plan import Plan
 from iqc_certify.studies.sweep.points import Row

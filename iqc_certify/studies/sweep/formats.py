@@ -12,9 +12,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from iqc_certify.model.errors import InputError
-from iqc_certify.model.files import PathLike
-from iqc_certify.studies.arguments import path_of
+from iqc_certify.base.errors import InputError
+from iqc_certify.base.files import PathLike, path_of
 from iqc_certify.studies.sweep.plan import Plan, column_of
 from iqc_certify.studies.sweep.points import Row
 

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from iqc_certify.model.errors import InputError
-from iqc_certify.search.solvers import Array
-from iqc_certify.studies.figures import plain
+from iqc_certify.base.errors import InputError
+from iqc_certify.present.figures import plain
+from iqc_certify.sdp.solvers import Array
 from iqc_certify.studies.sweep.arrays import QUANTITIES, Block, View, suits_log_scale
 
 if TYPE_CHECKING:

@@ -10,15 +10,15 @@ from functools import cached_property
 from itertools import accumulate, islice
 from typing import Any, NamedTuple
 
-from iqc_certify.algorithms.expressions import Scope
-from iqc_certify.algorithms.posing import Posed
-from iqc_certify.algorithms.setup import Setup
-from iqc_certify.lmi.families import build
-from iqc_certify.model.errors import InputError, unknown_name
-from iqc_certify.proof.codec import encode
-from iqc_certify.search.options import Options
-from iqc_certify.search.selection import lmi_choices
-from iqc_certify.search.solvers import find_solver
+from iqc_certify.base.errors import InputError, unknown_name
+from iqc_certify.core.codec import encode
+from iqc_certify.core.lmi.families import build
+from iqc_certify.methods.expressions import Scope
+from iqc_certify.sdp.solvers import find_solver
+from iqc_certify.search.upper.selection import lmi_choices
+from iqc_certify.spec.options import Options
+from iqc_certify.spec.posing import Posed
+from iqc_certify.spec.setup import Setup
 from iqc_certify.studies.sweep.axes import (
     WORD_OPTIONS,
     Axis,

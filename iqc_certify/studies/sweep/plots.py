@@ -3,9 +3,9 @@
 import math
 from typing import TYPE_CHECKING
 
-from iqc_certify.model.errors import InputError, unknown_name
-from iqc_certify.model.files import PathLike
-from iqc_certify.studies.figures import COLOURS, drawing, figure_format
+from iqc_certify.base.errors import InputError, unknown_name
+from iqc_certify.base.files import PathLike
+from iqc_certify.present.figures import COLOURS, drawing, figure_format
 from iqc_certify.studies.sweep.arrays import QUANTITIES, View, blocks_of
 from iqc_certify.studies.sweep.curves import draw_curves
 from iqc_certify.studies.sweep.maps import draw_maps

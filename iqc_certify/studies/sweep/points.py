@@ -9,14 +9,14 @@ from typing import Any, NamedTuple, TypeAlias
 
 from flint import fmpq
 
-from iqc_certify.algorithms.expressions import Scope
-from iqc_certify.algorithms.posing import Posed
-from iqc_certify.algorithms.setup import Setup
-from iqc_certify.model.errors import InputError
-from iqc_certify.search.bounds import Shortcuts
+from iqc_certify.base.errors import InputError
+from iqc_certify.methods.expressions import Scope
 from iqc_certify.search.certify import prepare
-from iqc_certify.search.options import Options
 from iqc_certify.search.result import Result
+from iqc_certify.search.upper.bounds import Shortcuts
+from iqc_certify.spec.options import Options
+from iqc_certify.spec.posing import Posed
+from iqc_certify.spec.setup import Setup
 from iqc_certify.studies.sweep.plan import column_of, setup_at
 
 Row: TypeAlias = tuple[Any, ...]  # in the order of the plan's columns

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from flint import fmpq
 
-from iqc_certify.model.errors import InputError, unknown_name
-from iqc_certify.model.exact import rational
-from iqc_certify.model.files import PathLike
-from iqc_certify.model.text import bound, root_bound, significant, table_lines
+from iqc_certify.base.errors import InputError, unknown_name
+from iqc_certify.base.files import PathLike
+from iqc_certify.core.exact import rational
+from iqc_certify.core.text import bound, root_bound, significant, table_lines
 from iqc_certify.studies.sweep.file import SweepFile
 from iqc_certify.studies.sweep.formats import Csv, Json
 from iqc_certify.studies.sweep.plan import OUTCOMES, Plan, column_of

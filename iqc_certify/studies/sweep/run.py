@@ -11,15 +11,15 @@ from typing import Any
 
 from flint import fmpq
 
-from iqc_certify.algorithms.algorithm import Algorithm
-from iqc_certify.algorithms.catalogue import canonical
-from iqc_certify.algorithms.classes import Assumed, table_of
-from iqc_certify.algorithms.problem_file import load_target
-from iqc_certify.algorithms.setup import Setup
-from iqc_certify.model.errors import InputError, excerpt
-from iqc_certify.model.files import PathLike, write_whole
-from iqc_certify.model.noise import GradientNoise, RelativeError
-from iqc_certify.studies.arguments import noise_constants, path_of
+from iqc_certify.base.errors import InputError, excerpt
+from iqc_certify.base.files import PathLike, path_of, write_whole
+from iqc_certify.core.noise import GradientNoise, RelativeError
+from iqc_certify.methods.algorithm import Algorithm
+from iqc_certify.methods.catalogue import canonical
+from iqc_certify.spec.classes import Assumed, table_of
+from iqc_certify.spec.problem_file import load_target
+from iqc_certify.spec.setup import Setup
+from iqc_certify.studies.arguments import noise_constants
 from iqc_certify.studies.sweep.file import SweepFile
 from iqc_certify.studies.sweep.plan import Plan, make_plan
 from iqc_certify.studies.sweep.points import Finished, Row

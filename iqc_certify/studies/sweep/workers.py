@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, ExitStack, closing, contextmanage
 from itertools import islice
 from typing import Any, NamedTuple
 
-from iqc_certify.model.errors import InputError, excerpt
+from iqc_certify.base.errors import InputError, excerpt
 from iqc_certify.studies.sweep.points import Finished, Task, failed, run_task
 
 Batches = Generator[list[Finished], None, None]

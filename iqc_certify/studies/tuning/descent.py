@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple, Protocol
 import numpy as np
 from scipy.optimize import BFGS, minimize, nnls
 
-from iqc_certify.search.solvers import Array
+from iqc_certify.sdp.solvers import Array
 
 ARMIJO, CURVATURE = 1e-4, 0.9
 REACH = 0.3  # of the first step

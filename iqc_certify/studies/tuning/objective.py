@@ -11,19 +11,19 @@ from typing import NamedTuple
 
 from flint import fmpq
 
-from iqc_certify.model.errors import InputError, InvalidCertificate
-from iqc_certify.model.exact import binary, round_significant
-from iqc_certify.model.noise import AnchoredSampling
-from iqc_certify.model.problem import Problem
-from iqc_certify.proof.linear_witness import LinearWitness
-from iqc_certify.search.bounds import Bound, LmiSearch
+from iqc_certify.base.errors import InputError, InvalidCertificate
+from iqc_certify.core.exact import binary, round_significant
+from iqc_certify.core.noise import AnchoredSampling
+from iqc_certify.core.problem import Problem
+from iqc_certify.core.witnesses.linear import LinearWitness
+from iqc_certify.sdp.driver import Found
+from iqc_certify.sdp.pencil import Pencil
 from iqc_certify.search.certify import solve
-from iqc_certify.search.driver import Found
-from iqc_certify.search.floors import boundary_shift, floor_of, search_floor
-from iqc_certify.search.linear_bound import rate_on, slowest_linear
-from iqc_certify.search.options import Options
-from iqc_certify.search.pencil import Pencil
-from iqc_certify.search.selection import is_settled, lmi_searches
+from iqc_certify.search.lower.linear import rate_on, slowest_linear
+from iqc_certify.search.upper.bounds import Bound, LmiSearch
+from iqc_certify.search.upper.floors import boundary_shift, floor_of, search_floor
+from iqc_certify.search.upper.selection import is_settled, lmi_searches
+from iqc_certify.spec.options import Options
 from iqc_certify.studies.tuning.space import Case
 
 SMALLEST_RHO2 = 1e-12  # the search resolves no faster rate

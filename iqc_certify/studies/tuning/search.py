@@ -8,9 +8,9 @@ from itertools import islice
 import numpy as np
 from flint import fmpq
 
-from iqc_certify.model.errors import InputError
-from iqc_certify.model.exact import binary, magnitude, round_significant
-from iqc_certify.search.solvers import Array
+from iqc_certify.base.errors import InputError
+from iqc_certify.core.exact import binary, magnitude, round_significant
+from iqc_certify.sdp.solvers import Array
 from iqc_certify.studies.tuning.descent import quasi_newton, simplex
 from iqc_certify.studies.tuning.objective import NO_PROOF, Objective, Trial
 from iqc_certify.studies.tuning.space import Point, Space

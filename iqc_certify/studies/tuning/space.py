@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 
 from flint import fmpq
 
-from iqc_certify.algorithms.algorithm import Algorithm
-from iqc_certify.algorithms.expressions import Scope, names_in, spelt_as
-from iqc_certify.algorithms.posing import LARGEST, Posed
-from iqc_certify.model.errors import InputError, excerpt, unknown_name
-from iqc_certify.model.text import number
-from iqc_certify.search.linear_bound import slowest_linear
-from iqc_certify.search.options import Options
+from iqc_certify.base.errors import InputError, excerpt, unknown_name
+from iqc_certify.core.text import number
+from iqc_certify.methods.algorithm import Algorithm
+from iqc_certify.methods.expressions import Scope, names_in, spelt_as
+from iqc_certify.search.lower.linear import slowest_linear
+from iqc_certify.spec.options import Options
+from iqc_certify.spec.posing import LARGEST, Posed
 
 MAX_PARAMETERS = 12
 MAX_GUESSES = 400

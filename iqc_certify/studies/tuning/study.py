@@ -7,21 +7,21 @@ from typing import Any
 
 from flint import fmpq
 
-from iqc_certify.algorithms.algorithm import Algorithm
-from iqc_certify.algorithms.classes import Assumed, table_constants
-from iqc_certify.algorithms.expressions import Scope
-from iqc_certify.algorithms.finite_sum import whole_number
-from iqc_certify.algorithms.posing import pose
-from iqc_certify.algorithms.setup import Setup
-from iqc_certify.model.errors import InputError
-from iqc_certify.model.exact import rational
-from iqc_certify.model.noise import AnchoredSampling, Noise
-from iqc_certify.model.text import number
+from iqc_certify.base.errors import InputError
+from iqc_certify.core.exact import rational
+from iqc_certify.core.noise import AnchoredSampling, Noise
+from iqc_certify.core.text import number
+from iqc_certify.methods.algorithm import Algorithm
+from iqc_certify.methods.expressions import Scope
+from iqc_certify.present.summary import aligned, heading, summary_rows
 from iqc_certify.search.certify import solve
-from iqc_certify.search.options import Options
 from iqc_certify.search.result import Result
-from iqc_certify.search.selection import lmi_searches
-from iqc_certify.search.summary import aligned, heading, summary_rows
+from iqc_certify.search.upper.selection import lmi_searches
+from iqc_certify.spec.classes import Assumed, table_constants
+from iqc_certify.spec.finite_sum import whole_number
+from iqc_certify.spec.options import Options
+from iqc_certify.spec.posing import pose
+from iqc_certify.spec.setup import Setup
 from iqc_certify.studies.tuning.objective import Floor, Rate, rate_loss, required_gap
 from iqc_certify.studies.tuning.search import Search
 from iqc_certify.studies.tuning.space import Case, Family, Point, Space

@@ -1,1 +1,0 @@
-"""Algorithms as users write them, and the catalogue."""

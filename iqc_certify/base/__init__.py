@@ -1,0 +1,1 @@
+"""Errors and files, which every layer uses. No mathematics."""

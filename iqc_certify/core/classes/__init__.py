@@ -1,0 +1,1 @@
+"""What is assumed of a function or an operator, as inequalities between its points."""

@@ -1,0 +1,237 @@
+"""Classes of functions that need not be smooth, or need not be convex.
+
+A function is proper and lower semicontinuous, and u is a subgradient. Where f + m|x|^2/2 is
+convex for some m, that means a subgradient of this convex function, less m y. Subtracting a
+tangent changes no curvature, so the inequalities hold for deviations from the solution.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+from flint import fmpq
+
+from iqc_certify.base.errors import InputError
+from iqc_certify.core.classes.assumptions import (
+    Assumption,
+    Inequality,
+    Point,
+    Slope,
+    SmoothStronglyConvex,
+)
+from iqc_certify.core.exact import Matrix, Scalar, inner, rational, square
+from iqc_certify.core.text import number
+
+
+def positive(value: Any, name: str) -> fmpq:
+    exact = rational(value, name)
+    if exact <= 0:
+        raise InputError(f"{name} must be positive, not {number(exact)}")
+    return exact
+
+
+class Curved(Assumption):
+    """The functions whose curvature lies in an interval."""
+
+    def curvature(self) -> tuple[Scalar, Scalar | None]:
+        """The least and the greatest curvature; `None` stands for infinity."""
+        raise NotImplementedError
+
+    def interpolation(self, p: Point, q: Point) -> Matrix:
+        (low, high), y = self.curvature(), p.y - q.y
+        above_tangent = p.f - q.f - inner(q.u + low * y / 2, y)
+        if high is None:
+            return above_tangent
+        return above_tangent - square(p.u - q.u - low * y) / (2 * (high - low))
+
+    def inequalities(self) -> tuple[Inequality, ...]:
+        low, high = self.curvature()
+        if high is not None and low == high:
+            return SmoothStronglyConvex(low, high).inequalities()
+        name = "subgradient" if high is None else "interpolation"
+        return (Inequality(name, self.interpolation, "ordered", uses_values=True),)
+
+    def slopes(self) -> tuple[Slope, ...]:
+        return tuple(map(Slope, self.curvature()))
+
+
+def curvature_of(kind: Any) -> tuple[Scalar, Scalar | None] | None:
+    """An interval that holds the curvature of every function of the class, if it states one."""
+    if isinstance(kind, SmoothStronglyConvex):
+        return kind.m, kind.L
+    return kind.curvature() if isinstance(kind, Curved) else None
+
+
+@dataclass(frozen=True)
+class Convex(Curved, kind="convex"):
+    """f is convex. It may be nonsmooth, and infinite outside a convex set."""
+
+    def curvature(self) -> tuple[Scalar, None]:
+        return fmpq(0), None
+
+    def describe(self) -> str:
+        return "convex"
+
+
+class Indicator(Convex, kind="indicator"):
+    """f is zero on a closed convex set and infinite outside, so its proximal map projects."""
+
+    # Less its tangent, f is no longer constant: a proof has only convexity to use.
+    def witness_inequalities(self) -> tuple[Inequality, ...]:
+        constant = Inequality("constant", lambda p, q: p.f - q.f, "ordered", uses_values=True)
+        return (*self.inequalities(), constant)
+
+    def describe(self) -> str:
+        return "the indicator of a closed convex set"
+
+
+class SupportFunction(Convex, kind="support-function"):
+    """f(x) is the largest <c, x> over a closed convex set of c, as every norm is."""
+
+    def witness_inequalities(self) -> tuple[Inequality, ...]:
+        def homogeneous(p: Point, _: Point) -> Matrix:
+            return p.f - inner(p.u, p.y)
+
+        return (*self.inequalities(), Inequality("homogeneous", homogeneous, "solution", True))
+
+    def describe(self) -> str:
+        return "the support function of a closed convex set"
+
+
+@dataclass(frozen=True)
+class StronglyConvex(Curved, kind="strongly-convex"):
+    """f - m|x|^2/2 is convex."""
+
+    m: fmpq
+
+    def __init__(self, m: Any) -> None:
+        self._set(m=positive(m, "m"))
+
+    def curvature(self) -> tuple[Scalar, None]:
+        return self.m, None
+
+    def describe(self) -> str:
+        return f"m-strongly convex, with m = {number(self.m)}"
+
+
+@dataclass(frozen=True)
+class WeaklyConvex(Curved, kind="weakly-convex"):
+    """f + m|x|^2/2 is convex."""
+
+    m: fmpq
+
+    def __init__(self, m: Any) -> None:
+        self._set(m=positive(m, "m"))
+
+    def curvature(self) -> tuple[Scalar, None]:
+        return -self.m, None
+
+    def describe(self) -> str:
+        return f"m-weakly convex (convex after adding m|x|^2/2), with m = {number(self.m)}"
+
+
+@dataclass(frozen=True)
+class Smooth(Curved, kind="smooth"):
+    """f has an L-Lipschitz gradient, and need not be convex."""
+
+    L: fmpq
+
+    def __init__(self, L: Any) -> None:
+        self._set(L=positive(L, "L"))
+
+    def curvature(self) -> tuple[Scalar, Scalar]:
+        return -self.L, self.L
+
+    def describe(self) -> str:
+        return f"L-smooth, with L = {number(self.L)}"
+
+
+class SmoothConvex(Smooth, kind="smooth-convex"):
+    """f is convex with an L-Lipschitz gradient."""
+
+    def curvature(self) -> tuple[Scalar, Scalar]:
+        return fmpq(0), self.L
+
+    def describe(self) -> str:
+        return f"L-smooth and convex, with L = {number(self.L)}"
+
+
+@dataclass(frozen=True)
+class SmoothWeaklyConvex(Curved, kind="smooth-weakly-convex"):
+    """f + m|x|^2/2 and L|x|^2/2 - f are convex: the curvature lies in [-m, L]."""
+
+    m: fmpq
+    L: fmpq
+
+    def __init__(self, m: Any, L: Any) -> None:
+        self._set(m=positive(m, "m"), L=positive(L, "L"))
+
+    def curvature(self) -> tuple[Scalar, Scalar]:
+        return -self.m, self.L
+
+    def describe(self) -> str:
+        return f"smooth with curvature in [-m, L], with m = {number(self.m)}, L = {number(self.L)}"
+
+
+@dataclass(frozen=True)
+class LinearImage(Curved, kind="linear-image"):
+    """y -> min{function(x): A x = y}, where A has singular values in [s_min, s_max].
+
+    Its conjugate is v -> function*(A'v), whose curvature is that of function* times at least
+    s_min^2 and at most s_max^2. If the rows of A are dependent, s_min is zero.
+    """
+
+    function: Assumption
+    s_min: fmpq
+    s_max: fmpq
+
+    def __init__(self, function: Assumption, s_min: Any, s_max: Any) -> None:
+        self._set(function=function, s_min=rational(s_min, "s_min"), s_max=positive(s_max, "s_max"))
+        if not 0 <= self.s_min <= self.s_max:
+            raise InputError(
+                "singular values need 0 <= s_min <= s_max, not "
+                f"s_min = {number(self.s_min)}, s_max = {number(self.s_max)}"
+            )
+        interval = curvature_of(function)
+        if interval is None or interval[0] <= 0 or isinstance(function, LinearImage):
+            raise InputError("a linear map needs a function that is strongly convex")
+
+    def curvature(self) -> tuple[Scalar, Scalar | None]:
+        low, high = curvature_of(self.function) or (0, None)
+        greatest = None if high is None or self.s_min == 0 else high / self.s_min**2
+        return low / self.s_max**2, greatest
+
+    def constants(self) -> dict[str, Scalar]:
+        return self.function.constants()
+
+    def describe(self) -> str:
+        return (
+            f"y -> min{{f0(x): A x = y}}, where A A' has eigenvalues from {number(self.s_min**2)} "
+            f"to {number(self.s_max**2)} and f0 is {self.function.describe()}"
+        )
+
+
+@dataclass(frozen=True)
+class GradientDominated(Assumption, kind="gradient-dominated"):
+    """|grad f|^2 >= 2 m (f - min f), the Polyak-Lojasiewicz inequality."""
+
+    m: fmpq
+
+    stands_alone = True
+
+    def __init__(self, m: Any) -> None:
+        self._set(m=positive(m, "m"))
+
+    def inequalities(self) -> tuple[Inequality, ...]:
+        return (
+            Inequality("minimum", lambda p, _: p.f, "solution", uses_values=True),
+            Inequality("dominance", self.dominance, "solution", uses_values=True),
+        )
+
+    def dominance(self, p: Point, _: Point) -> Matrix:
+        return square(p.u) - 2 * self.m * p.f
+
+    def describe(self) -> str:
+        return (
+            "gradient-dominated (Polyak-Lojasiewicz): |grad f|^2 >= 2 m (f - f*) >= 0, "
+            f"with m = {number(self.m)}"
+        )

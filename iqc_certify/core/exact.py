@@ -1,0 +1,227 @@
+"""Exact scalars and matrices.
+
+Numbers are FLINT rationals. Code that validates a problem or builds an LMI makes new matrices
+with `maker` or `from_rows`, so it runs on `Symbolic` scalars unchanged.
+"""
+
+import copyreg
+import math
+import numbers
+import re
+from collections.abc import Callable, Iterable, Sequence
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any, ClassVar, TypeAlias
+
+from flint import fmpq, fmpq_mat, fmpz
+
+from iqc_certify.base.errors import InputError, excerpt
+
+Scalar: TypeAlias = Any  # fmpq, int or Symbolic
+Matrix: TypeAlias = Any  # fmpq_mat, or a matrix of Symbolic with the same interface
+Maker: TypeAlias = Callable[[int, int, list[Scalar]], Matrix]  # (rows, columns, entries)
+
+MAX_DIGITS = 5000
+MAX_WORK = 30_000_000  # bits in one matrix
+ROUNDED_DIGITS = 24  # significant digits kept of an irrational number
+_NUMERAL = re.compile(r"([+-]?)([0-9]*+)\.?([0-9]*+)(?:[eE]([+-]?[0-9]+))?|(-?[0-9]+)/([0-9]+)")
+
+copyreg.pickle(fmpq_mat, lambda M: (fmpq_mat, (M.nrows(), M.ncols(), M.entries())))
+
+
+class Symbolic:
+    """A function of parameters. It has the arithmetic and the comparisons of a number."""
+
+    matrix: ClassVar[type]
+
+    def is_whole(self) -> bool:
+        """Whether its values are whole numbers from 1."""
+        raise NotImplementedError
+
+
+def parse_number(text: str) -> fmpq:
+    """Read `3`, `-0.25`, `1e-6` or `81/100` exactly."""
+    match = _NUMERAL.fullmatch(text) if len(text) <= 2 * MAX_DIGITS else None
+    if match is None or not (match[2] or match[3] or match[5]):
+        raise InputError(f"{excerpt(text)} is not a finite number of at most {MAX_DIGITS} digits")
+    sign, whole, decimals, exponent, numerator, denominator = match.groups()
+    if numerator:
+        if not fmpz(denominator):
+            raise InputError(f"{excerpt(text)} divides by zero")
+        return fmpq(fmpz(numerator), fmpz(denominator))
+    if exponent and (len(exponent) > 8 or abs(int(exponent)) > MAX_DIGITS):
+        raise InputError(f"the exponent of {excerpt(text)} is beyond {MAX_DIGITS}")
+    value = fmpz(whole + decimals) * fmpq(10) ** (int(exponent or 0) - len(decimals))
+    return -value if sign == "-" else value
+
+
+def rational(value: object, name: str = "a value") -> fmpq:
+    """A real scalar of Python, NumPy or SymPy. A float is the decimal it prints as: 0.1 is 1/10."""
+    if isinstance(value, (fmpq, Symbolic)):
+        return value  # type: ignore[return-value]
+    if isinstance(value, bool):
+        raise InputError(f"{name} must be a number, not {value}")
+    try:
+        if isinstance(value, int | fmpz):
+            return fmpq(value)
+        if isinstance(value, numbers.Rational):
+            return fmpq(int(value.numerator), int(value.denominator))
+        if isinstance(value, numbers.Real | Decimal | str):
+            return parse_number(str(value).strip())
+        if getattr(value, "is_number", False):  # a SymPy constant such as sqrt(2)
+            return parse_number(str(value.evalf(ROUNDED_DIGITS)))  # type: ignore[attr-defined]
+        if getattr(value, "shape", None) == ():
+            return parse_number(str(value))
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    raise InputError(f"{name} must be a real number, not {excerpt(value)}")
+
+
+def binary(value: float) -> fmpq:
+    """The exact value of a float."""
+    return fmpq(*value.as_integer_ratio())
+
+
+def magnitude(value: fmpq) -> int:
+    """The e with 10^e <= |value| < 10^(e+1), and 0 for zero."""
+    if not value:
+        return 0
+    above = math.floor((value.p.bit_length() - value.q.bit_length() + 1) * math.log10(2))
+    return above - (abs(value) < fmpq(10) ** above)
+
+
+def round_down(value: fmpq, decimals: int) -> fmpq:
+    scale = fmpq(10) ** decimals
+    return (value * scale).floor() / scale
+
+
+def round_up(value: fmpq, decimals: int) -> fmpq:
+    return -round_down(-value, decimals)
+
+
+def round_significant(value: fmpq, digits: int) -> fmpq:
+    scale = fmpq(10) ** (digits - 1 - magnitude(value))
+    return (value * scale + fmpq(1, 2)).floor() / scale
+
+
+def outward(value: fmpq | None, upper: bool) -> float | None:
+    """The nearest float that is on the safe side of a bound, both in binary and as it prints."""
+    if value is None:
+        return None
+    if abs(value) > 10**300:
+        raise InputError("a bound is beyond 1e300, too large to show")
+    result, sign = float(value), 1 if upper else -1
+    while sign * (binary(result) - value) < 0 or sign * (parse_number(repr(result)) - value) < 0:
+        result = math.nextafter(result, sign * math.inf)
+    return result
+
+
+def sqrt_bounds(value: fmpq, digits: int = ROUNDED_DIGITS) -> tuple[fmpq, fmpq]:
+    """Rationals below and above the square root; equal if the root is rational."""
+    if value.p.is_square() and value.q.is_square():
+        return value.sqrt(), value.sqrt()
+    scale = fmpq(10) ** (digits - magnitude(value) // 2)
+    below = (value * scale * scale).floor().isqrt()
+    return below / scale, (below + 1) / scale
+
+
+def require_tractable(numbers: Iterable[fmpq], size: int) -> None:
+    """Refuse exact linear algebra of this size if the numbers' common denominator is too long."""
+    allowed, common = min(MAX_WORK // size**2, 40_000), fmpz(1)
+    for value in (number for number in numbers if isinstance(number, fmpq)):
+        common = common.lcm(value.q)
+        if max(common.bit_length(), value.height_bits()) > allowed:
+            raise InputError(
+                f"the numbers are too long for exact work on {size} x {size} matrices: over a "
+                f"common denominator they need more than {allowed} bits"
+            )
+
+
+def shape(M: Matrix) -> tuple[int, int]:
+    return (M.nrows(), M.ncols()) if isinstance(M, fmpq_mat) else M.shape
+
+
+def maker(M: Matrix) -> Maker:
+    """The constructor of matrices of the same kind as M."""
+    return type(M)
+
+
+def entries(M: Matrix) -> list[Scalar]:
+    return M.entries() if isinstance(M, fmpq_mat) else list(M)
+
+
+def from_rows(rows: list[list[Scalar]]) -> Matrix:
+    """A matrix of rationals, unless an entry is symbolic."""
+    flat = [entry for line in rows for entry in line]
+    make = next((type(e).matrix for e in flat if isinstance(e, Symbolic)), fmpq_mat)
+    return make(len(rows), len(rows[0]) if rows else 0, flat)
+
+
+@lru_cache(maxsize=256)
+def zeros(make: Maker, rows: int, columns: int) -> Matrix:
+    """Shared: never modify it."""
+    return make(rows, columns, [0] * (rows * columns))
+
+
+@lru_cache(maxsize=4096)
+def selector(make: Maker, size: int, start: int, count: int = 1) -> Matrix:
+    """`count` rows of the identity matrix, from row `start`. Shared: never modify it."""
+    return make(count, size, [int(j == start + i) for i in range(count) for j in range(size)])
+
+
+def identity(size: int, make: Maker = fmpq_mat) -> Matrix:
+    return selector(make, size, 0, size)
+
+
+def stack(*blocks: Matrix) -> Matrix:
+    """Matrices one above the other."""
+    flat = [entry for block in blocks for entry in entries(block)]
+    return maker(blocks[0])(sum(shape(block)[0] for block in blocks), shape(blocks[0])[1], flat)
+
+
+def beside(*blocks: Matrix) -> Matrix:
+    """Matrices side by side."""
+    return stack(*(block.transpose() for block in blocks)).transpose()
+
+
+def submatrix(M: Matrix, rows: Sequence[int], columns: Sequence[int]) -> Matrix:
+    return maker(M)(len(rows), len(columns), [M[i, j] for i in rows for j in columns])
+
+
+def row(M: Matrix, index: int) -> Matrix:
+    return selector(maker(M), shape(M)[0], index) * M
+
+
+def echelon(M: fmpq_mat) -> tuple[fmpq_mat, list[int]]:
+    """The nonzero rows of the reduced row echelon form, and their pivot columns."""
+    reduced, rank = M.rref()
+    rows = reduced.tolist()[:rank]
+    pivots = [next(j for j, entry in enumerate(line) if entry) for line in rows]
+    return maker(M)(rank, M.ncols(), [entry for line in rows for entry in line]), pivots
+
+
+def plus_multiple(M: Matrix, factor: Scalar, N: Matrix) -> Matrix:
+    """M + factor N. The factor is usually 0, 1 or -1, which spares a product."""
+    if isinstance(factor, int | fmpq) and factor in (0, 1, -1):
+        return M if factor == 0 else M + N if factor == 1 else M - N
+    return M + factor * N
+
+
+def inner(a: Matrix, b: Matrix) -> Matrix:
+    """The symmetric matrix of the form <a z, b z>."""
+    half = a.transpose() * (b / 2)
+    return half + half.transpose()
+
+
+def square(a: Matrix) -> Matrix:
+    """The matrix of the form |a z|^2."""
+    return a.transpose() * a
+
+
+def is_semidefinite(M: fmpq_mat) -> bool:
+    """Whether M is symmetric with no negative eigenvalue.
+
+    A symmetric matrix has real eigenvalues, so none is negative exactly when det(t I + M) has no
+    negative coefficient.
+    """
+    return M.transpose() == M and all(c >= 0 for c in (-M).charpoly().coeffs())

@@ -1,0 +1,1 @@
+"""The shapes that a Lyapunov function can take, and the facts that its proof may use."""

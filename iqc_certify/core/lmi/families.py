@@ -1,0 +1,78 @@
+"""The LMI families by name."""
+
+from collections.abc import Callable
+from functools import partial
+
+from iqc_certify.base.errors import InputError, unknown_name
+from iqc_certify.core.exact import require_tractable
+from iqc_certify.core.lmi.classical import dissipativity_lmi, off_by_one_lmi, second_moment_lmi
+from iqc_certify.core.lmi.forms import Lmi
+from iqc_certify.core.lmi.general import Choice, general_lmi
+from iqc_certify.core.lmi.tables import reduced_lmi
+from iqc_certify.core.problem import Problem
+from iqc_certify.core.records import numbers_in
+from iqc_certify.core.system import System
+
+MAX_HISTORY = 10
+
+
+def _lyapunov_lmi(problem: Problem) -> Lmi:
+    if problem.system.calls:
+        raise InputError("the lyapunov LMI is for linear systems, which call no oracle")
+    return _sector_lmi(problem)
+
+
+def _sector_lmi(problem: Problem) -> Lmi:
+    return general_lmi(problem.expanded(), Choice(0, with_values=False))
+
+
+def _interpolation_lmi(problem: Problem, history: int) -> Lmi:
+    return general_lmi(problem, Choice(history, with_values=True))
+
+
+def _increments_lmi(problem: Problem, history: int) -> Lmi:
+    # With several functions, a value less its tangent depends on the reference solution.
+    single = len(problem.system.oracles) == 1
+    return general_lmi(problem, Choice(history, with_values=single, invariant=True))
+
+
+WITHOUT_HISTORY: dict[str, Callable[[Problem], Lmi]] = {
+    "lyapunov": _lyapunov_lmi,
+    "sector": _sector_lmi,
+    "off-by-one": off_by_one_lmi,
+    "dissipativity": dissipativity_lmi,
+    "second-moment": second_moment_lmi,
+    "full": _sector_lmi,
+    "reduced": reduced_lmi,
+    "reduced-values": partial(reduced_lmi, with_values=True),
+}
+WITH_HISTORY: dict[str, Callable[[Problem, int], Lmi]] = {
+    "interpolation": _interpolation_lmi,
+    "increments": _increments_lmi,
+}
+FAMILIES = (*WITHOUT_HISTORY, *WITH_HISTORY)
+
+
+def build(problem: Problem, family: str, history: int = 0) -> Lmi:
+    """The exact LMI of a problem. Raises `InputError` if the family does not apply to it."""
+    if family not in FAMILIES:
+        raise unknown_name("LMI family", family, FAMILIES)
+    if family in WITHOUT_HISTORY:
+        if history:
+            raise InputError(f"the {family} LMI has no history; the interpolation LMI has")
+        return WITHOUT_HISTORY[family](problem)
+    if not 0 <= history <= MAX_HISTORY:
+        raise InputError(f"the history must be between 0 and {MAX_HISTORY}, not {history}")
+    if not (isinstance(problem.system, System) and problem.system.calls):
+        raise InputError(f"the {family} LMI is for deterministic update equations with an oracle")
+    if history > 1:
+        require_short_numbers(problem, history)
+    return WITH_HISTORY[family](problem, history)
+
+
+def require_short_numbers(problem: Problem, history: int) -> None:
+    """Refuse a problem whose LMI would take too long to build: numbers grow with each step."""
+    steps = min(max(history, 0), MAX_HISTORY) + 1
+    signals = len(problem.system.states) + steps * len(problem.system.calls)
+    counts = (len(kind.inequalities()) for kind in problem.assumptions.values())
+    require_tractable(numbers_in(problem), signals * steps * max(counts, default=1))

@@ -1,0 +1,203 @@
+"""Algorithms as exact linear systems in feedback with oracles."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from flint import fmpq, fmpq_mat
+
+from iqc_certify.base.errors import InputError, excerpt
+from iqc_certify.core.exact import (
+    Matrix,
+    Scalar,
+    beside,
+    echelon,
+    from_rows,
+    identity,
+    maker,
+    require_tractable,
+    shape,
+    stack,
+)
+from iqc_certify.core.records import Record
+from iqc_certify.core.text import combination
+
+MAX_STATES = 200
+MAX_CALLS = 64
+MAX_NAME = 400
+
+
+class Mode(NamedTuple):
+    """One way a step can go: xi+ = A xi + B u."""
+
+    probability: Scalar
+    A: Matrix
+    B: Matrix
+
+
+def require_shape(name: str, M: Matrix, rows: int, columns: int) -> fmpq_mat:
+    """M, which must have this shape. A file cannot record the width of a matrix with no rows."""
+    if rows == 0 and shape(M)[0] == 0:
+        return maker(M)(0, columns, [])
+    if shape(M) != (rows, columns):
+        raise InputError(f"{name} must be {rows} x {columns}, not {' x '.join(map(str, shape(M)))}")
+    return M
+
+
+def quoted(name: str) -> str:
+    """A state's name in an equation, set off so that it cannot pass for part of the claim."""
+    return name if name.isascii() and name.isidentifier() else repr(name)
+
+
+def require_names(what: str, names: tuple[str, ...], most: int) -> None:
+    if len(names) > most:
+        raise InputError(f"{len(names)} {what}s are more than the limit of {most}")
+    for name in names:
+        if not (isinstance(name, str) and name.isprintable() and 0 < len(name) <= MAX_NAME):
+            raise InputError(f"{excerpt(name)} cannot name a {what}: use a short line of text")
+
+
+class Dynamics(Record):
+    """How the state moves. Call i returns u_i in the oracle `calls[i]` at y_i; y = C xi + D u."""
+
+    C: Matrix
+    D: Matrix
+    states: tuple[str, ...]
+    calls: tuple[str, ...]
+
+    @property
+    def modes(self) -> tuple[Mode, ...]:
+        raise NotImplementedError
+
+    @property
+    def oracles(self) -> tuple[str, ...]:
+        """The functions or operators whose sum is minimized, or has a zero."""
+        return tuple(dict.fromkeys(self.calls))
+
+    def call_names(self) -> list[tuple[str, str]]:
+        """The names of each call's point and value."""
+        count = len(self.calls)
+        marks = [str(i + 1) for i in range(count)] if count > 1 else [""] * count
+        y, u = "y", "u"
+        while any(stem + mark in self.states for stem in (y, u) for mark in marks):
+            y, u = ("point", "oracle") if y == "y" else (y + "_", u + "_")
+        return [(y + mark, u + mark) for mark in marks]
+
+    def describe(self) -> list[str]:
+        """The update equations."""
+        raise NotImplementedError
+
+    def check_fixed_points(self) -> None:
+        """Raise `InputError` unless the solutions of the problem are the fixed points."""
+        raise NotImplementedError
+
+    def _validate_outputs(self) -> None:
+        require_names("state", self.states, MAX_STATES)
+        require_names("call", self.calls, MAX_CALLS)
+        for name in self.calls:
+            if not (name.isascii() and name.isidentifier() and len(name) <= 32):
+                raise InputError(
+                    f"{excerpt(name)} cannot name an oracle: use a word such as f or g"
+                )
+        states, calls = len(self.states), len(self.calls)
+        if not states or len(set(self.states)) < states:
+            raise InputError("an algorithm needs at least one state, and each its own name")
+        C, D = require_shape("C", self.C, calls, states), require_shape("D", self.D, calls, calls)
+        if any(D[i, j] for i in range(calls) for j in range(i + 1, calls)):
+            raise InputError("D must be lower triangular: a call cannot use a later one")
+        if any(D[i, i] > 0 for i in range(calls)):
+            raise InputError("a proximal step must be positive: D has a positive diagonal entry")
+        self._set(C=C, D=D)
+        matrices = (C, D, *(M for _, A, B in self.modes for M in (A, B)))
+        require_tractable((entry for M in matrices for entry in M.entries()), states + calls)
+
+    def _describe_calls(self) -> list[str]:
+        names = self.call_names()
+        signals = [*map(quoted, self.states), *(u for _, u in names)]
+        lines = []
+        for (y, u), oracle, line in zip(
+            names, self.calls, beside(self.C, self.D).tolist(), strict=True
+        ):
+            lines.append(f"{y} = {combination(line, signals)},  {u} from {oracle} at {y}")
+        return lines
+
+    def _describe_update(self, mode: Mode) -> list[str]:
+        signals = [*map(quoted, self.states), *(u for _, u in self.call_names())]
+        lines = zip(map(quoted, self.states), beside(mode.A, mode.B).tolist(), strict=True)
+        return [f"next {state} = {combination(line, signals)}" for state, line in lines]
+
+    def solution_signals(self) -> tuple[fmpq_mat, fmpq_mat]:
+        """Each call's y and u at a solution, as matrices acting on (x*, u*_2, ..., u*_k).
+
+        u*_j is the value of oracle j at x*; the values add up to zero, which determines u*_1.
+        """
+        count = len(self.oracles)
+        values = [[0] + [-1] * (count - 1), *identity(count).tolist()[1:]]
+        points = fmpq_mat([[1] + [0] * (count - 1) for _ in self.calls])
+        return points, fmpq_mat([values[self.oracles.index(name)] for name in self.calls])
+
+    def fixed_point_equations(self) -> tuple[fmpq_mat, fmpq_mat]:
+        """(left, right) such that left xi* = right (x*, u*) makes xi* fixed in every mode."""
+        points, values = self.solution_signals()
+        unit = identity(len(self.states))
+        left = stack(*(mode.A - unit for mode in self.modes), self.C)
+        return left, stack(*(-mode.B * values for mode in self.modes), points - self.D * values)
+
+    @cached_property
+    def fixed_point(self) -> fmpq_mat:
+        """The matrix that maps a solution (x*, u*_2, ..., u*_k) to its fixed point xi*."""
+        left, right = self.fixed_point_equations()
+        reduced, pivots = echelon(beside(left, right))
+        states = len(self.states)
+        if pivots and pivots[-1] >= states:
+            hint = (
+                "Each oracle need not vanish there: only their sum does."
+                if len(self.oracles) > 1
+                else "With one gradient, some d must have A d = d and C d = 1."
+            )
+            raise InputError(
+                "the solutions of the problem are not fixed points of this method, so it cannot "
+                f"converge to one. {hint}"
+            )
+        if len(pivots) < states:
+            raise InputError(
+                "the method has many fixed points for one solution: some combination of the "
+                "states never changes and never reaches an oracle. Remove it."
+            )
+        return from_rows([line[states:] for line in reduced.tolist()])
+
+
+@dataclass(frozen=True)
+class System(Dynamics, kind="linear"):
+    """xi+ = A xi + B u. With no calls, the linear system xi+ = A xi."""
+
+    A: fmpq_mat
+    B: fmpq_mat
+    C: fmpq_mat
+    D: fmpq_mat
+    states: tuple[str, ...]
+    calls: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        require_shape("A", self.A, len(self.states), len(self.states))
+        require_shape("B", self.B, len(self.states), len(self.calls))
+        self._validate_outputs()
+
+    @property
+    def modes(self) -> tuple[Mode, ...]:
+        return (Mode(fmpq(1), self.A, self.B),)
+
+    def describe(self) -> list[str]:
+        return self._describe_calls() + self._describe_update(self.modes[0])
+
+    def check_fixed_points(self) -> None:
+        if not self.calls:
+            return
+        solutions = self.fixed_point.ncols()
+        by_oracle = fmpq_mat([[int(a == b) for b in self.oracles] for a in self.calls])
+        at_rest = beside(self.A - identity(len(self.states)), self.B * by_oracle)
+        if at_rest.ncols() - at_rest.rank() > solutions:
+            raise InputError(
+                "the method has fixed points that are not solutions: it can stand still where "
+                "the gradient is not zero. Is a step size zero?"
+            )

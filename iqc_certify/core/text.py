@@ -1,0 +1,70 @@
+"""Exact numbers and linear combinations as text."""
+
+from collections.abc import Iterable, Sequence
+
+from flint import fmpq
+
+from iqc_certify.core.exact import (
+    Scalar,
+    magnitude,
+    round_down,
+    round_significant,
+    round_up,
+    sqrt_bounds,
+)
+
+
+def decimal(value: fmpq, decimals: int) -> str:
+    """A number with at most `decimals` decimal places, written out in full."""
+    digits = str(abs((value * 10**decimals).floor())).rjust(decimals + 1, "0")
+    point = len(digits) - decimals
+    return "-" * (value < 0) + f"{digits[:point]}.{digits[point:]}".rstrip("0").rstrip(".")
+
+
+def number(value: Scalar) -> str:
+    """A number for reading: exact if that is short, otherwise 10 digits behind a `~`."""
+    if not isinstance(value, fmpq):
+        return str(value)
+    rounded = round_significant(value, 10)
+    if rounded != value and value.height_bits() <= 20:
+        return str(value)
+    size = magnitude(rounded)
+    shift = size if abs(size) > 6 else 0
+    text = decimal(rounded / fmpq(10) ** shift, 20) + (f"e{shift}" if shift else "")
+    return text if rounded == value else "~" + text
+
+
+def bound(value: fmpq, upper: bool, extra: int = 0) -> str:
+    """A rate rounded outward, with enough decimals to show its distance from 1."""
+    decimals = extra + max(7, 5 - magnitude(1 - value))
+    return decimal((round_up if upper else round_down)(value, decimals), decimals)
+
+
+def significant(value: fmpq, upper: bool, digits: int = 7) -> str:
+    """A bound rounded outward to this many significant digits."""
+    decimals = digits - 1 - magnitude(value)
+    return number((round_up if upper else round_down)(value, decimals))
+
+
+def root_bound(rho2: fmpq, upper: bool) -> str:
+    """The square root of `rho2`, as `bound` writes it."""
+    digits = max(30, 30 - magnitude(1 - rho2))
+    return bound(sqrt_bounds(rho2, digits)[upper], upper)
+
+
+def combination(coefficients: Iterable[Scalar], names: Sequence[str]) -> str:
+    """A linear combination such as `2 x - x_prev`."""
+    terms = []
+    for coefficient, name in zip(coefficients, names, strict=True):
+        if coefficient != 0:
+            factor = "" if abs(coefficient) == 1 else number(abs(coefficient)) + " "
+            signal = f"({name})" if " + " in name or " - " in name else name
+            terms.append(("- " if coefficient < 0 else "+ ") + factor + signal)
+    text = " ".join(terms) or "+ 0"
+    return text[2:] if text[0] == "+" else "-" + text[2:]
+
+
+def table_lines(rows: Sequence[Sequence[str]], indent: str = "") -> list[str]:
+    """Left-aligned columns. Nothing is wrapped or cut, so the output can be piped."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

@@ -1,0 +1,1 @@
+"""Lower bounds: members of the classes on which a method is slow."""

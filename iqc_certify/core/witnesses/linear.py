@@ -1,0 +1,220 @@
+"""Lower bounds from linear oracles: quadratic functions, rotations and subspace constraints."""
+
+from dataclasses import dataclass
+
+from flint import arb, ctx, fmpq, fmpq_mat
+
+from iqc_certify.base.errors import InputError, InvalidCertificate
+from iqc_certify.core.classes.assumptions import Assumption, Point
+from iqc_certify.core.exact import identity, inner, is_semidefinite, selector, shape, stack
+from iqc_certify.core.jumps import TableSystem
+from iqc_certify.core.lmi.general import common_point
+from iqc_certify.core.noise import AnchoredSampling, RelativeError, Sampling
+from iqc_certify.core.problem import Problem
+from iqc_certify.core.system import System
+from iqc_certify.core.text import number
+from iqc_certify.core.witnesses.stability import Loop
+from iqc_certify.core.witnesses.witness import Witness
+
+MAX_DIMENSION = 4
+MAX_RANDOM_STATES = 30  # the mean-square test solves a system of size states^2/2
+
+
+@dataclass(frozen=True)
+class Graph:
+    """The oracle that returns u = U s at y = Y s, for every s. A singular Y is set-valued."""
+
+    Y: fmpq_mat
+    U: fmpq_mat
+
+    def belongs_to(self, kind: Assumption) -> bool:
+        """Whether every inequality of the class holds, with f = <y, u>/2, at any two points."""
+        size = self.Y.nrows()
+        pairing = self.Y.transpose() * self.U
+        if stack(self.Y, self.U).rank() < size or (
+            kind.is_function and pairing != pairing.transpose()
+        ):
+            return False
+        first, second = (selector(fmpq_mat, 2 * size, start, size) for start in (0, size))
+        p, q, solution = (
+            Point(self.Y * s, self.U * s, inner(self.Y * s, self.U * s) / 2)
+            for s in (first, second, 0 * first)
+        )
+        return all(
+            is_semidefinite(inequality.form(p, solution if inequality.pairs == "solution" else q))
+            for inequality in kind.witness_inequalities()
+        )
+
+    def describe(self) -> str:
+        if self.Y.det() == 0:
+            return "the constraint y = x*" if not any(self.Y) else "a constraint to a subspace"
+        rows = [", ".join(map(number, line)) for line in (self.U * self.Y.inv()).tolist()]
+        return f"u = {rows[0]} y" if len(rows) == 1 else f"u = [{'; '.join(rows)}] y"
+
+
+@dataclass(frozen=True)
+class LinearWitness(Witness, kind="linear-oracles"):
+    """With these oracles the method is a linear system whose rate is at least `rho`."""
+
+    rho: fmpq
+    oracles: dict[str, Graph]
+    error: fmpq = fmpq(0)  # under a relative error: s = error x u
+
+    def check(self, problem: Problem) -> None:
+        require_members(problem, self.oracles, self.error)
+        if self.rho < 0 or (self.rho > 0 and not self._is_slow(problem)):
+            raise InvalidCertificate(
+                f"the witness is faster than its stated rate {number(self.rho)}"
+            )
+
+    def _is_slow(self, problem: Problem) -> bool:
+        loop = closed_loop(problem, self.oracles, self.error)
+        if not isinstance(problem.noise, AnchoredSampling):
+            return loop.is_no_faster_than(self.rho)
+        factor = abs(loop.steps[0][1][0, 0])  # with equal components, each step is exact
+        with ctx.workprec(256):
+            return factor >= 1 >= self.rho or arb(factor) ** problem.noise.steps >= arb(self.rho)
+
+    def describe(self) -> str:
+        described = {name: graph.describe() for name, graph in self.oracles.items()}
+        if len(set(described.values())) == 1:
+            text = next(iter(described.values()))
+        else:
+            text = ", ".join(f"{name}: {graph}" for name, graph in described.items())
+        error = f" with the error s = {number(self.error)} u" if self.error else ""
+        return (text or "an eigenvector") + error
+
+
+def require_members(problem: Problem, oracles: dict[str, Graph], error: fmpq) -> None:
+    """Raise `InvalidCertificate` unless the oracles and the error satisfy the assumptions."""
+    size = _dimension(oracles)
+    square = all(shape(M) == (size, size) for graph in oracles.values() for M in (graph.Y, graph.U))
+    if set(oracles) != set(problem.assumptions) or not square or not 0 < size <= MAX_DIMENSION:
+        raise InvalidCertificate("the witness must give each oracle two small square matrices")
+    if problem.is_random and any(identity(1) != graph.Y for graph in oracles.values()):
+        raise InvalidCertificate("the witness of a random method must have the form u = h y")
+    members = [(name, oracles[name], kind) for name, kind in problem.assumptions.items()]
+    if problem.mean is not None:
+        total = sum((graph.U for graph in oracles.values()), start=fmpq_mat(1, 1))
+        members.append(("mean", Graph(identity(1), total / len(oracles)), problem.mean))
+    if isinstance(problem.noise, Sampling):
+        sampled = oracles[problem.system.calls[problem.noisy_calls[0]]]
+        members.append(("component", sampled, problem.noise.component))
+    for name, graph, kind in members:
+        if not graph.belongs_to(kind):
+            raise InvalidCertificate(f"the witness's {name} is not {kind.describe()}")
+    for call, name in enumerate(problem.system.calls if isinstance(problem.system, System) else ()):
+        graph, step = oracles[name], -problem.system.D[call, call]
+        bounded = not step or is_semidefinite(inner(graph.Y, graph.Y + step * graph.U))
+        if problem.assumptions[name].is_function and not bounded:
+            raise InvalidCertificate(f"the proximal step on the witness's {name} has no minimizer")
+        if problem.noise is not None and call in problem.noisy_calls:
+            no_error = [0 * graph.U] * len(problem.noise.parts)
+            facts = problem.noise.facts(Point(graph.Y, graph.U, 0 * graph.U), no_error)
+            if not all(is_semidefinite(form) for _, form, _ in facts):
+                raise InvalidCertificate(f"no noise of this kind goes with the witness's {name}")
+    if abs(error) > (problem.noise.delta if isinstance(problem.noise, RelativeError) else 0):
+        raise InvalidCertificate("the witness's error is larger than the problem allows")
+
+
+def closed_loop(problem: Problem, oracles: dict[str, Graph], error: fmpq) -> Loop:
+    """The method on these oracles, reduced to what the problem's measure sees."""
+    system = problem.system
+    if isinstance(system, TableSystem):
+        return _table_loop(system, oracles["f_i"].U[0, 0])
+    if problem.is_random and len(system.states) > MAX_RANDOM_STATES:
+        raise InvalidCertificate(f"a random witness is limited to {MAX_RANDOM_STATES} states")
+    size = _dimension(oracles)
+    Y = _block_diagonal([oracles[name].Y for name in system.calls])
+    U = _block_diagonal([oracles[name].U for name in system.calls])
+    gains = [1 + error * (call in problem.noisy_calls) for call in range(len(system.calls))]
+    received = _block_diagonal(
+        [gain * oracles[name].U for gain, name in zip(gains, system.calls, strict=True)]
+    )
+    D = _repeated(system.D, size)
+    try:
+        solve = (Y - D * received).inv()
+    except ZeroDivisionError:
+        raise InvalidCertificate("a step of the method is not defined on the witness") from None
+    s = solve * _repeated(system.C, size)
+    steps = [
+        (p, _repeated(A, size) + _repeated(B, size) * received * s) for p, A, B in system.modes
+    ]
+    if problem.noise is not None and not isinstance(problem.noise, AnchoredSampling):
+        # An independent error e y at one call. Leaving the others exact keeps the loop linear in e.
+        call = problem.noisy_calls[0]
+        variance = problem.noise.slope_variance(U[call, call])
+        if variance:
+            pick = selector(fmpq_mat, len(system.calls), call)
+            effect = system.modes[0].B * (identity(len(system.calls)) + U * solve * D)
+            steps.append((variance, effect * pick.transpose() * pick * s))
+    loop = Loop(steps, (size * len(system.states),))
+    if problem.measure == "distance":
+        return loop
+    return loop.seen_through(_measured_signal(problem, steps[0][1], Y * s, U * s, oracles))
+
+
+def _measured_signal(
+    problem: Problem, step: fmpq_mat, y: fmpq_mat, u: fmpq_mat, oracles: dict[str, Graph]
+) -> fmpq_mat:
+    """A signal whose square is at most a constant times the measure."""
+    size = _dimension(oracles)
+    first = selector(fmpq_mat, y.nrows(), 0, size)
+    if problem.measure == "output":
+        return first * y
+    if problem.measure == "residual":
+        return step - identity(step.nrows())
+    # The value is the sum of <y, u>/2 = s'Y'U s/2 over the calls at one point. Where Y'U is
+    # semidefinite, |Y'u|^2 = |Y'U s|^2 is at most a constant times that term.
+    if not all(is_semidefinite(graph.Y.transpose() * graph.U) for graph in oracles.values()):
+        raise InvalidCertificate("a witness for the function value needs convex quadratics")
+    try:
+        keys = common_point(problem)
+    except InputError as error:
+        raise InvalidCertificate(str(error)) from None
+    signals = []
+    for later, call, _ in keys:
+        graph = oracles[problem.system.calls[call]]
+        signal = graph.Y.transpose() * selector(fmpq_mat, u.nrows(), size * call, size) * u
+        signals.append(signal * step if later else signal)
+    return stack(*signals)
+
+
+def _table_loop(system: TableSystem, slope: fmpq) -> Loop:
+    """All components equal, so the drawn gradient does not fluctuate."""
+    if system.n == 1:
+        single = system.expanded(1)
+        return Loop(
+            [(fmpq(1), single.A[0] + slope * single.B[0] * single.C)], (len(single.states),)
+        )
+    sizes = (len(system.states), len(system.tables))
+    means = selector(fmpq_mat, sum(sizes), 0, sizes[0])
+    spread = selector(fmpq_mat, sum(sizes), sizes[0], sizes[1])
+    u, place = slope * system.query * means, {"mean": means, "spread": spread}
+    moments = system.next_moments(means, u, spread, 0 * u)
+    return Loop(
+        [(fmpq(1) * weight, place[block].transpose() * T) for block, weight, T in moments], sizes
+    )
+
+
+def _dimension(oracles: dict[str, Graph]) -> int:
+    return next((graph.Y.nrows() for graph in oracles.values()), 1)
+
+
+def _repeated(M: fmpq_mat, size: int) -> fmpq_mat:
+    """The Kronecker product of M and the identity."""
+    if size == 1:
+        return M
+    flat = [
+        a * (i == j) for line in M.tolist() for i in range(size) for a in line for j in range(size)
+    ]
+    return fmpq_mat(M.nrows() * size, M.ncols() * size, flat)
+
+
+def _block_diagonal(blocks: list[fmpq_mat]) -> fmpq_mat:
+    if len(blocks) <= 1:
+        return blocks[0] if blocks else fmpq_mat(0, 0)
+    size, count = blocks[0].nrows(), len(blocks)
+    return stack(
+        *(M * selector(fmpq_mat, size * count, size * i, size) for i, M in enumerate(blocks))
+    )

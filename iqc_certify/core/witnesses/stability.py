@@ -1,0 +1,141 @@
+"""Exact tests that a linear system decays no faster than a given rate."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations_with_replacement
+from typing import Any
+
+from flint import acb, arb, arb_mat, ctx, fmpq, fmpq_mat, fmpq_poly
+
+from iqc_certify.core.exact import echelon, is_semidefinite, require_tractable, stack, submatrix
+
+MAX_EXACT_SOLVE = 60  # equations; beyond this an approximate solution is checked instead
+
+
+@dataclass(frozen=True)
+class Loop:
+    """The step P -> sum of weight T'PT, which gives the expected next value of the form P.
+
+    P is block diagonal with blocks of these `sizes`. One T of weight 1 is the system x+ = T x.
+    """
+
+    steps: list[tuple[fmpq, fmpq_mat]]
+    sizes: tuple[int, ...]
+
+    def __post_init__(self) -> None:
+        size = sum(self.sizes) if self.is_deterministic else len(self.positions)
+        if size > 4:
+            require_tractable((entry for _, T in self.steps for entry in T.entries()), size)
+
+    @property
+    def is_deterministic(self) -> bool:
+        return len(self.steps) == 1 and self.steps[0][0] == 1
+
+    @cached_property
+    def positions(self) -> list[tuple[int, int]]:
+        """The entries that determine P."""
+        blocks = [
+            range(sum(self.sizes[:i]), sum(self.sizes[: i + 1])) for i in range(len(self.sizes))
+        ]
+        return [pair for block in blocks for pair in combinations_with_replacement(block, 2)]
+
+    def operator(self) -> fmpq_mat:
+        """The step as a matrix on `positions`."""
+        size = sum(self.sizes)
+        flat = fmpq_mat([T.entries() for _, T in self.steps])
+        weighted = fmpq_mat([(weight * T).entries() for weight, T in self.steps])
+        products = (flat.transpose() * weighted).tolist()  # the sums of weight T[a, i] T[b, j]
+
+        def entry(i: int, j: int, a: int, b: int) -> fmpq:
+            direct = products[a * size + i][b * size + j]
+            return direct if a == b else direct + products[b * size + i][a * size + j]
+
+        positions = self.positions
+        return fmpq_mat([[entry(*out, *into) for into in positions] for out in positions])
+
+    def seen_through(self, output: fmpq_mat) -> "Loop":
+        """The loop on the part of the state that reaches `output`, now or later."""
+        seen, pivots = echelon(output)
+        while True:
+            wider, wider_pivots = echelon(stack(seen, *(seen * T for _, T in self.steps)))
+            if len(wider_pivots) == len(pivots):
+                break
+            seen, pivots = wider, wider_pivots
+        rows = range(len(pivots))
+        return Loop([(w, submatrix(seen * T, rows, pivots)) for w, T in self.steps], (len(pivots),))
+
+    def is_no_faster_than(self, rho: fmpq) -> bool:
+        """Whether the root-mean-square rate is at least rho > 0."""
+        if self.is_deterministic:
+            return _has_root_outside(self.steps[0][1].charpoly(), rho)
+        # If the rate were below rho, then for each Q >= 0, rho^2 P - step(P) = Q would have one
+        # solution, a sum of semidefinite terms.
+        if len(self.positions) > MAX_EXACT_SOLVE:
+            P = self.approximate_solution(rho**2, 192)
+            return (
+                P is not None
+                and is_semidefinite(rho**2 * P - self.applied(P))
+                and not is_semidefinite(P)
+            )
+        matrix, right = self._equations(rho**2)
+        try:
+            return not is_semidefinite(self._unpacked(matrix.solve(right).entries()))
+        except ZeroDivisionError:
+            return True
+
+    def applied(self, P: fmpq_mat) -> fmpq_mat:
+        total = sum((weight * T.transpose() * P * T for weight, T in self.steps), start=0 * P)
+        return self._unpacked([total[position] for position in self.positions])
+
+    def approximate_solution(self, rho2: fmpq, precision: int) -> fmpq_mat | None:
+        """P with rho2 P - step(P) close to the identity."""
+        matrix, right = self._equations(rho2)
+        with ctx.workprec(precision):
+            try:
+                solution = arb_mat(matrix).solve(arb_mat(right), algorithm="approx")
+            except ZeroDivisionError:
+                return None
+        return self._unpacked([entry.mid().fmpq() for entry in solution.entries()])
+
+    def _equations(self, rho2: fmpq) -> tuple[fmpq_mat, fmpq_mat]:
+        matrix = -self.operator()
+        for i in range(matrix.nrows()):
+            matrix[i, i] += rho2
+        return matrix, fmpq_mat(matrix.nrows(), 1, [int(i == j) for i, j in self.positions])
+
+    def _unpacked(self, packed: list[fmpq]) -> fmpq_mat:
+        P = fmpq_mat(sum(self.sizes), sum(self.sizes))
+        for (i, j), value in zip(self.positions, packed, strict=True):
+            P[i, j] = P[j, i] = value
+        return P
+
+
+def root_moduli(polynomial: fmpq_poly) -> list[arb]:
+    """Rigorous enclosures, at the working precision."""
+    if polynomial.degree() == 2:  # the common case, where a near-double root is slow to isolate
+        c, b, _ = (polynomial / polynomial[2]).coeffs()
+        root = acb(b * b - 4 * c).sqrt()
+        return [abs(root - b) / 2, abs(root + b) / 2]
+    roots: list[Any] = polynomial.complex_roots()
+    return [abs(root) for root, _ in roots]
+
+
+def _has_root_outside(polynomial: fmpq_poly, radius: fmpq) -> bool:
+    """Whether some root has modulus at least `radius`."""
+    if polynomial.degree() > 12:  # exact numbers would grow huge; enclosures nearly always decide
+        with ctx.workprec(256):
+            moduli = root_moduli(polynomial)
+            if any(modulus >= arb(radius) for modulus in moduli):
+                return True
+            if all(modulus < arb(radius) for modulus in moduli):
+                return False
+    # Schur-Cohn: a monic p has all roots inside the unit circle exactly when |p(0)| < 1 and
+    # (p - p(0) reversed p)/z has.
+    coefficients = polynomial(fmpq_poly([0, radius])).coeffs()
+    while len(coefficients) > 1:
+        ratio = coefficients[0] / coefficients[-1]
+        if abs(ratio) >= 1:
+            return True
+        pairs = zip(coefficients[1:], coefficients[-2::-1], strict=True)
+        coefficients = [a - ratio * b for a, b in pairs]
+    return False

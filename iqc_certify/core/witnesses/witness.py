@@ -1,0 +1,18 @@
+"""A witness is a member of the class on which the method is no faster than a stated rate."""
+
+from flint import fmpq
+
+from iqc_certify.core.problem import Problem
+from iqc_certify.core.records import Record
+
+
+class Witness(Record):
+    rho: fmpq
+
+    def check(self, problem: Problem) -> None:
+        """Raise `InvalidCertificate` unless no rate below `rho` can hold for the problem."""
+        raise NotImplementedError
+
+    def describe(self) -> str:
+        """The member, completing "the method is no faster on ..."."""
+        raise NotImplementedError

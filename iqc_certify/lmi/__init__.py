@@ -1,1 +1,0 @@
-"""From a problem to its exact linear matrix inequality."""

@@ -1,0 +1,1 @@
+"""The equation language and the catalogue."""

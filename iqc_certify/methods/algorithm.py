@@ -1,0 +1,144 @@
+"""An algorithm: its equations or matrices, its parameters, and what is known about it."""
+
+import copy
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, overload
+
+from iqc_certify.base.errors import InputError, excerpt, unknown_name
+from iqc_certify.core.exact import rational
+from iqc_certify.methods.matrix_files import state_space
+from iqc_certify.methods.source import Matrices, Source
+from iqc_certify.methods.text_equations import TextEquations
+from iqc_certify.methods.tracing import Equations
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What the catalogue knows of an algorithm besides its equations."""
+
+    # Expressions for parameters that are not given. They may define further, auxiliary names.
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    # The class of each oracle when none is given: its name, or a table with "class" and constants.
+    # A tuple lists further classes for which the closed form holds.
+    assumes: Mapping[str, Any] = field(default_factory=dict)
+    closed_form: str | None = None  # rho on the assumed classes; it may evaluate to None
+    closed_form_label: str = "closed form"
+    needs_default_tuning: bool = False  # whether the closed form holds for the defaults only
+    measure: str = "distance"
+    sampling: Literal["batch", "anchored"] | None = None  # how `grad` estimates a finite sum
+    mapped: str | None = None  # the oracle seen through a map with singular values s_min..s_max
+    ridge: bool = False  # the method minimizes f + m|x|^2/2 for a merely convex f
+
+
+def switch_as_number(name: str, value: Any) -> Any:
+    """`replacement` may be given as true or false; every other value is left as it is."""
+    if name.lower() != "replacement":
+        return value
+    return {"true": 1, "false": 0}.get(str(value).strip().lower(), value)
+
+
+class Algorithm:
+    """xi+ = A xi + B u, y = C xi + D u, u = grad f(y). With A alone, the linear system xi+ = A xi.
+
+    Entries are numbers, or expressions in m, L and parameters of your choice. A matrix can be an
+    array, text such as "[1 2; 3 4]", or the name of a .csv, .npy or .mat file. A discrete-time
+    system from u to y can stand for all four. `calls` names the function behind each input.
+    With `probabilities`, A and B are lists and each step draws one pair from them.
+
+    Calling an algorithm returns a copy with those parameters set.
+    """
+
+    def __init__(
+        self,
+        A: Any,
+        B: Any = None,
+        C: Any = None,
+        D: Any = None,
+        *,
+        probabilities: Any = None,
+        states: Sequence[str] | None = None,
+        calls: Sequence[str] | None = None,
+        name: str | None = None,
+    ) -> None:
+        if hasattr(A, "dt") and not hasattr(A, "tolist"):
+            A, B, C, D = state_space(A)
+        source = A if isinstance(A, Source) else Matrices(A, B, C, D, probabilities, states, calls)
+        self.source: Source = source
+        self.name = str(name or "") or ("algorithm" if source.oracles else "linear system")
+        self.traits = Traits()
+        self.given: dict[str, Any] = {}
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        return {**self.source.defaults, **self.traits.defaults}
+
+    @property
+    def samples(self) -> bool:
+        """Whether it works on the components of a finite sum."""
+        return bool(self.source.tables or self.source.components or self.traits.sampling)
+
+    @property
+    def sampled(self) -> str:
+        """The oracle that is the finite sum, if there is one: the first whose gradient is taken."""
+        return (*self.source.explicit, *self.source.oracles)[0]
+
+    @property
+    def parameter_names(self) -> tuple[str, ...]:
+        names = (*self.source.parameters, *self.traits.defaults, *["n"] * self.samples)
+        return tuple(dict.fromkeys(names))
+
+    def __call__(self, **parameters: Any) -> "Algorithm":
+        bound = copy.copy(self)
+        bound.given = dict(self.given)
+        for name, value in parameters.items():
+            if name not in self.parameter_names:
+                raise unknown_name(f"parameter of {self.name}", name, self.parameter_names)
+            if (value := switch_as_number(name, value)) is not None:
+                bound.given[name] = value if isinstance(value, str) else rational(value, name)
+        return bound
+
+    def __repr__(self) -> str:
+        return f"{self.name}({', '.join(f'{name}={value}' for name, value in self.given.items())})"
+
+
+@overload
+def algorithm(
+    update: Callable[..., Any] | str, /, *, tables: Sequence[str] = (), **traits: Any
+) -> Algorithm: ...
+@overload
+def algorithm(
+    *, tables: Sequence[str] = (), **traits: Any
+) -> Callable[[Callable[..., Any]], Algorithm]: ...
+def algorithm(update: Any = None, /, *, tables: Sequence[str] = (), **traits: Any) -> Any:
+    """Make an `Algorithm` of update equations: `def method(states, *, oracles, parameters)`.
+
+    The equations can also be text, as in a problem file: "x[k+1] = x - alpha*grad(x)".
+    The oracles are `grad(y)`, `forward(y)`, `prox(v, step)` and `resolvent(v, step)`; a suffix, as
+    in `prox_g`, names the function. `tables` names the states that have one entry for each
+    component of a finite sum. The other options are the fields of `Traits`.
+    """
+    known = [trait.name for trait in fields(Traits)]
+    for name in traits.keys() - set(known):
+        raise unknown_name("option of @algorithm", name, ["tables", *known])
+
+    def decorate(function: Any) -> Algorithm:
+        names = [tables] if isinstance(tables, str) else tables
+        if isinstance(function, str):
+            made = Algorithm(TextEquations(function, names))
+        elif callable(function) and not isinstance(function, Algorithm):
+            name = getattr(function, "__name__", "").replace("_", "-")
+            made = Algorithm(Equations(function, names), name=name)
+            made.__doc__ = inspect.getdoc(function)
+        else:
+            raise InputError(f"update equations are a function or text, not {excerpt(function)}")
+        made.traits = Traits(**traits)
+        return made
+
+    return decorate if update is None else decorate(update)
+
+
+def linear(A: Any, probabilities: Any = None) -> Algorithm:
+    """The linear system x+ = A x; with `probabilities`, x+ = A[i] x for a random i."""
+    return Algorithm(A, probabilities=probabilities)

@@ -1,0 +1,107 @@
+"""Proximal and splitting methods for a sum of convex functions."""
+
+from typing import Any
+
+from iqc_certify.methods.algorithm import algorithm
+
+_CONVEX = ("convex", "indicator", "support-function")
+_REFLECTION = "max((alpha*L - 1)/(alpha*L + 1), (1 - alpha*m)/(1 + alpha*m))"
+
+
+@algorithm(
+    defaults={"alpha": 1},
+    assumes={"f": ("smooth-strongly-convex", "strongly-convex", "strongly-monotone")},
+    closed_form="1/(1 + alpha*m)",
+)
+def proximal_point(x: Any, *, prox: Any, alpha: Any) -> Any:
+    """The proximal point method."""
+    return prox(x, alpha)
+
+
+@algorithm(
+    defaults={"alpha": "1/L"},
+    assumes={"g": _CONVEX},
+    closed_form="max(abs(1 - alpha*m), abs(1 - alpha*L))",
+)
+def proximal_gradient(x: Any, *, grad_f: Any, prox_g: Any, alpha: Any) -> Any:
+    """The proximal gradient method, or forward-backward splitting, for f + g."""
+    return prox_g(x - alpha * grad_f(x), alpha)
+
+
+@algorithm(
+    defaults={"alpha": "1/L", "beta": "(1 - sqrt(m/L))/(1 + sqrt(m/L))"},
+    assumes={"g": _CONVEX},
+    closed_form="sqrt(1 - sqrt(m/L))",
+    closed_form_label="textbook rate",
+    needs_default_tuning=True,
+)
+def accelerated_proximal_gradient(
+    x: Any, x_prev: Any, *, grad_f: Any, prox_g: Any, alpha: Any, beta: Any
+) -> Any:
+    """The proximal gradient method with Nesterov's constant momentum."""
+    y = x + beta * (x - x_prev)
+    return prox_g(y - alpha * grad_f(y), alpha), x
+
+
+@algorithm(
+    defaults={"alpha": "1/sqrt(m*L)", "t": "1/2"},
+    assumes={"g": _CONVEX},
+    closed_form=f"1 - t + t*{_REFLECTION} if 0 < t <= 1 else None",
+)
+def douglas_rachford(z: Any, *, prox_f: Any, prox_g: Any, alpha: Any, t: Any) -> Any:
+    """Douglas-Rachford splitting, z+ = (1 - t) z + t R_g R_f z with reflected proximal maps R."""
+    x = prox_f(z, alpha)
+    return z + 2 * t * (prox_g(2 * x - z, alpha) - x)
+
+
+@algorithm(defaults={"alpha": "1/sqrt(m*L)"}, assumes={"g": _CONVEX}, closed_form=_REFLECTION)
+def peaceman_rachford(z: Any, *, prox_f: Any, prox_g: Any, alpha: Any) -> Any:
+    """Peaceman-Rachford splitting, z+ = R_g R_f z."""
+    reflected = 2 * prox_f(z, alpha) - z
+    return 2 * prox_g(reflected, alpha) - reflected
+
+
+@algorithm(
+    defaults={
+        "alpha": "(s_min if s_min > 0 else s_max)*s_max/sqrt(m*L)",
+        "relax": 1,
+        "s_min": 1,
+        "s_max": 1,
+    },
+    assumes={"g": _CONVEX},
+    mapped="f",
+    closed_form=(
+        "1 - relax/2 + relax/2*max((alpha*L - s_min^2)/(alpha*L + s_min^2),"
+        " (s_max^2 - alpha*m)/(s_max^2 + alpha*m)) if 0 < relax <= 2 else None"
+    ),
+)
+def admm(z: Any, w: Any, *, prox_f: Any, prox_g: Any, alpha: Any, relax: Any) -> Any:
+    """ADMM for f(x) + g(A x), with penalty 1/alpha and s_min^2 <= A A' <= s_max^2.
+
+    So s_min is 0 if A has more rows than columns, or dependent rows.
+    w is the scaled dual variable, and a `relax` above 1 is over-relaxation. The x-step returns
+    A x, which is the proximal map of y -> min{f(x): A x = y}.
+    """
+    blend = relax * prox_f(z - w, alpha) + (1 - relax) * z
+    z_next = prox_g(blend + w, alpha)
+    return z_next, w + blend - z_next
+
+
+@algorithm(
+    defaults={"alpha": "1/L", "relax": 1},
+    assumes={"g": {"class": "smooth-convex", "L": "L"}},
+)
+def davis_yin(z: Any, *, grad_f: Any, prox_g: Any, prox_h: Any, alpha: Any, relax: Any) -> Any:
+    """Davis-Yin splitting for f + g + h. A linear rate needs g or h to be smooth."""
+    x = prox_g(z, alpha)
+    return z + relax * (prox_h(2 * x - z - alpha * grad_f(x), alpha) - x)
+
+
+@algorithm(defaults={"alpha": "1/sqrt(m*L)", "sigma": "1/alpha", "theta": 1})
+def chambolle_pock(
+    x: Any, w: Any, *, prox_f: Any, prox_g: Any, alpha: Any, sigma: Any, theta: Any
+) -> Any:
+    """Chambolle-Pock for f + g, with primal step alpha, dual step sigma and extrapolation theta."""
+    x_next = prox_f(x - alpha * w, alpha)
+    v = w + sigma * (x_next + theta * (x_next - x))
+    return x_next, v - sigma * prox_g(v / sigma, 1 / sigma)  # the conjugate's map, by Moreau

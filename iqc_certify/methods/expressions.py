@@ -1,0 +1,231 @@
+"""Arithmetic typed by a user, such as `2/(m+L)`. It is parsed, and never executed."""
+
+import ast
+import operator
+from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
+from typing import Any, ClassVar
+
+from flint import arb, ctx, fmpq, fmpq_mat, fmpz
+
+from iqc_certify.base.errors import InputError, excerpt, unknown_name
+from iqc_certify.core.exact import (
+    ROUNDED_DIGITS,
+    Scalar,
+    parse_number,
+    rational,
+    round_significant,
+    sqrt_bounds,
+)
+from iqc_certify.core.text import number
+
+MAX_LENGTH = 2000
+MAX_DEPTH = 100
+MAX_BITS = 8000
+_TYPOGRAPHY = str.maketrans(
+    {"^": "**", "\u2212": "-", "\u2013": "-", "\u00d7": "*", "\u00b7": "*", "\u00b2": "**2"}
+)
+_OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Eq: operator.eq,
+}
+
+
+def sqrt(value: fmpq) -> fmpq:
+    if value < 0:
+        raise InputError(f"the square root of {number(value)} is not real")
+    return _short_root(value.p, value.q)
+
+
+@lru_cache(maxsize=64)
+def _short_root(numerator: fmpz, denominator: fmpz) -> fmpq:
+    """The root, or its first continued fraction that is accurate enough. That has half the digits
+    of a decimal, which every exact step then gains from."""
+    below, above = sqrt_bounds(fmpq(numerator, denominator), ROUNDED_DIGITS + 4)
+    if below == above:
+        return below
+    (a, b), (p0, q0, p, q), enough = (int(below.p), int(below.q)), (0, 1, 1, 0), 10**ROUNDED_DIGITS
+    while b and p * q < enough:  # p/q is within 1/(p q) of the root, relatively
+        (whole, b), a = divmod(a, b), b
+        p0, q0, p, q = p, q, whole * p + p0, whole * q + q0
+    return fmpq(p, q)
+
+
+def _rounded(function: Callable[..., arb]) -> Callable[..., fmpq]:
+    def rounded(*arguments: fmpq) -> fmpq:
+        with ctx.workprec(256):
+            value = function(*map(arb, arguments))
+            huge = arb(2) ** MAX_BITS
+            if not (value.is_zero() or 1 / huge < abs(value) < huge):
+                raise InputError("the value is not a real number of reasonable size")
+            return round_significant(value.mid().fmpq(), ROUNDED_DIGITS)
+
+    return rounded
+
+
+class Arithmetic:
+    """Exact rational arithmetic, with irrational values rounded to 24 digits where they arise."""
+
+    matrix: ClassVar[Any] = fmpq_mat
+    rounds: ClassVar[bool] = True  # if not, a problem is posed exactly as stated, with no repairs
+    functions: ClassVar[Mapping[str, Callable[..., Any]]] = {
+        "sqrt": sqrt,
+        "abs": abs,
+        "min": min,
+        "max": max,
+        "exp": _rounded(arb.exp),
+        "log": _rounded(arb.log),
+    }
+
+    def number(self, value: Any, name: str) -> Scalar:
+        return rational(value, name)
+
+    def power(self, base: Scalar, exponent: Scalar) -> Scalar:
+        if exponent.q == 2:
+            return self.power(sqrt(base), 2 * exponent)
+        if exponent.q == 1 and abs(exponent.p) * (base.height_bits() - 1) <= MAX_BITS:
+            return base ** int(exponent.p) if base.height_bits() > 1 else base ** _small(exponent)
+        return _rounded(operator.pow)(base, exponent)
+
+
+def _small(exponent: fmpq) -> int:
+    """An exponent with the same effect on 0, 1 and -1."""
+    return 0 if exponent == 0 else (2 - int(exponent.p % 2)) * (1 if exponent > 0 else -1)
+
+
+EXACT = Arithmetic()
+
+
+@lru_cache(maxsize=4096)
+def parse(text: str) -> ast.expr:
+    """The syntax tree of an expression, with each numeral read exactly."""
+    if len(text) > MAX_LENGTH:
+        raise InputError(f"an expression is limited to {MAX_LENGTH} characters: {excerpt(text)}")
+    source = " ".join(text.translate(_TYPOGRAPHY).split())
+    try:
+        tree = ast.parse(source, mode="eval").body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        raise InputError(
+            f"cannot read {excerpt(text)} as a number or an expression such as 2/(m+L)"
+        ) from None
+    level: list[Any] = [tree]
+    for _ in range(MAX_DEPTH):
+        for node in level:
+            if isinstance(node, ast.Constant) and node.value is not None:
+                numeral = source.encode()[node.col_offset : node.end_col_offset].decode()
+                node.value = parse_number(numeral.replace("_", ""))  # type: ignore[assignment]
+        level = [child for node in level for child in ast.iter_child_nodes(node)]
+        if not level:
+            return tree
+    raise InputError(f"an expression is limited to {MAX_DEPTH} levels: {excerpt(text)}")
+
+
+@lru_cache(maxsize=4096)
+def names_in(text: str) -> tuple[str, ...]:
+    """The variables that an expression mentions."""
+    nodes = list(ast.walk(parse(text)))
+    called = {node.func for node in nodes if isinstance(node, ast.Call)}
+    names = (node.id for node in nodes if isinstance(node, ast.Name) and node not in called)
+    return tuple(dict.fromkeys(names))
+
+
+def spelt_as(name: str, known: Iterable[str]) -> str | None:
+    """The one known name that differs from `name` in letter case at most."""
+    matches = {option for option in known if option.lower() == name.lower()}
+    return name if name in matches else matches.pop() if len(matches) == 1 else None
+
+
+class Scope:
+    """Named values, each a number or an expression in the others, evaluated when first needed."""
+
+    def __init__(self, definitions: Mapping[str, Any], arithmetic: Arithmetic = EXACT) -> None:
+        self.definitions = dict(definitions)
+        self.arithmetic = arithmetic
+        self.values: dict[str, Scalar] = {}  # those evaluated so far
+        self._pending: list[str] = []
+
+    def __getitem__(self, name: str) -> Scalar:
+        if name not in self.values:
+            if name not in self.definitions:
+                usual = spelt_as(name, self.definitions)
+                if usual is not None and name != "M":  # M is also a common name for L
+                    return self[usual]
+                if name.lower() in ("nan", "inf", "infinity"):
+                    raise InputError(f"{name} is not a finite number")
+                raise unknown_name("name", name, self.definitions)
+            if name in self._pending:
+                raise InputError(f"{name} is defined in terms of itself")
+            self._pending.append(name)
+            try:
+                self.values[name] = self.evaluate(self.definitions[name], name)
+            finally:
+                self._pending.pop()
+        return self.values[name]
+
+    def evaluate(self, value: Any, name: str = "a value") -> Scalar:
+        """A number, or the value of an expression. `name` is for messages."""
+        result = self.optional(value, name)
+        if result is None:
+            raise InputError(f"{name} has no value")
+        return result
+
+    def optional(self, value: Any, name: str) -> Scalar | None:
+        """As `evaluate`, but the expression may come to None."""
+        if not isinstance(value, str):
+            return self.arithmetic.number(value, name)
+        try:
+            return self.node(parse(value))
+        except ZeroDivisionError:
+            raise InputError(f"{name} = {excerpt(value)} divides by zero") from None
+        except RecursionError:
+            raise InputError(f"{name} depends on too long a chain of other names") from None
+        except (TypeError, AttributeError):
+            raise InputError(f"{name} = {excerpt(value)} is not valid arithmetic") from None
+        except InputError as error:
+            if len(self._pending) > 1:
+                raise
+            raise InputError(f"in {name} = {excerpt(value)}: {error}") from None
+
+    def node(self, node: ast.expr) -> Any:
+        """The value of a parsed expression."""
+        match node:
+            case ast.Name(name):
+                return self[name]
+            case ast.Constant(value):
+                return None if value is None else self.arithmetic.number(value, "a numeral")
+            case ast.BinOp(left, ast.Pow(), right):
+                return self.arithmetic.power(self.node(left), self.node(right))
+            case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
+                result = _OPERATORS[type(op)](self.node(left), self.node(right))
+                if isinstance(result, fmpq) and result.height_bits() > MAX_BITS:
+                    raise InputError(f"a number needs more than the limit of {MAX_BITS} bits")
+                return result
+            case ast.UnaryOp(op, operand) if type(op) in _OPERATORS:
+                return _OPERATORS[type(op)](self.node(operand))
+            case ast.Call(ast.Name(name), arguments, []):
+                if name.lower() not in self.arithmetic.functions:
+                    raise unknown_name("function", name, self.arithmetic.functions)
+                return self.arithmetic.functions[name.lower()](*map(self.node, arguments))
+            case ast.IfExp(test, body, orelse):
+                return self.node(body if self._holds(test) else orelse)
+            case ast.Tuple():
+                raise InputError("one number is needed, with a point as its decimal mark")
+        raise InputError("only numbers, names, + - * / ^ and functions such as sqrt are allowed")
+
+    def _holds(self, test: ast.expr) -> bool:
+        match test:
+            case ast.BoolOp(ast.And(), parts):
+                return all(map(self._holds, parts))
+            case ast.Compare(left, ops, rest) if all(type(op) in _OPERATORS for op in ops):
+                sides = [self.node(side) for side in (left, *rest)]
+                return all(_OPERATORS[type(op)](*sides[i : i + 2]) for i, op in enumerate(ops))
+        raise InputError("a condition must be made of comparisons and `and`")

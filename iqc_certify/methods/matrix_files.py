@@ -1,0 +1,147 @@
+"""Matrices that come from elsewhere: .csv, .npy and .mat files, and transfer functions."""
+
+import csv
+import json
+import math
+import os
+import re
+import subprocess
+import sys
+from typing import Any
+
+from flint import fmpq
+
+from iqc_certify.base.errors import InputError
+from iqc_certify.base.files import read_text
+from iqc_certify.core.exact import parse_number, rational
+from iqc_certify.core.inputs import MAX_ENTRIES, nested_rows
+from iqc_certify.core.system import MAX_STATES
+from iqc_certify.methods import mat_reader
+
+MAX_BYTES = 8 * 2**20
+_FILE = re.compile(r"(.+\.(csv|npy|mat))(?::(\w+))?", re.IGNORECASE)
+
+
+def names_a_file(value: Any) -> bool:
+    """`A.csv`, `A.npy`, `system.mat`, or `system.mat:A` for one of its variables."""
+    if isinstance(value, os.PathLike):
+        return True
+    return isinstance(value, str) and len(value) < 4096 and bool(_FILE.fullmatch(value.strip()))
+
+
+def loaded(value: Any, name: str) -> Any:
+    """The entries of the file that `value` names; any other value as it is."""
+    if not names_a_file(value):
+        return value
+    match = _FILE.fullmatch(os.fspath(value).strip())
+    if match is None or (match[3] and match[2].lower() != "mat"):
+        raise InputError(f"{name} must be in a .csv, .npy or .mat file, not {os.fspath(value)}")
+    path, suffix = match[1], match[2].lower()
+    if not os.path.isfile(path):
+        raise InputError(f"cannot read {name} from {path}: there is no such file")
+    if os.path.getsize(path) > MAX_BYTES:
+        raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MB")
+    if suffix == "mat":
+        return _mat_entries(path, match[3] or "", name)
+    return _csv_rows(path) if suffix == "csv" else _npy_entries(path)
+
+
+def _require_small(path: str, entries: int) -> None:
+    if entries > MAX_ENTRIES:
+        raise InputError(f"{path} has more than {MAX_ENTRIES} entries")
+
+
+def _npy_entries(path: str) -> Any:
+    from numpy.lib.format import open_memmap  # it reads the header only, and refuses pickles
+
+    try:
+        array = open_memmap(path, mode="r")
+    except Exception as error:  # it raises many kinds of error on a damaged file
+        raise InputError(f"cannot read {path} as a .npy file of numbers: {error}") from None
+    _require_small(path, math.prod(max(size, 1) for size in array.shape))
+    if array.dtype.kind not in "iuf" or array.ndim > 3:
+        raise InputError(f"{path} must hold a matrix of real numbers")
+    return array.astype(str).tolist()  # the shortest decimals, in the array's own precision
+
+
+def _mat_entries(path: str, variable: str, name: str) -> Any:
+    command = [sys.executable, "-P", mat_reader.__file__, path, variable, name, str(MAX_ENTRIES)]
+    try:
+        found = json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL, timeout=60))
+    except subprocess.SubprocessError:
+        found = "it is damaged"
+    if isinstance(found, str):
+        raise InputError(f"cannot read {name} from {path}: {found}")
+    return found
+
+
+def _csv_rows(path: str) -> list[list[fmpq]]:
+    """Numbers parted by commas, semicolons, tabs or blanks, below any lines of headings."""
+    text = read_text(path, MAX_BYTES)
+    lines = [(i, line) for i, line in enumerate(text.splitlines(), 1) if line.strip(' \t,;|"')]
+    _require_small(path, len(lines))
+    lines = [(i, line) for i, line in lines if not line.lstrip().startswith(("# ", "% "))]
+    numeric = "".join(line for _, line in lines if re.match(r'[\s",;|]*[-+.\d]', line))
+    delimiter = next((mark for mark in ";\t|," if mark in numeric), " ")
+    rows: list[list[fmpq]] = []
+    for index, line in lines:
+        line = " ".join(line.split()) if delimiter == " " else line
+        _require_small(path, (len(rows) + 1) * line.count(delimiter))
+        try:
+            (cells,) = csv.reader([line], delimiter=delimiter, skipinitialspace=True)
+        except csv.Error as error:
+            raise InputError(f"{path}, line {index}: {error}") from None
+        cells = [cell.strip().replace("\u2212", "-") for cell in cells]
+        while cells and not cells[-1]:
+            cells.pop()
+        if not rows and not any(re.fullmatch(r"[-+.,/\deE]*\d[-+.,/\deE]*", c) for c in cells):
+            continue
+        try:
+            rows.append([_cell(cell) for cell in cells])
+        except InputError as error:
+            raise InputError(f"{path}, line {index}: {error}") from None
+        if len(rows[-1]) != len(rows[0]):
+            raise InputError(
+                f"{path}, line {index}: it has {len(rows[-1])} entries, and the first row of "
+                f"numbers has {len(rows[0])}"
+            )
+    if not rows:
+        raise InputError(f"{path} holds no numbers")
+    return rows
+
+
+def _cell(text: str) -> fmpq:
+    if not text:
+        raise InputError("an entry is empty. Save the numbers alone, without labels for the rows")
+    if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text):
+        raise InputError(f"{text} could have a decimal comma or a thousands mark: use a point")
+    return parse_number(text.replace(",", ".") if re.fullmatch(r"[^.,]*,[^.,]*", text) else text)
+
+
+def state_space(system: Any) -> tuple[Any, Any, Any, Any]:
+    """(A, B, C, D) of a discrete-time system of python-control or SciPy, from u to y."""
+    if not system.dt:
+        raise InputError("an algorithm is in discrete time, and the system is not: give it dt=1")
+    if hasattr(system, "A"):
+        return system.A, system.B, system.C, system.D
+    system = system.to_tf() if hasattr(system, "to_tf") else system
+    if not hasattr(system, "den"):
+        raise InputError("give the system in state space or as a transfer function")
+    top, bottom = system.num, system.den
+    if isinstance(top, list):  # python-control has a polynomial for each output and input
+        if len(top) != 1 or len(top[0]) != 1:
+            raise InputError("a transfer function must have one input and one output")
+        top, bottom = top[0][0], bottom[0][0]
+    (*others, b), (a,) = nested_rows(top, "the numerator"), nested_rows(bottom, "the denominator")
+    size = len(a) - 1
+    if others or not len(b) <= len(a) <= MAX_STATES or size < 1:
+        raise InputError(
+            f"a transfer function must be proper, with one output and 1 to {MAX_STATES} poles"
+        )
+    lead = rational(a[0], "a coefficient")
+    padded = [0] * (len(a) - len(b)) + b
+    a, b = ([rational(c, "a coefficient") / lead for c in line] for line in (a, padded))
+    # The observable canonical form, whose first state is y unless the step is implicit.
+    A = [[-a[i + 1], *(int(j == i + 1) for j in range(1, size))] for i in range(size)]
+    B = [[b[i + 1] - b[0] * a[i + 1]] for i in range(size)]
+    return A, B, [[1] + [0] * (size - 1)], [[b[0]]]

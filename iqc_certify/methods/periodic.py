@@ -1,0 +1,85 @@
+"""Parameters that repeat with a period. One period is analysed as one long step."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from flint import fmpq_mat
+
+from iqc_certify.base.errors import InputError, excerpt, unknown_name
+from iqc_certify.core.exact import Maker, rational, selector, stack
+from iqc_certify.core.system import MAX_CALLS, System
+from iqc_certify.methods.algorithm import Algorithm
+from iqc_certify.methods.expressions import Scope
+from iqc_certify.methods.source import Draft, Source
+
+
+def periodic(algorithm: Algorithm, /, **schedule: Any) -> Algorithm:
+    """Take each named parameter from its list in turn, as in `periodic(gradient, alpha=[a, b])`.
+
+    The entries become the parameters alpha_1, alpha_2, ... The result's `rho` is the rate of a
+    whole period, and `rho_per_step` its root.
+    """
+    if not isinstance(algorithm, Algorithm) or algorithm.samples:
+        raise InputError("a schedule needs a deterministic algorithm")
+    lists = {k: v.tolist() if hasattr(v, "tolist") else v for k, v in schedule.items()}
+    for name, values in lists.items():
+        if name not in algorithm.source.parameters:
+            raise unknown_name(f"parameter of {algorithm.name}", name, algorithm.source.parameters)
+        if not isinstance(values, list | tuple) or not 0 < len(values) <= MAX_CALLS:
+            raise InputError(
+                f"a schedule is a list of 1 to {MAX_CALLS} values, not {name} = {excerpt(values)}"
+            )
+    if len({len(values) for values in lists.values()}) != 1:
+        raise InputError("give one list or more, all of one length, as in alpha = [0.1, 0.3]")
+    made = Algorithm(Periodic(algorithm.source, lists), name=f"periodic {algorithm.name}")
+    defaults = {k: v for k, v in algorithm.traits.defaults.items() if k not in lists}
+    made.traits = replace(algorithm.traits, defaults=defaults, closed_form=None)
+    made.given = {k: v for k, v in algorithm.given.items() if k not in lists}
+    return made
+
+
+class Periodic(Source):
+    def __init__(self, step: Source, schedule: Mapping[str, Any]) -> None:
+        self.step, self.scheduled, self.oracles = step, tuple(schedule), step.oracles
+        self.length = len(next(iter(schedule.values())))
+        self.period = self.length * step.period
+        if self.period > MAX_CALLS:
+            raise InputError(f"a period is limited to {MAX_CALLS} steps")
+        entries = {
+            f"{name}_{i}": value if isinstance(value, str) else rational(value, name)
+            for name, values in schedule.items()
+            for i, value in enumerate(values, start=1)
+        }
+        self.parameters = (*entries, *(name for name in step.parameters if name not in schedule))
+        self.defaults = {k: v for k, v in step.defaults.items() if k not in schedule} | entries
+
+    def usual_class(self, oracle: str) -> str | tuple[str, ...]:
+        return self.step.usual_class(oracle)
+
+    def draft(self, scope: Scope, make: Maker = fmpq_mat) -> Draft:
+        steps = [self._draft_of_step(i + 1, scope, make) for i in range(self.length)]
+        states, calls = steps[0]["states"], tuple(c for step in steps for c in step["calls"])
+        if len(calls) > MAX_CALLS:
+            raise InputError(f"a period is limited to {MAX_CALLS} oracle calls")
+        # Every signal as a combination of the first state and of the period's oracle values.
+        size, start = len(states) + len(calls), len(states)
+        first, values = selector(make, size, 0, start), selector(make, size, start, len(calls))
+        state, points = first, []
+        for step in steps:
+            u = selector(make, size, start, len(step["calls"]))
+            points.append(step["C"] * state + step["D"] * u)
+            state, start = step["A"] * state + step["B"] * u, start + len(step["calls"])
+        A, B, C, D = (M * P.transpose() for M in (state, stack(*points)) for P in (first, values))
+        return Draft.linear(A, B, C, D, states, calls)
+
+    def _draft_of_step(self, index: int, scope: Scope, make: Maker) -> dict[str, Any]:
+        own = Scope({}, scope.arithmetic)
+        for name in self.step.parameters:
+            own.values[name] = scope[f"{name}_{index}" if name in self.scheduled else name]
+        cls, fields = self.step.draft(own, make)
+        if cls is not System:
+            raise InputError("a schedule needs a deterministic algorithm")
+        if scope.arithmetic.rounds:
+            System(**fields)  # checks the shapes
+        return fields

@@ -1,0 +1,179 @@
+"""Update equations as text, one to a line. They are parsed, and never executed.
+
+y = x[k] + beta*(x[k] - x[k-1])
+x[k+1] = prox_g(y - alpha*grad_f(y), alpha)
+"""
+
+import ast
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from flint import fmpq
+
+from iqc_certify.base.errors import InputError, excerpt, unknown_name
+from iqc_certify.core.system import MAX_STATES
+from iqc_certify.methods.expressions import EXACT, Arithmetic, Scope, parse
+from iqc_certify.methods.signals import Signal, SignalScope
+from iqc_certify.methods.tracing import EXPLICIT, IMPLICIT, Traced, as_signal, oracle_names
+
+MAX_LINES = 500
+MAX_CHARACTERS = 50_000
+
+
+class Reference(NamedTuple):
+    """name[k + offset]. A name without an index has offset 0."""
+
+    name: str
+    offset: int
+
+    def __str__(self) -> str:
+        return f"{self.name}[k{self.offset:+}]" if self.offset else self.name
+
+    @property
+    def state(self) -> str:
+        """The name of the state that holds it: x, x_prev, x_prev2, ..."""
+        suffix = "_prev" + str(-self.offset) * (self.offset < -1)
+        return self.name + suffix * (self.offset < 0)
+
+
+class Line(NamedTuple):
+    place: str
+    target: Reference
+    tree: ast.expr
+
+
+class TextEquations(Traced):
+    """The states are the values that a step reads before it defines them."""
+
+    def __init__(self, text: str, tables: Sequence[str] = ()) -> None:
+        self.lines, self.tables = list(_lines(text)), tuple(tables)
+        defined: dict[str, int] = {}  # the offset at which each name is defined
+        for line in self.lines:
+            if line.target.name in defined:
+                raise InputError(f"{line.place}: {line.target.name} is defined twice")
+            defined[line.target.name] = line.target.offset
+        reach = dict(defined)  # the lowest offset at which each name is read
+        known, called, parameters = set(), [], []
+        for line in self.lines:
+            with _located(line.place):
+                for item in _mentions(line.tree):
+                    if isinstance(item, str):
+                        called.append(self._function(item))
+                    elif item.name not in defined:
+                        parameters.append(_parameter(item))
+                    elif item.offset < defined[item.name]:
+                        reach[item.name] = min(reach[item.name], item.offset)
+                    elif item not in known:
+                        raise InputError(
+                            f"{item} is used before it is defined. The next value of x is "
+                            "written x[k+1], as in x[k+1] = x - alpha*grad(x)"
+                        )
+            known.add(line.target)
+        self.held = [
+            Reference(name, offset)
+            for name, newest in defined.items()
+            for offset in range(newest - 1, reach[name] - 1, -1)
+        ]
+        self.states = tuple(reference.state for reference in self.held)
+        if not self.states:
+            raise InputError("the update has no state: write one as x[k+1] = x - alpha*grad(x)")
+        if len(self.states) > MAX_STATES:
+            raise InputError(f"{len(self.states)} states are more than the limit of {MAX_STATES}")
+        for table in set(self.tables) - set(self.states):
+            raise unknown_name("table", table, self.states)
+        self.keywords = oracle_names(called)
+        self.oracles = tuple(sorted(set(self.keywords.values()), key=lambda n: (n.lower(), n)))
+        self.parameters = tuple(dict.fromkeys(parameters))
+
+    def _function(self, name: str) -> str:
+        plain = [*EXACT.functions, *["mean"] * bool(self.tables)]
+        if name not in plain and not oracle_names([name]):
+            raise unknown_name("function", name, [*EXPLICIT, *IMPLICIT, "prox_g", *plain])
+        return name
+
+    def step(
+        self, states: list[Signal], oracles: Mapping[str, Callable[..., Signal]], scope: Scope
+    ) -> list[Signal]:
+        step = _StepScope(scope.arithmetic, oracles)
+        step.values = {name: scope[name] for name in self.parameters}
+        step.values |= zip(map(str, self.held), states, strict=True)
+        read_later = {reference.name for reference in self.held}
+        for line in self.lines:
+            with _located(line.place):
+                value = step.checked(line.tree)
+                is_vector = line.target.name in read_later
+                step.values[str(line.target)] = as_signal(value) if is_vector else value
+        return [step.values[str(Reference(name, offset + 1))] for name, offset in self.held]
+
+
+class _StepScope(SignalScope):
+    def __init__(self, arithmetic: Arithmetic, oracles: Mapping[str, Callable[..., Signal]]):
+        super().__init__(arithmetic)
+        self.oracles = oracles
+
+    def node(self, node: ast.expr) -> Any:
+        match node:
+            case ast.Subscript():
+                return self.values[str(_reference(node))]
+            case ast.Call(ast.Name(name), arguments, []) if name in self.oracles:
+                return self.oracles[name](*map(self.node, arguments))
+        return super().node(node)
+
+
+@contextmanager
+def _located(place: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+def _lines(text: str) -> Iterator[Line]:
+    if len(text) > MAX_CHARACTERS or text.count("=") > MAX_LINES:
+        raise InputError(f"an update is limited to {MAX_LINES} lines, {MAX_CHARACTERS} characters")
+    for number, line in enumerate(text.splitlines(), start=1):
+        for statement in filter(None, map(str.strip, line.partition("#")[0].split(";"))):
+            place = f"line {number} of the update, {excerpt(statement)}"
+            left, _, right = statement.partition("=")
+            with _located(place):
+                try:
+                    target = _reference(parse(left))
+                except InputError:
+                    target = None
+                if target is None or target.offset not in (0, 1) or not right:
+                    raise InputError("an equation starts with `x[k+1] =`, or with `y =`")
+                tree = parse(right)
+            yield Line(place, target, tree)
+
+
+def _reference(node: ast.expr) -> Reference:
+    match node:
+        case ast.Name(name) | ast.Subscript(ast.Name(name), ast.Name("k")):
+            return Reference(name, 0)
+        case ast.Subscript(
+            ast.Name(name), ast.BinOp(ast.Name("k"), ast.Add() | ast.Sub() as op, ast.Constant(n))
+        ) if isinstance(n, fmpq) and n.q == 1 and n <= MAX_STATES:
+            return Reference(name, int(n.p) if isinstance(op, ast.Add) else -int(n.p))
+    raise InputError(f"an index is k, k+1, or one of k-1, ..., k-{MAX_STATES}")
+
+
+def _mentions(node: ast.AST) -> Iterator[Reference | str]:
+    """The values that an expression reads, and the names of the functions that it calls."""
+    if isinstance(node, ast.Name | ast.Subscript):
+        yield _reference(node)
+        return
+    children: Any = ast.iter_child_nodes(node)
+    if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
+        yield node.func.id
+        children = node.args
+    for child in children:
+        yield from _mentions(child)
+
+
+def _parameter(reference: Reference) -> str:
+    if reference.name == "k":
+        raise InputError("a coefficient cannot depend on k; steps that repeat go in [schedule]")
+    if reference.offset:
+        raise InputError(f"{reference} is used, but no line defines {reference.name}")
+    return reference.name

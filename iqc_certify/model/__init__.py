@@ -1,1 +1,0 @@
-"""Exact numbers, systems and assumptions: what a certificate is about."""

@@ -1,0 +1,1 @@
+"""Columns, summaries, documents and figures, from plain data. Nothing here solves."""

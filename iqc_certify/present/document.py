@@ -1,0 +1,207 @@
+"""A document of paragraphs, formulas and matrices, set as text, Markdown or LaTeX."""
+
+import re
+import textwrap
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
+
+from iqc_certify.base.errors import unknown_name
+from iqc_certify.present.typeset import latex_formula, latex_text, markdown_text
+
+WIDTH = 96
+FORMATS = {"text": "text", "markdown": "markdown", "md": "markdown", "latex": "latex"}
+FORMATS |= {"tex": "latex", "txt": "text"}
+# A formula is a paragraph in math mode, so TeX breaks it wherever the page is full.
+_PREAMBLE = r"""\documentclass[11pt]{article}
+\usepackage[T1]{fontenc}
+\usepackage{amsmath,amssymb}
+\usepackage[margin=25mm]{geometry}
+\IfFileExists{lmodern.sty}{\usepackage{lmodern}}{}
+\setlength{\parindent}{0pt}
+\setlength{\parskip}{1ex}
+\setlength{\emergencystretch}{4em}
+\newcommand{\formula}[1]{{\raggedright\leftskip=2em\hangindent=2em\lineskip=4pt\lineskiplimit=4pt
+  $\displaystyle #1$\par}}
+\begin{document}
+"""
+
+
+class Heading(NamedTuple):
+    text: str
+    level: int
+
+
+class Paragraph(NamedTuple):
+    parts: list[str]  # words and formulas in turn
+    is_item: bool
+
+
+class Formula(NamedTuple):
+    text: str
+
+
+class Grid(NamedTuple):
+    name: str
+    rows: list[list[str]]
+
+
+def format_named(name: str) -> str:
+    folded = str(name).strip().lower()
+    if folded not in FORMATS:
+        raise unknown_name("format", name, dict.fromkeys(FORMATS.values()))
+    return FORMATS[folded]
+
+
+@dataclass(repr=False)
+class Document:
+    """It prints as text, and a notebook shows it as Markdown."""
+
+    blocks: list[Heading | Paragraph | Formula | Grid] = field(default_factory=list)
+    names: set[str] = field(default_factory=set)  # a user's names that are not formulas
+
+    def protect(self, names: Iterable[str]) -> None:
+        self.names |= {name for name in names if not name.isidentifier()}
+
+    def heading(self, text: str, level: int = 2) -> None:
+        self.blocks.append(Heading(_one_line(text), level))
+
+    def say(self, template: str, *, item: bool = False, **values: object) -> None:
+        """A paragraph with `$formulas$`. A user's text goes in `values`, never in the template."""
+        parts = [_one_line(part.format(**values)) for part in template.split("$")]
+        self.blocks.append(Paragraph(parts, item))
+
+    def formula(self, text: str) -> None:
+        self.blocks.append(Formula(_one_line(text)))
+
+    def matrix(self, name: str, rows: Sequence[Sequence[str]], symmetric: bool = False) -> None:
+        """A matrix; or its nonzero entries, a line each, if it is too wide for the page."""
+        widths = [max(map(len, column)) + 2 for column in zip(*rows, strict=True)]
+        if sum(widths) + len(name) <= WIDTH - 8 and len(widths) <= 10:
+            self.blocks.append(Grid(name, [list(line) for line in rows]))
+            return
+        shape = "symmetric, with these nonzero entries on and above its diagonal"
+        shape = shape if symmetric else "zero apart from these entries"
+        self.say("${name}$ is {shape}:", name=name, shape=shape)
+        for i, line in enumerate(rows):
+            for j, entry in enumerate(line):
+                if entry != "0" and (j >= i or not symmetric):
+                    self.formula(f"{name}[{i + 1},{j + 1}] = {entry}")
+
+    def render(self, format: str = "text") -> str:
+        """The document as "text", "markdown" or "latex"."""
+        return str(getattr(self, format_named(format)))
+
+    @property
+    def text(self) -> str:
+        lines: list[str] = []
+        for block in self.blocks:
+            if lines and not _is_displayed(block):
+                lines.append("")
+            match block:
+                case Heading(text, level):
+                    lines += [text, "=-"[level > 1] * min(len(text), WIDTH)]
+                case Paragraph(parts, is_item):
+                    lines += textwrap.wrap(
+                        "".join(parts),
+                        WIDTH,
+                        initial_indent="  - " * is_item,
+                        subsequent_indent="    " * is_item,
+                        break_long_words=False,
+                        break_on_hyphens=False,
+                    )
+                case Formula(text):
+                    first, *rest = _broken(text, WIDTH - 8)
+                    lines += ["    " + first, *("        " + line for line in rest)]
+                case Grid(name, rows):
+                    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+                    for i, line in enumerate(rows):
+                        lead = f"{name} = " if i == 0 else " " * (len(name) + 3)
+                        lines.append(f"    {lead}[ {'  '.join(map(str.rjust, line, widths))} ]")
+        return "\n".join(lines) + "\n"
+
+    @property
+    def markdown(self) -> str:
+        chunks, math = [], partial(latex_formula, names=self.names, breakable=False)
+        for block in self.blocks:
+            match block:
+                case Heading(text, level):
+                    chunks.append(f"{'#' * level} {markdown_text(text)}")
+                case Paragraph(parts, is_item):
+                    chunks.append("- " * is_item + _inline(parts, markdown_text, math))
+                case Formula(text):
+                    body = " \\\\\n&\\quad ".join(map(math, _broken(text, WIDTH)))
+                    aligned = f"\\begin{{aligned}}\n& {body}\n\\end{{aligned}}"
+                    chunks.append(f"$$\n{aligned if chr(10) in body else body}\n$$")
+                case Grid():
+                    chunks.append(f"$$\n{self._latex_grid(block, breakable=False)}\n$$")
+        return "\n\n".join(chunks) + "\n"
+
+    @property
+    def latex(self) -> str:
+        chunks, math = [], partial(latex_formula, names=self.names)
+        for block in self.blocks:
+            match block:
+                case Heading(text, level):
+                    chunks.append(rf"\{'sub' * (level - 1)}section*{{{latex_text(text)}}}")
+                case Paragraph(parts, is_item):
+                    bullet = r"\hangindent=1em\makebox[1em][l]{\textbullet}"
+                    chunks.append(bullet * is_item + _inline(parts, latex_text, math))
+                case Formula(text):
+                    lines = map(math, _broken(text, WIDTH))
+                    chunks.append("\\formula{" + "\n  ".join(lines) + "}")
+                case Grid():
+                    chunks.append(f"\\formula{{{self._latex_grid(block, breakable=True)}}}")
+        return _PREAMBLE + "\n\n".join(chunks) + "\n\\end{document}\n"
+
+    def _latex_grid(self, grid: Grid, breakable: bool) -> str:
+        rows = (
+            "{} " * line[0].startswith("[")
+            + " & ".join(latex_formula(entry, self.names, breakable) for entry in line)
+            for line in grid.rows
+        )
+        body = " \\\\[2pt]\n".join(rows)
+        name = latex_formula(grid.name, self.names)
+        return f"{name} = \\begin{{bmatrix}}\n{body}\n\\end{{bmatrix}}"
+
+    def __repr__(self) -> str:
+        return self.text.rstrip()
+
+    def _repr_markdown_(self) -> str:
+        return self.markdown
+
+
+def _inline(parts: list[str], words: Callable[[str], str], math: Callable[[str], str]) -> str:
+    return "".join(f"${math(part)}$" if i % 2 else words(part) for i, part in enumerate(parts))
+
+
+def _one_line(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def _is_displayed(block: object) -> bool:
+    return isinstance(block, Formula | Grid) or (isinstance(block, Paragraph) and block.is_item)
+
+
+def _broken(formula: str, width: int) -> Iterator[str]:
+    """Lines of about this width, broken before a sign: between terms, or within a long norm."""
+    terms: list[list[str]] = []
+    depth, in_norm = 0, False
+    for piece in re.split(r"(?= (?:[-+=]|[<>]=) )", formula):
+        if not terms or not (depth or in_norm):
+            terms.append([piece])
+        elif depth:
+            terms[-1][-1] += piece
+        else:
+            terms[-1].append(piece)
+        depth = max(0, depth + piece.count("(") - piece.count(")"))
+        in_norm ^= piece.count("|") % 2 == 1
+    line = ""
+    for term in terms:
+        for piece in ["".join(term)] if sum(map(len, term)) <= width else term:
+            if line and len(line) + len(piece) > width:
+                yield line.strip()
+                line = ""
+            line += piece
+    yield line.strip()

@@ -1,1 +1,0 @@
-"""The certificate, its file format and the exact checker."""

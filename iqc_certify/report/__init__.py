@@ -1,1 +1,0 @@
-"""Certificates as text a person can read, and symbolic proofs."""

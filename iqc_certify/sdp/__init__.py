@@ -1,0 +1,1 @@
+"""Solvers, conditioning and the bisection driver. Nothing here is trusted."""

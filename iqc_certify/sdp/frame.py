@@ -1,0 +1,282 @@
+"""Coordinates in which a pencil is well conditioned.
+
+A frame is a congruence on each block and a change of unknowns; neither changes what is feasible.
+It is computed in floats while a probe shows that they are accurate enough, and after that from
+the exact pencil in high precision.
+"""
+
+import copy
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from flint import arb_mat, ctx, fmpq
+from scipy.linalg import lapack
+
+from iqc_certify.core.exact import binary, identity
+from iqc_certify.sdp.pencil import Pencil, as_array, as_flint
+from iqc_certify.sdp.solvers import Array, Cone, cone_identity, packing
+
+PRECISION = 384
+TOLERATED_ERROR = 1e-6  # of a float entry, where each column has norm 1
+EPSILON = 1.2e-16
+
+
+class Model(NamedTuple):
+    """A pencil's base, and the row transform that conditioned it."""
+
+    cone: Cone
+    base: Array
+    rows: Array
+
+
+class Frame:
+    """`layers` holds the pencil in this frame. Methods that change the frame return a new one."""
+
+    def __init__(self, pencil: Pencil) -> None:
+        self.pencil, self.cone = pencil, pencil.cone
+        self.origin = fmpq(0)  # the parameter at which the base is taken
+        data, nonzero = np.zeros(pencil.data.shape), pencil.data.astype(bool)
+        data[nonzero] = pencil.data[nonzero]
+        # Base and slope, then rounding-sized perturbations that go through the same transforms.
+        self.layers = np.concatenate([data, data * _noise(data.shape)])
+        self.steps: tuple[tuple[Array | None, Array | None], ...] = ()  # (rows, unknowns) so far
+        self.precise: tuple[arb_mat, arb_mat, arb_mat] | None = None  # base, slope, unknowns
+
+    @property
+    def error(self) -> float:
+        """An estimate of the rounding error in the base."""
+        return 0.0 if self.precise is not None else float(abs(self.layers[2]).max())
+
+    def at(self, parameter: fmpq) -> tuple["Frame", Array, Array]:
+        """An equivalent frame with orthonormal columns at `parameter`, and its base and slope."""
+        frame, weights = self._moved(parameter), _weights(self.cone)[:, None]
+        for _ in range(6):
+            frame = frame._transformed(None, _orthonormalizer(weights * frame.layers[0]))
+            if frame.precise is None and not frame.error < TOLERATED_ERROR:
+                frame = self.made_precise()._moved(parameter)
+            elif frame.precise is None or _is_orthonormal(weights * frame.layers[0]):
+                break
+        return frame, weights * frame.layers[0], weights * frame.layers[1]
+
+    def scaled(self, parameter: fmpq) -> "Frame":
+        """Scale signals and unknowns so that entries are near 1, whatever their units were."""
+        frame = self._moved(parameter)
+        sizes = abs(frame.layers[0]) + EPSILON * abs(frame.layers[1])
+        present = sizes > 0
+        logs, counts = (
+            np.log2(sizes, where=present, out=np.zeros_like(sizes)),
+            present.sum(axis=0) + 1e-9,
+        )
+        incidence = _incidence(self.cone)
+        shared = incidence.T @ present
+        normal = (incidence.T * present.sum(axis=1)) @ incidence - (shared / counts) @ shared.T
+        normal.flat[:: len(normal) + 1] += 1e-6
+        pull = shared @ (logs.sum(axis=0) / counts) - incidence.T @ logs.sum(axis=1)
+        rows = np.exp2(incidence @ np.rint(lapack.dposv(normal, pull)[1]))
+        return frame._transformed(np.diag(rows), None)
+
+    def balanced(self) -> "Frame":
+        """One round of operator scaling: every direction of every block gets the same weight."""
+        weights = _weights(self.cone)[:, None]
+        basis = self.layers[0] @ _orthonormalizer(weights * self.layers[0])
+        flat = (M.reshape(len(M), -1) for M in self._matrices(basis))
+        leverages = [M @ M.T / len(M) for M in flat]
+        return self._whitened(
+            np.sqrt((basis[: self.cone.scalars] ** 2).sum(axis=1)), leverages, 0.25, 1e-12
+        )
+
+    def scaled_like(self, parameter: fmpq, model: "Model") -> "Frame | None":
+        """The pencil in the row scaling of a neighbour, if no entry differs from it by much."""
+        frame = self._moved(parameter)
+        if (frame.cone, frame.layers[0].shape) != (model.cone, model.base.shape):
+            return None
+        near = (abs(frame.layers[0] - model.base) <= 0.3 * abs(model.base)).all()
+        return frame._transformed(model.rows, None) if near else None
+
+    def model(self, plain: "Frame") -> "Model":
+        """For `scaled_like`, after `scaled` and `balanced`. The product of their steps is exact."""
+        (diagonal, _), (rows, _) = self.steps
+        assert diagonal is not None and rows is not None
+        return Model(self.cone, plain._moved(self.origin).layers[0], rows @ diagonal)
+
+    def looks_redundant(self) -> bool:
+        """Whether some unknown, or some direction of a block, seems to have no effect."""
+        blocks = (M.reshape(len(M), -1).T for M in self._matrices(np.hstack(list(self.layers[:2]))))
+        return any(_pivots(M).min() < 1e-10 for M in (self.layers[0], *blocks))
+
+    def is_interior(self, point: Array) -> bool:
+        """Whether the slack at `point` is positive definite by more than the frame's error."""
+        slack = self.layers[0] @ point - (self.error + 1e-12) * cone_identity(self.cone)
+        definite = (lapack.dpotrf(block)[1] == 0 for block in self._matrices(slack))
+        return bool((slack[: self.cone.scalars] > 0).all()) and all(definite)
+
+    def centred(self, point: Array, shift: float) -> "Frame":
+        """Make the slack at `point`, plus `shift` times the identity, the identity."""
+        slack = self.layers[0] @ point + shift * cone_identity(self.cone)
+        return self._whitened(slack[: self.cone.scalars], list(self._matrices(slack)), 0.5, 1e-9)
+
+    def made_precise(self) -> "Frame":
+        if self.precise is not None:
+            return self
+        frame = copy.copy(self)
+        base, slope = map(as_flint, self.pencil.data)
+        unknowns = self.pencil.embedding or identity(base.ncols())
+        with ctx.workprec(PRECISION):
+            frame.precise = arb_mat(base - self.origin * slope), arb_mat(slope), arb_mat(unknowns)
+        for step in self.steps:
+            frame.precise = _applied(frame.precise, *step)
+        return frame._rounded()
+
+    def unknowns(self, point: Array) -> Iterator[list[fmpq]]:
+        """The pencil's x for a point of this frame, scaled to unit 1: short numbers first."""
+        unit = self.pencil.columns[self.pencil.lmi.unit]
+        if self.precise is None:
+            for _, change in self.steps[::-1]:
+                point = point if change is None else change @ point
+            if self.pencil.embedding is not None:
+                point = as_array(self.pencil.embedding) @ point
+            if point[unit] > 0:
+                yield [binary(value) for value in (point / point[unit]).tolist()]
+            return
+        with ctx.workprec(PRECISION):
+            x = [value.mid() for value in (self.precise[2] * _balls(point[:, None])).entries()]
+        for bits in (64, 128, PRECISION) if x[unit] > 0 else ():
+            with ctx.workprec(bits):
+                rounded = [(value / x[unit]).mid().fmpq() for value in x]
+            yield rounded
+
+    def pulled_back(self, dual: Array, point: Array) -> tuple[Array, Array]:
+        """A dual solution and a point of this frame, on the rows and columns of `pencil.data`."""
+        dual = dual * _weights(self.cone)
+        for rows, unknowns in self.steps[::-1]:
+            dual = dual if rows is None else dual @ rows
+            point = point if unknowns is None else unknowns @ point
+        return dual, point
+
+    def _matrices(self, packed: Array) -> Iterator[Array]:
+        return (packed[rows][packing(size).positions] for size, rows in self.pencil.blocks())
+
+    def _whitened(self, scalars: Array, blocks: list[Array], power: float, floor: float) -> "Frame":
+        size = self.layers.shape[1]
+        transform = np.zeros((size, size))
+        transform.flat[: len(scalars) * (size + 1) : size + 1] = 1 / np.maximum(scalars, floor)
+        for block, (_, rows) in zip(blocks, self.pencil.blocks(), strict=True):
+            values, vectors, _ = lapack.dsyev(block)
+            values = np.maximum(values, floor * max(values[-1], floor))
+            transform[rows, rows] = _congruence((vectors * values**-power) @ vectors.T)
+        return self._transformed(transform, None)
+
+    def _moved(self, parameter: fmpq) -> "Frame":
+        frame, distance = copy.copy(self), parameter - self.origin
+        if distance == 0:
+            return frame
+        frame.origin = parameter
+        if self.precise is None:
+            frame.layers = self.layers.copy()
+            frame.layers[::2] -= float(distance) * self.layers[1::2]
+            return frame
+        base, slope, unknowns = self.precise
+        with ctx.workprec(PRECISION):
+            frame.precise = base - distance * slope, slope, unknowns
+        return frame._rounded()
+
+    def _transformed(self, rows: Array | None, unknowns: Array | None) -> "Frame":
+        frame = copy.copy(self)
+        frame.steps = (*self.steps, (rows, unknowns))
+        if self.precise is not None:
+            frame.precise = _applied(self.precise, rows, unknowns)
+            return frame._rounded()
+        if rows is None:
+            assert unknowns is not None
+            frame.layers, sizes = self.layers @ unknowns, abs(self.layers[:2]) @ abs(unknowns)
+        else:
+            frame.layers, sizes = rows @ self.layers, abs(rows) @ abs(self.layers[:2])
+        frame.layers[2:] += sizes * _noise(sizes.shape)  # the product's own rounding
+        return frame
+
+    def _rounded(self) -> "Frame":
+        assert self.precise is not None
+        entries = [float(entry) for part in self.precise[:2] for entry in part.entries()]
+        self.layers = np.array(entries).reshape(2, self.precise[0].nrows(), -1)
+        return self
+
+
+def _balls(M: Array) -> arb_mat:
+    return arb_mat(M.shape[0], M.shape[1], M.ravel().tolist())
+
+
+def _applied(
+    precise: tuple[arb_mat, arb_mat, arb_mat], rows: Array | None, unknowns: Array | None
+) -> Any:
+    with ctx.workprec(PRECISION):
+        if rows is not None:
+            left = _balls(rows)
+            return (left * precise[0]).mid(), (left * precise[1]).mid(), precise[2]
+        assert unknowns is not None
+        right = _balls(unknowns)
+        return tuple((part * right).mid() for part in precise)
+
+
+def _orthonormalizer(M: Array) -> Array:
+    """W such that M W has orthonormal columns."""
+    width = M.shape[1]
+    if len(M) < width:
+        M = np.vstack([M, np.zeros((width - len(M), width))])
+    R = lapack.dgeqrf(M)[0][:width] * _upper(width)
+    smallest = 1e-15 * np.sqrt((M * M).sum(axis=0)) + 1e-150
+    R.flat[:: width + 1] = np.where(abs(R.diagonal()) > smallest, R.diagonal(), smallest)
+    return lapack.dtrtri(R)[0]
+
+
+def _pivots(M: Array) -> Array:
+    """How far each column, relative to its length, is from the span of those before it."""
+    if len(M) < M.shape[1]:
+        return np.zeros(1)
+    return abs(lapack.dgeqrf(M)[0].diagonal()) / (np.sqrt((M * M).sum(axis=0)) + 1e-300)
+
+
+def _is_orthonormal(M: Array) -> bool:
+    return bool(abs(M.T @ M - np.eye(M.shape[1])).max() < 0.01)
+
+
+def _congruence(S: Array) -> Array:
+    """The map X -> S X S on packed matrices. S is cut to 25 bits, so that the map is exact."""
+    quantum = 2.0 ** (np.frexp(abs(S).max())[1] - 25)
+    flat = (np.rint(S / quantum) * quantum).ravel()
+    ia, jb, ib, ja, off_diagonal = _congruence_positions(len(S))
+    return flat[ia] * flat[jb] + off_diagonal * flat[ib] * flat[ja]
+
+
+@lru_cache(maxsize=64)
+def _congruence_positions(size: int) -> tuple[Any, ...]:
+    a, b, _, _ = packing(size)
+    i, j = size * a[:, None], size * b[:, None]
+    return i + a, j + b, i + b, j + a, (a != b).astype(float)
+
+
+@lru_cache(maxsize=64)
+def _upper(size: int) -> Array:
+    return np.triu(np.ones((size, size)))
+
+
+@lru_cache(maxsize=64)
+def _noise(shape: tuple[int, ...]) -> Array:
+    return 2 * EPSILON * np.sin(np.arange(np.prod(shape)) ** 2.0 + 1).reshape(shape)
+
+
+@lru_cache(maxsize=256)
+def _weights(cone: Cone) -> Array:
+    return np.concatenate([np.ones(cone.scalars), *(packing(size).weights for size in cone.blocks)])
+
+
+@lru_cache(maxsize=256)
+def _incidence(cone: Cone) -> Array:
+    """Which scalar row, or which two signals, scale each packed row."""
+    unit, start = np.eye(cone.scalars + sum(cone.blocks)), cone.scalars
+    parts = [unit[:start]]
+    for size in cone.blocks:
+        parts.append(unit[start + packing(size).rows] + unit[start + packing(size).columns])
+        start += size
+    return np.concatenate(parts)

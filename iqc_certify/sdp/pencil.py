@@ -1,0 +1,228 @@
+"""An exact LMI laid out as one cone constraint: (base - t slope) x is in the cone.
+
+x stacks the unknowns. The driver maximizes t, which is the gap 1 - rho2 unless said otherwise.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+import numpy as np
+from flint import fmpq, fmpq_mat
+from numpy.typing import NDArray
+
+from iqc_certify.core.exact import echelon, identity, plus_multiple, submatrix
+from iqc_certify.core.lmi.forms import Condition, Lmi, Term
+from iqc_certify.sdp.solvers import Array, Cone, packing
+
+Exact: TypeAlias = Any  # a NumPy array of FLINT rationals
+ZERO = fmpq(0)
+
+
+def exact_array(values: Sequence[Any]) -> Exact:
+    return np.fromiter(values, dtype=object, count=len(values))
+
+
+def as_flint(array: Exact) -> fmpq_mat:
+    return fmpq_mat(array.shape[0], array.shape[1], array.ravel().tolist())
+
+
+def as_array(M: fmpq_mat) -> Array:
+    return np.array(M.entries(), dtype=float).reshape(M.nrows(), M.ncols())
+
+
+@dataclass(frozen=True)
+class Pencil:
+    lmi: Lmi
+    columns: dict[str, int]  # where each unknown starts in x; a matrix is packed
+    data: Exact  # (base, slope) x rows x unknowns. Off-diagonal entries are not weighted.
+    cone: Cone
+    drift: Exact  # the drift is this row times x
+    embedding: fmpq_mat | None = None  # if set, `data` acts on z, and x = embedding z
+
+    def values(self, x: Sequence[fmpq]) -> dict[str, fmpq | fmpq_mat]:
+        """x by the names of the unknowns."""
+        values: dict[str, fmpq | fmpq_mat] = {}
+        for name, start in self.columns.items():
+            size = self.lmi.matrices.get(name)
+            if size is None:
+                values[name] = x[start]
+            else:
+                values[name] = fmpq_mat(
+                    size, size, [x[start + i] for i in packing(size).positions.ravel().tolist()]
+                )
+        return values
+
+    def blocks(self) -> Iterator[tuple[int, slice]]:
+        """The size and the rows of each semidefinite block."""
+        start = self.cone.scalars
+        for size in self.cone.blocks:
+            yield size, slice(start, start + size * (size + 1) // 2)
+            start += size * (size + 1) // 2
+
+    def restricted(self, basis: fmpq_mat) -> "Pencil":
+        """The pencil on the unknowns z, where the present ones are basis z."""
+        data = np.stack([exact_array((as_flint(part) * basis).entries()) for part in self.data])
+        embedding = basis if self.embedding is None else self.embedding * basis
+        return replace(self, data=data.reshape(2, -1, basis.ncols()), embedding=embedding)
+
+    def without_redundancy(self) -> "Pencil":
+        """Drop unknowns that change nothing, and directions in which a block is always zero."""
+        width = self.data.shape[2]
+        scalars = np.flatnonzero(self.data[:, : self.cone.scalars].astype(bool).any(axis=(0, 2)))
+        singles, sizes = [scalars], []
+        blocks: list[Any] = []
+        for size, rows in self.blocks():
+            matrices = self.data[:, rows][:, packing(size).positions]
+            _, pivots = echelon(as_flint(matrices.transpose(0, 3, 1, 2).reshape(-1, size)))
+            kept = rows.start + principal_rows(size, tuple(pivots))
+            (singles if len(pivots) <= 1 else blocks).append(kept)
+            sizes += [len(pivots)] * (len(pivots) > 1)
+        cone = Cone(sum(map(len, singles)), tuple(sizes))
+        smaller = replace(self, data=self.data[:, np.concatenate(singles + blocks)], cone=cone)
+        # The combination of unknowns that has no effect may vary with t, so take a generic t.
+        _, pivots = echelon(as_flint(smaller.data[0] - fmpq(314159, 1000003) * smaller.data[1]))
+        if len(pivots) == width:
+            return smaller
+        return smaller.restricted(submatrix(identity(width), range(width), pivots))
+
+    def with_floor(self, floor: fmpq) -> "Pencil":
+        """Also require drift <= floor x gap."""
+        return self._with_row(self.data, -self.drift, -floor * self._unit_row())
+
+    def floor_at(self, gap: fmpq) -> "Pencil":
+        """The pencil at one gap, whose parameter t is minus a bound on the floor."""
+        fixed = np.stack([self.data[0] - gap * self.data[1], ZERO * self.data[1]])
+        return self._with_row(fixed, -self.drift, gap * self._unit_row())
+
+    def _unit_row(self) -> Exact:
+        return exact_array([fmpq(i == self.columns[self.lmi.unit]) for i in range(len(self.drift))])
+
+    def _with_row(self, data: Exact, base: Exact, slope: Exact) -> "Pencil":
+        row = np.stack([base, slope])
+        if self.embedding is not None:
+            row = exact_array((as_flint(row) * self.embedding).entries()).reshape(2, -1)
+        data = np.concatenate([row[:, None], data], axis=1)
+        return replace(self, data=data, cone=self.cone._replace(scalars=self.cone.scalars + 1))
+
+
+def row_count(lmi: Lmi) -> int:
+    """About how many rows its pencil has, without assembling it."""
+    sizes = (len(condition.basis.signals) for condition in lmi.conditions)
+    return sum(size * (size + 1) // 2 for size in sizes) + len(lmi.scalars)
+
+
+def assemble(lmi: Lmi) -> Pencil:
+    columns, width = {}, 0
+    for name in (*lmi.matrices, *lmi.scalars):
+        size = lmi.matrices.get(name, 1)
+        columns[name] = width
+        width += size * (size + 1) // 2
+    signs = [(lmi.unit, 1, 0)]
+    drift = np.full(width, ZERO)
+    for use in (use for condition in lmi.conditions for use in condition.uses):
+        if not use.fact.equality:
+            signs.append((use.unknown, use.weight, use.rate))
+        if use.fact.constant:
+            drift[columns[use.unknown]] += use.weight * use.fact.constant
+    sign_rows: Exact = np.full((2, len(signs), width), ZERO)
+    for index, (unknown, weight, rate) in enumerate(signs):
+        sign_rows[:, index, columns[unknown]] = fmpq(weight + rate), fmpq(rate)
+
+    scalars, sizes = [sign_rows], []
+    blocks: list[Exact] = []
+    for condition in lmi.conditions:
+        size = len(condition.basis.signals)
+        rows = _condition_rows(condition, lmi, columns, width)
+        used = rows.astype(bool).any(axis=(0, 2))
+        triangle = size * (size + 1) // 2
+        scalars.append(rows[:, triangle:][:, used[triangle:]])
+        for group in _connected_signals(size, used[:triangle].tobytes()):
+            (scalars if len(group) == 1 else blocks).append(rows[:, principal_rows(size, group)])
+            sizes += [len(group)] * (len(group) > 1)
+    cone = Cone(sum(rows.shape[1] for rows in scalars), tuple(sizes))
+    return Pencil(lmi, columns, np.concatenate(scalars + blocks, axis=1), cone, drift)
+
+
+@lru_cache(maxsize=1024)
+def principal_rows(size: int, group: tuple[int, ...]) -> NDArray[np.intp]:
+    """The packed positions of the principal submatrix on `group`."""
+    indices, small = np.array(group, dtype=np.intp), packing(len(group))
+    return packing(size).positions[indices[small.rows], indices[small.columns]]
+
+
+@lru_cache(maxsize=1024)
+def _connected_signals(size: int, used: bytes) -> list[tuple[int, ...]]:
+    """The diagonal blocks of a matrix with these packed entries in use."""
+    linked = np.frombuffer(used, dtype=bool)[packing(size).positions]
+    for _ in range(size.bit_length()):
+        linked = linked | (linked @ linked)
+    groups = (tuple(np.flatnonzero(line).tolist()) for line in linked)
+    return [group for group in dict.fromkeys(groups) if group]
+
+
+def _condition_rows(condition: Condition, lmi: Lmi, columns: dict[str, int], width: int) -> Exact:
+    """The packed remainder, then the multipliers of the bounds, as linear functions of x."""
+    size, full = len(condition.basis.signals), condition.basis.size
+    triangle = size * (size + 1) // 2
+    rows = np.full((2, triangle + len(condition.bounds), width), ZERO)
+    for name, order in lmi.matrices.items():
+        terms = [term for term in condition.terms if term.unknown == name]
+        where = slice(columns[name], columns[name] + order * (order + 1) // 2)
+        for part, weights in enumerate(
+            ([t.weight + t.rate for t in terms], [t.rate for t in terms])
+        ):
+            if any(weights):
+                rows[part, :triangle, where] = _congruences(terms, weights, order, size, full)
+
+    linear = [term for term in condition.terms if term.unknown not in lmi.matrices]
+    linear += [Term(name, fact.form, -weight, -rate) for name, fact, weight, rate in condition.uses]
+    forms: dict[tuple[int, int], fmpq_mat] = {}
+    zero = condition.basis.zero()
+    for name, form, weight, rate in linear:
+        for key, factor in (((0, columns[name]), weight + rate), ((1, columns[name]), rate)):
+            if factor:
+                forms[key] = plus_multiple(forms.get(key, zero), factor, form)
+    entries = _flat_positions(size, full)
+    for (part, column), form in forms.items():
+        remainder, multipliers = condition.cancel_values(form)
+        flat = remainder.entries()
+        rows[part, :, column] = exact_array([flat[i] for i in entries] + multipliers)
+    return rows
+
+
+@lru_cache(maxsize=256)
+def _flat_positions(size: int, full: int) -> list[int]:
+    return list(map(int, packing(size).rows * full + packing(size).columns))
+
+
+def _congruences(terms: list[Term], weights: list[Any], order: int, size: int, full: int) -> Exact:
+    """The map from a packed P to the packed sum of weight T'PT."""
+    wanted = [a * full + i for a in range(order) for i in range(size)]
+    pairs = [
+        (term.matrix.entries(), weight)
+        for term, weight in zip(terms, weights, strict=True)
+        if weight
+    ]
+    flat = fmpq_mat([[T[i] for i in wanted] for T, _ in pairs])
+    weighted = fmpq_mat([[weight * T[i] for i in wanted] for T, weight in pairs])
+    products = exact_array(
+        (flat.transpose() * weighted).entries()
+    )  # sums of weight T[a, i] T[b, j]
+    direct, mirrored, off_diagonal = _product_positions(order, size)
+    result = products[direct]
+    result[:, off_diagonal] += products[mirrored]
+    return result
+
+
+@lru_cache(maxsize=64)
+def _product_positions(order: int, size: int) -> tuple[NDArray[np.intp], ...]:
+    i, j = packing(size).rows[:, None], packing(size).columns[:, None]
+    a, b = packing(order).rows, packing(order).columns
+    off_diagonal = np.flatnonzero(a != b)
+
+    def position(a: NDArray[np.intp], b: NDArray[np.intp]) -> NDArray[np.intp]:
+        return (a * size + i) * order * size + b * size + j
+
+    return position(a, b), position(b, a)[:, off_diagonal], off_diagonal

@@ -1,0 +1,220 @@
+"""Thin adapters that solve one margin problem. Nothing they return is trusted.
+
+    maximize t   subject to   G z - t e in the cone,   e' G z = e' e
+
+The cone is a product of nonnegative numbers and semidefinite matrices, and e is its identity.
+Matrices are packed by columns of the upper triangle, with off-diagonal entries times sqrt(2).
+"""
+
+import warnings
+from collections.abc import Callable
+from functools import cache, lru_cache, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from iqc_certify.base.errors import unknown_name
+
+Array = NDArray[np.float64]
+SPARSE_FROM = 24  # unknowns; with fewer, a sparser basis costs more than it saves
+
+
+class Cone(NamedTuple):
+    scalars: int
+    blocks: tuple[int, ...]
+
+
+class Packing(NamedTuple):
+    """Where the entries of a symmetric matrix go."""
+
+    rows: NDArray[np.intp]
+    columns: NDArray[np.intp]
+    weights: Array
+    positions: NDArray[np.intp]  # of entry (i, j) in the packed vector
+
+
+@lru_cache(maxsize=256)
+def packing(size: int) -> Packing:
+    columns, rows = np.tril_indices(size)
+    positions = np.zeros((size, size), dtype=np.intp)
+    positions[rows, columns] = positions[columns, rows] = np.arange(len(rows))
+    return Packing(rows, columns, np.where(rows == columns, 1.0, np.sqrt(2)), positions)
+
+
+@lru_cache(maxsize=256)
+def cone_identity(cone: Cone) -> Array:
+    diagonals = [packing(size).rows == packing(size).columns for size in cone.blocks]
+    return np.concatenate([np.ones(cone.scalars), *diagonals])
+
+
+class Solution(NamedTuple):
+    point: Array  # z
+    margin: float  # t
+    dual: Array  # the multiplier of the cone constraint
+
+
+class Solver(NamedTuple):
+    """`solve(G, cone)` returns None if it has nothing to offer."""
+
+    solve: Callable[[Array, Cone], Solution | None]
+
+
+def _standard_form(G: Array, cone: Cone) -> tuple[Array, Array, Array]:
+    """(c, A, b) of: minimize c'x subject to b - A x in {0} x cone, with x = (z, t)."""
+    e = cone_identity(cone)
+    rows, unknowns = G.shape
+    A, b, c = (
+        np.zeros((rows + 1, unknowns + 1), order="F"),
+        np.zeros(rows + 1),
+        np.zeros(unknowns + 1),
+    )
+    A[0, :-1], b[0] = e @ G, e @ e
+    A[1:, :-1], A[1:, -1] = -G, e
+    c[-1] = -1
+    return c, A, b
+
+
+def _solution(x: Any, dual: Any) -> Solution | None:
+    point, multiplier = np.array(x, dtype=float), np.array(dual, dtype=float)
+    if not np.isfinite(point.sum() + multiplier.sum()):
+        return None
+    return Solution(point[:-1], float(point[-1]), multiplier)
+
+
+class _Columns(NamedTuple):
+    """The attributes of a SciPy CSC matrix that Clarabel reads. Making a real one costs a solve."""
+
+    data: list[float]
+    indices: list[int]
+    indptr: list[int]
+    shape: tuple[int, int]
+    has_canonical_format: bool = True
+
+
+@lru_cache(maxsize=16)
+def _clarabel_layout(cone: Cone, rows: int, columns: int) -> tuple[Any, _Columns, _Columns]:
+    import clarabel
+
+    cones = [clarabel.ZeroConeT(1), clarabel.NonnegativeConeT(cone.scalars)]
+    cones += [clarabel.PSDTriangleConeT(size) for size in cone.blocks]
+    dense = _Columns(
+        [], list(range(rows)) * columns, list(range(0, rows * columns + 1, rows)), (rows, columns)
+    )
+    return cones, _Columns([], [], [0] * (columns + 1), (columns, columns)), dense
+
+
+@cache
+def _clarabel_settings() -> Any:
+    import clarabel
+
+    settings = clarabel.DefaultSettings()
+    settings.verbose, settings.max_threads, settings.max_iter = False, 1, 60
+    settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 1e-12
+    # The problem arrives conditioned, dense and without redundant rows.
+    settings.equilibrate_enable = settings.presolve_enable = False
+    settings.chordal_decomposition_enable = False
+    settings.iterative_refinement_enable = False
+    settings.static_regularization_constant = 1e-7  # at the default, factoring often breaks down
+    return settings
+
+
+def _sparser(G: Array, cone: Cone) -> tuple[Array, Array]:
+    """(G W, W), where the new unknowns are well-chosen rows of G, scalar ones where possible."""
+    from scipy.linalg import qr
+
+    preference = np.where(np.arange(len(G)) < cone.scalars, 30.0, 1.0)
+    chosen = qr(G.T * preference, mode="r", pivoting=True)[1][: G.shape[1]]
+    change = np.linalg.inv(G[chosen])
+    sparser = G @ change
+    sparser[chosen] = np.eye(len(chosen))
+    return sparser, change
+
+
+def _solve_with_clarabel(G: Array, cone: Cone) -> Solution | None:
+    import clarabel
+
+    G, change = _sparser(G, cone) if G.shape[1] >= SPARSE_FROM else (G, None)
+    c, A, b = _standard_form(G, cone)
+    cones, no_quadratic, dense = _clarabel_layout(cone, *A.shape)
+    if change is None:
+        matrix = dense._replace(data=A.ravel(order="F").tolist())
+    else:
+        columns, rows = np.nonzero(A.T)
+        starts = np.searchsorted(columns, np.arange(A.shape[1] + 1))
+        matrix = _Columns(A[rows, columns].tolist(), rows.tolist(), starts.tolist(), dense.shape)
+    problem = (no_quadratic, c.tolist(), matrix, b.tolist(), cones)
+    result = clarabel.DefaultSolver(*problem, _clarabel_settings()).solve()
+    found = _solution(result.x, result.z[1:])
+    return found if found is None or change is None else found._replace(point=change @ found.point)
+
+
+def _solve_with_scs(G: Array, cone: Cone) -> Solution | None:
+    import scs
+    from scipy.sparse import csc_matrix
+
+    c, A, b = _standard_form(G, cone)
+    order, start = [np.arange(1 + cone.scalars)], 1 + cone.scalars
+    for size in cone.blocks:  # SCS packs the lower triangle by columns
+        order.append(start + packing(size).positions[np.triu_indices(size)])
+        start += len(order[-1])
+    rows = np.concatenate(order)
+    data = {"A": csc_matrix(A[rows]), "b": b[rows], "c": c}
+    cones = {"z": 1, "l": cone.scalars, "s": list(cone.blocks)}
+    result = scs.solve(data, cones, verbose=False, eps_abs=1e-8, eps_rel=1e-8, max_iters=5000)
+    return _solution(result["x"], result["y"][np.argsort(rows)][1:])
+
+
+def _solve_with_cvxpy(name: str, G: Array, cone: Cone) -> Solution | None:
+    import cvxpy
+
+    e = cone_identity(cone)
+    x: Any = cvxpy.Variable(G.shape[1] + 1)
+    slack, start = np.column_stack([G, -e]), cone.scalars
+    constraints: list[Any] = [slack[:start] @ x >= 0] if start else []
+    for size in cone.blocks:
+        _, _, weights, positions = packing(size)
+        block = (slack[start : start + len(weights)] / weights[:, None])[positions.ravel()]
+        constraints.append(cvxpy.reshape(block @ x, (size, size), order="C") >> 0)
+        start += len(weights)
+    with warnings.catch_warnings(action="ignore"):
+        cvxpy.Problem(cvxpy.Maximize(x[-1]), [*constraints, e @ G @ x[:-1] == e @ e]).solve(
+            solver=name
+        )
+    duals = [np.atleast_1d(constraint.dual_value) for constraint in constraints]
+    for i, size in enumerate(cone.blocks, start=bool(cone.scalars)):
+        rows, columns, weights, _ = packing(size)
+        duals[i] = duals[i][rows, columns] * weights
+    return _solution(x.value, np.concatenate(duals))
+
+
+def _guarded(
+    solve: Callable[[Array, Cone], Solution | None], G: Array, cone: Cone
+) -> Solution | None:
+    try:
+        return solve(G, cone) if np.isfinite(G.sum()) else None
+    except (KeyboardInterrupt, SystemExit, ImportError):
+        raise
+    except BaseException:  # a Rust panic is not an Exception
+        return None
+
+
+def find_solver(name: str) -> Solver:
+    """`clarabel` and `scs` are called directly; `cvxpy:NAME` or any other name goes to cvxpy."""
+    folded = str(name).strip().lower()
+    if folded == "clarabel":
+        return Solver(partial(_guarded, _solve_with_clarabel))
+    if folded == "scs":
+        return Solver(partial(_guarded, _solve_with_scs))
+    from cvxpy.reductions.solvers.defines import INSTALLED_CONIC_SOLVERS, SOLVER_MAP_CONIC
+
+    def handles_matrices(solver: Any) -> bool:
+        return any("PSD" in kind.__name__ for kind in solver.SUPPORTED_CONSTRAINTS)
+
+    able = [
+        key.lower() for key in INSTALLED_CONIC_SOLVERS if handles_matrices(SOLVER_MAP_CONIC[key])
+    ]
+    bare = folded.removeprefix("cvxpy:")
+    if bare not in able:
+        raise unknown_name("semidefinite solver", name, able)
+    return Solver(partial(_guarded, partial(_solve_with_cvxpy, bare.upper())))

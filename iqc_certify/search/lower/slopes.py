@@ -1,0 +1,77 @@
+"""The extreme linear members of a class, read off its inequalities.
+
+On u = z y, with z real or a scaled rotation, an inequality is linear in the Gram coordinates
+(|y|^2, <y, u>, |u|^2). So the members form a convex set, with straight edges between corners.
+"""
+
+from itertools import combinations
+from typing import NamedTuple
+
+from flint import fmpq, fmpq_mat
+
+from iqc_certify.core.classes.assumptions import Assumption, Point, Slope
+from iqc_certify.core.exact import inner, sqrt_bounds
+from iqc_certify.core.system import Dynamics
+
+DIGITS = 45  # of an irrational slope
+Gram = tuple[fmpq, fmpq, fmpq]
+ZERO, ONE = fmpq(0), fmpq(1)
+
+
+class Corner(NamedTuple):
+    gram: Gram
+    active: frozenset[int]  # the inequalities on whose boundary it lies
+
+
+def corners(kind: Assumption) -> list[Corner]:
+    """Only the real ones for a class of functions."""
+    lines, found = _lines(kind), dict[Gram, frozenset[int]]()
+
+    def add(options: list[Gram], *active: int) -> None:
+        for p, q, r in options:
+            gram = (ONE, q / p, r / p) if p else (p, q, ONE)
+            holds = all(a * gram[0] + b * gram[1] + c * gram[2] >= 0 for a, b, c in lines)
+            if holds and (p or r) and gram[0] * gram[2] >= gram[1] ** 2:
+                found[gram] = found.get(gram, frozenset()).union(active)
+                return
+
+    add([(ZERO, ZERO, ONE)], *(i for i, line in enumerate(lines) if not line[2]))
+    for i, (a, b, c) in enumerate(lines):  # the roots of a + b h + c h^2, rounded inward
+        if c and b * b >= 4 * a * c:
+            for sign in (-1, 1):
+                roots = [(sign * d - b) / (2 * c) for d in sqrt_bounds(b * b - 4 * a * c, DIGITS)]
+                add([(ONE, h, h * h) for h in roots], i)
+        elif b and not c:
+            add([(ONE, -a / b, (a / b) ** 2)], i)
+    for (i, (a, b, c)), (j, (d, e, f)) in combinations(enumerate(lines), 2):
+        if not kind.is_function:
+            add([(b * f - c * e, c * d - a * f, a * e - b * d)], i, j)
+    return [Corner(*item) for item in found.items()]
+
+
+def _lines(kind: Assumption) -> list[Gram]:
+    """The coefficients of each inequality between a point and the solution."""
+    y, u = fmpq_mat([[1, 0]]), fmpq_mat([[0, 1]])
+    point, solution = Point(y, u, inner(y, u) / 2), Point(0 * y, 0 * u, fmpq_mat(2, 2))
+    forms = [one.form(point, solution) for one in kind.witness_inequalities()]
+    forms += [i.form(solution, point) for i in kind.witness_inequalities() if i.pairs == "ordered"]
+    return list(dict.fromkeys((Q[0, 0], 2 * Q[0, 1], Q[1, 1]) for Q in forms))
+
+
+def slopes_near(gram: Gram) -> list[Slope]:
+    """The slope with these coordinates; if it is irrational, one on each side."""
+    p, q, r = gram
+    if not p:
+        return [Slope(None)]
+    return [Slope(q / p, s / p) for s in dict.fromkeys(sqrt_bounds(p * r - q * q, DIGITS))]
+
+
+def step_size(system: Dynamics) -> fmpq:
+    """How far a unit oracle value moves a point, whatever the states hold. It scales slopes."""
+    proximal = [-system.D[i, i] for i in range(len(system.calls))]
+    if any(proximal):
+        return max(proximal)
+    moves = [system.D]
+    for _, A, B in system.modes:
+        moves += [system.C * B, system.C * (A * B)]
+    return max((abs(entry) for M in moves for entry in M.entries()), default=ZERO) or ONE

@@ -1,0 +1,94 @@
+"""Orbits in one plane, for a method with one call. They need no solver."""
+
+import math
+
+import numpy as np
+from flint import fmpq
+
+from iqc_certify.search.lower.margins import (
+    NEVER,
+    Margins,
+    Mixture,
+    lowest_dips,
+    neighbours,
+)
+from iqc_certify.search.lower.response import Numbers
+
+# Every polygon and star of a short period, and then polygons of ever longer periods.
+_STARS = [(n, K) for K in range(3, 17) for n in range(1, (K + 1) // 2) if math.gcd(n, K) == 1]
+_LONG = sorted({round(17 * 1.2**power) for power in range(80)})
+_WINDINGS, _PERIODS = np.array(_STARS + [(1, K) for K in _LONG]).T
+# In turns: a spiral is most constrained by the point one winding further in.
+_NEAR_ONE_TURN = 1 + np.outer([-1, 1], np.geomspace(1e-3, 0.3, 6)).reshape(-1, 1)
+
+
+def regular_cycle(margins: Margins) -> tuple[Margins, Mixture] | None:
+    """The shortest cycle on the corners of a regular polygon."""
+    turns = _WINDINGS / _PERIODS
+    points = _unit_points(margins, turns)
+    least = np.full(len(turns), np.inf)
+    for pair in margins.pairs:
+        alone, _, across = (form[:, 0, 0] for form in margins.forms(pair, points))
+        # Two corners at an angle t have the margin Re(across (e^(it) - 1)), which is divided here
+        # by 1 - cos t. Neighbours have the least.
+        corners = -across.real - abs(across.imag) / np.tan(np.pi / _PERIODS)
+        least = np.minimum(least, corners if pair.related else alone.real)
+    for i in np.flatnonzero(least > margins.least)[:1]:
+        y, u = points[i, 0, :, 0]
+        value = np.array([(y.conjugate() * u).real / 2])
+        mixture = Mixture(turns[i : i + 1], _inputs(margins, u), value, least[i])
+        return margins.at(fmpq(1), int(_PERIODS[i])), mixture
+    return None
+
+
+def single_spiral(margins: Margins) -> Mixture | None:
+    """A spiral whose margin is positive, if one is found."""
+    grid = margins.grid()
+    lags = np.unique([*range(1, 9), *np.geomspace(1, 8 / abs(margins.log) + 1, 24).round(), NEVER])
+    for _ in range(8):
+        turns = grid
+        for zooms_left in (3, 2, 1, 0):
+            points = _unit_points(margins, turns)
+            least, values = _best_margins(margins, turns, points, lags)
+            peaks = lowest_dips(-least, 2)
+            if zooms_left:
+                turns = np.unique(np.linspace(*neighbours(turns, peaks), 25).round(15))
+        best = peaks[:1]
+        if not (len(best) and least[best[0]] > margins.least):
+            return None
+        u = points[best[0], 0, 1, 0]
+        mixture = Mixture(turns[best], _inputs(margins, u), values[best], least[best[0]])
+        margin, violated = margins.scan(mixture)
+        if margin > max(mixture.margin / 2, margins.least):
+            return mixture
+        lags = np.unique([*lags, *(k for _, k in violated)])
+    return None
+
+
+def _best_margins(
+    margins: Margins, turns: Numbers, points: Numbers, lags: Numbers
+) -> tuple[Numbers, Numbers]:
+    """Each spiral's margin, and the function value that gives it.
+
+    Each row holds the value with the coefficient 1 or -1, or not at all.
+    """
+    own = np.maximum(np.round(_NEAR_ONE_TURN / turns), 1)
+    every = np.vstack([lags[:, None].repeat(len(turns), axis=1), own])
+    rows = [
+        margins.entries(pair, every if pair.related else np.array([[NEVER]]), turns, points)[0]
+        for pair in margins.pairs
+    ]
+    if not margins.pairs[0].Q[4, 4]:
+        return np.vstack(rows).min(axis=0), np.zeros(len(turns))
+    rising, falling = (entries.min(axis=0) for entries in rows)
+    return (rising + falling) / 2, (falling - rising) / 2
+
+
+def _unit_points(margins: Margins, turns: Numbers) -> Numbers:
+    """Each spiral with no error, scaled so that |y| |u| = 1."""
+    points = margins.signals(turns)[..., :1]
+    return points / np.sqrt(abs(points[:, :, :1]) + 1e-100)
+
+
+def _inputs(margins: Margins, u: complex) -> Numbers:
+    return np.array([[u, *[0] * len(margins.noisy)]])

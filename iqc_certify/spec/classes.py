@@ -1,0 +1,188 @@
+"""Classes of functions and operators by name, as problem files and the catalogue refer to them.
+
+A class table holds "class", "inequality" or both, and the constants that they need. "class" is a
+name, names joined by `&`, or a list of names, further tables and ready-made classes.
+"""
+
+import inspect
+import re
+from collections.abc import Container, Mapping
+from functools import cache, lru_cache
+from typing import Any
+
+from iqc_certify.base.errors import InputError, excerpt, unknown_name
+from iqc_certify.core.classes.assumptions import Assumption
+from iqc_certify.core.classes.composite import MAX_MEMBERS, Intersection, Stated, intersect
+from iqc_certify.core.classes.functions import LinearImage
+from iqc_certify.core.inputs import is_matrix_text, nested_rows
+from iqc_certify.core.records import Record
+from iqc_certify.methods.algorithm import Algorithm
+from iqc_certify.methods.expressions import Scope
+from iqc_certify.spec.finite_sum import FiniteSum
+from iqc_certify.spec.inequalities import constants_in, stated_class
+
+Assumed = Assumption | FiniteSum
+Table = Mapping[str, Any]
+TABLE_KEYS = ("class", "inequality", "name", "gradient")
+SYNONYMS = {
+    "polyak-lojasiewicz": "gradient-dominated",
+    "pl": "gradient-dominated",
+    "maximally-monotone": "monotone",
+}
+
+
+def known_classes() -> dict[str, type]:
+    classes = {
+        kind: cls
+        for kind, cls in Record.kinds.items()
+        if issubclass(cls, Assumption) and cls not in (Intersection, LinearImage, Stated)
+    }
+    return {**classes, "finite-sum": FiniteSum}
+
+
+def default_tables(algorithm: Algorithm, oracle: str) -> list[dict[str, Any]]:
+    """The classes that an algorithm is meant for, the usual one first."""
+    is_sum = algorithm.samples and oracle == algorithm.sampled
+    fallback = "finite-sum" if is_sum else algorithm.source.usual_class(oracle)
+    entry = algorithm.traits.assumes.get(oracle, fallback)
+    entries = entry if isinstance(entry, tuple) else (entry,)
+    return [{"class": one} if isinstance(one, str) else dict(one) for one in entries]
+
+
+def default_table(
+    algorithm: Algorithm, oracle: str, defined: Container[str] = ()
+) -> dict[str, Any]:
+    """The class that an oracle has unless the user says otherwise: the first that is `defined`."""
+    tables = default_tables(algorithm, oracle)
+    complete = (
+        table for table in tables if all(name in defined for name in table_constants(table))
+    )
+    return next(complete, tables[0]) if len(tables) > 1 else tables[0]
+
+
+def classes_of(table: Table) -> tuple[type, ...]:
+    """The classes that a table names, which share its constants."""
+    return tuple(cls for part in _parts(table) if isinstance(part, str) for cls in _named(part))
+
+
+def table_constants(table: Table) -> dict[str, inspect.Parameter]:
+    """The constants that a table can hold."""
+    constants = {}
+    for text in _texts(table):
+        for name in constants_in(text):
+            constants[name] = inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY)
+    for cls in classes_of(table):
+        constants.update(arguments_of(cls))
+    return constants
+
+
+def table_of(kind: Assumed) -> dict[str, Any]:
+    """A class as a problem file would state it, so that its constants can be varied."""
+    if isinstance(kind, Intersection):
+        tables = [table_of(member) for member in kind.members]
+        merged = {key: value for table in tables for key, value in table.items()}
+        if any(merged[key] != table[key] for table in tables for key in table.keys() - {"class"}):
+            return {"class": tables}
+        return merged | {"class": [part for table in tables for part in _parts(table)]}
+    names = {cls: name for name, cls in known_classes().items()}
+    if type(kind) not in names:
+        return {"class": [kind]}
+    cls: type = type(kind)
+    constants = {name: _typed(getattr(kind, name)) for name in arguments_of(cls)}
+    return {"class": names[cls], **{k: v for k, v in constants.items() if v is not None}}
+
+
+def _typed(value: Any) -> Any:
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, list | tuple):
+        return [_typed(item) for item in value]
+    return None if value is None else str(value)
+
+
+def _parts(table: Table) -> list[Any]:
+    entry = table.get("class", [])
+    parts = entry if isinstance(entry, list) else [entry]
+    if len(parts) > MAX_MEMBERS or not all(isinstance(p, str | dict | Assumption) for p in parts):
+        raise InputError(f"a class is a name, or a short list of names, not {excerpt(entry)}")
+    return parts
+
+
+def _texts(table: Table) -> list[str]:
+    entry = table.get("inequality", [])
+    texts = entry if isinstance(entry, list) else [entry]
+    if len(texts) > MAX_MEMBERS or not all(isinstance(text, str) for text in texts):
+        raise InputError(f"an inequality is text, or a short list of texts, not {excerpt(entry)}")
+    return texts
+
+
+@lru_cache(maxsize=256)
+def _named(text: str) -> tuple[type, ...]:
+    by_letters = {name.replace("-", ""): cls for name, cls in known_classes().items()}
+    by_letters |= {k.replace("-", ""): known_classes()[name] for k, name in SYNONYMS.items()}
+    found = []
+    for name in re.split(r"[&,]|\band\b", text, maxsplit=MAX_MEMBERS):
+        letters = re.sub(r"[\s_-]", "", name.lower())
+        if letters not in by_letters:
+            raise unknown_name("class", name.strip(), known_classes())
+        found.append(by_letters[letters])
+    return tuple(found)
+
+
+@cache
+def arguments_of(cls: type) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(cls).parameters
+
+
+def construct(table: Table, scope: Scope, names: Mapping[str, str] | None = None) -> Assumed:
+    """The class that a table states.
+
+    A constant that it leaves out is looked up in `scope`, by its own name or the one in `names`.
+    """
+    accepted, values = table_constants(table), {}
+    for key in table.keys() - {*TABLE_KEYS, *accepted}:
+        raise unknown_name(f"constant of the class {_title(table)}", key, accepted)
+    for key, parameter in accepted.items():
+        name = key if names is None else names[key]
+        if key not in table and name not in scope.definitions:
+            if parameter.default is parameter.empty:
+                raise InputError(f"the class {_title(table)} needs a value for {name}")
+        elif parameter.annotation is str:
+            word = (
+                table[key]
+                if key in table
+                else scope.values.setdefault(name, scope.definitions[name])
+            )
+            if not isinstance(word, str):
+                raise InputError(f"{name} must be a word, not {excerpt(word)}")
+            values[key] = word.strip().lower()
+        else:
+            values[key] = _evaluated(table[key], key, scope) if key in table else scope[name]
+
+    members = [
+        cls(**{key: values[key] for key in arguments_of(cls) if key in values})
+        for cls in classes_of(table)
+    ]
+    for part in _parts(table):
+        if not isinstance(part, str):
+            members.append(construct(part, scope) if isinstance(part, dict) else part)
+    for text in _texts(table):
+        constants = Scope(values, scope.arithmetic)
+        members.append(stated_class(text, constants, table.get("name"), table.get("gradient")))
+    if len(members) == 1:
+        return members[0]
+    if not members or any(isinstance(kind, FiniteSum) for kind in members):
+        raise InputError("name one class, or several that are not finite sums")
+    return intersect(*members)
+
+
+def _title(table: Table) -> str:
+    named = " & ".join(part for part in _parts(table) if isinstance(part, str))
+    return named or "given by its inequality"
+
+
+def _evaluated(value: Any, name: str, scope: Scope) -> Any:
+    if is_matrix_text(value):
+        value = nested_rows(value, name)
+    if isinstance(value, list):
+        return [_evaluated(item, name, scope) for item in value]
+    return scope.evaluate(value, name)

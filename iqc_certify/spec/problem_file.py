@@ -1,0 +1,223 @@
+"""TOML problem files."""
+
+import os
+import re
+import tomllib
+from collections.abc import Collection
+from decimal import Decimal
+from typing import Any
+
+from iqc_certify.base.errors import InputError, excerpt, unknown_name
+from iqc_certify.base.files import PathLike, read_text
+from iqc_certify.methods.algorithm import Algorithm, switch_as_number
+from iqc_certify.methods.catalogue import canonical, catalogue, lookup
+from iqc_certify.methods.expressions import spelt_as
+from iqc_certify.methods.matrix_files import names_a_file
+from iqc_certify.methods.periodic import periodic
+from iqc_certify.methods.text_equations import TextEquations
+from iqc_certify.spec.classes import TABLE_KEYS, table_constants
+from iqc_certify.spec.setup import COMMON_NAMES, MAX_CASES, Setup
+
+FORMAT = 1
+MAX_BYTES = 2 * 2**20
+MAX_PARAMETERS = 1000
+# The time to read a dotted key grows with the square of its length.
+_LONG_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+){250}""")
+_NUMBER = (int, Decimal, str)
+_OPTIONS = {
+    "lmi": str,
+    "history": int,
+    "at_rho2": _NUMBER,
+    "tol": _NUMBER,
+    "solver": str,
+    "tight": bool,
+}
+_KEYS: dict[str, Any] = {
+    "format": int,
+    "title": str,
+    "algorithm": (str, dict),
+    "parameters": dict,
+    "assumptions": dict,
+    "cases": list,
+    "measure": str,
+    "reference": _NUMBER,
+    "schedule": dict,
+    "proof": dict,
+    "model": dict,
+    **_OPTIONS,
+}
+_MATRIX_KEYS = ("A", "B", "C", "D", "probabilities", "states", "calls", "name")
+_EQUATION_KEYS = ("update", "tables")
+
+
+def load_target(target: PathLike) -> Setup:
+    """A catalogue name, or else the path of a problem file."""
+    name = os.fspath(target)
+    looks_like_a_file = os.path.exists(name) or os.path.splitext(name)[1] or os.path.dirname(name)
+    if canonical(name) == "linear" and not looks_like_a_file:
+        raise InputError(
+            "a linear system is given by a problem file: [algorithm] with its matrix A"
+        )
+    return (
+        Setup(lookup(name))
+        if canonical(name) in catalogue() or not looks_like_a_file
+        else load_problem(name)
+    )
+
+
+def load_problem(path: PathLike) -> Setup:
+    data = read_table(path)
+    try:
+        return setup_from(data, os.path.dirname(path))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def read_table(path: PathLike) -> dict[str, Any]:
+    """The top-level table of a problem file, with its keys checked and in their usual case."""
+    text = read_text(path, MAX_BYTES)
+    try:
+        if _LONG_KEY.search(text):
+            raise InputError("a dotted key is limited to 250 parts")
+        data = known_keys(tomllib.loads(text, parse_float=Decimal), _KEYS, "key")
+        for key, value in data.items():
+            if not isinstance(value, _KEYS[key]):
+                raise InputError(f"{key} cannot be {excerpt(value)}")
+        if data.get("format", FORMAT) != FORMAT:
+            raise InputError(
+                f"its format is {data['format']}, and this version reads format {FORMAT}"
+            )
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except (ValueError, RecursionError, ArithmeticError) as error:
+        hint = 'An expression needs quotes, as in alpha = "1/L".'
+        raise InputError(f"{path} is not valid TOML: {error}. {hint}") from None
+    return data
+
+
+def known_keys(table: dict[str, Any], known: Collection[str], what: str) -> dict[str, Any]:
+    """The table with each key spelt as in `known`, whatever its letter case."""
+    result = {}
+    for key, value in table.items():
+        usual = spelt_as("_".join(key.replace("-", " ").split()), known)
+        if usual is None:
+            raise unknown_name(what, key, known)
+        if usual in result:
+            raise InputError(f"{usual} is given twice")
+        result[usual] = value
+    return result
+
+
+def setup_from(data: dict[str, Any], folder: str = "") -> Setup:
+    """`folder` is where the names of matrix files start from."""
+    if "algorithm" not in data:
+        raise InputError(
+            'it names no algorithm: add algorithm = "nesterov", or a table [algorithm]'
+        )
+    algorithm = _algorithm(data["algorithm"], folder)
+    if "schedule" in data:
+        names = algorithm.source.parameters
+        algorithm = periodic(algorithm, **known_keys(data["schedule"], names, "parameter"))
+    if not all(isinstance(case, dict) for case in data.get("cases", ())):
+        raise InputError("each case must be a table of parameters, under [[cases]]")
+    if len(data.get("cases", ())) > MAX_CASES:
+        raise InputError(f"a problem is limited to {MAX_CASES} cases; use a sweep")
+    setup = Setup(
+        algorithm,
+        assumptions=_assumptions(data.get("assumptions", {}), algorithm),
+        options={key: data[key] for key in _OPTIONS if key in data},
+        measure=data.get("measure"),
+        reference=str(data["reference"]) if "reference" in data else None,
+        title=data.get("title"),
+        has_model=bool(data.get("model")),
+    )
+    cases = [_parameters(case) for case in data.get("cases", ())]
+    return setup.with_values(_parameters(data.get("parameters", {}))).with_cases(cases)
+
+
+def _parameters(table: dict[str, Any]) -> dict[str, Any]:
+    if len(table) > MAX_PARAMETERS:
+        raise InputError(f"a problem is limited to {MAX_PARAMETERS} parameters")
+    values: dict[str, Any] = {}
+    for key, value in table.items():
+        if key.strip().lower() in _KEYS:
+            raise InputError(f"{key} is not a parameter: move it above the first [table]")
+        if key.strip() in values:
+            raise InputError(f"{key.strip()} is given twice")
+        values[key.strip()] = switch_as_number(key.strip(), value)
+    return values
+
+
+def _algorithm(entry: str | dict[str, Any], folder: str) -> Algorithm:
+    if isinstance(entry, str):
+        return lookup(entry)
+    table = known_keys(entry, _MATRIX_KEYS + _EQUATION_KEYS, "key in [algorithm]")
+    if not isinstance(table.get("name", ""), str):
+        raise InputError("the name of the algorithm must be text")
+    if table.keys() == {"name"}:
+        return lookup(table["name"])
+    if "update" in table:
+        for key in table.keys() - {"name", *_EQUATION_KEYS}:
+            raise InputError(f"[algorithm] has an update, so it cannot have {key} as well")
+        lines, tables = (_lines(table.get(key, []), key) for key in _EQUATION_KEYS)
+        return Algorithm(TextEquations("\n".join(lines), tables), name=table.get("name"))
+    if "A" not in table or "tables" in table:
+        raise InputError("[algorithm] needs an update, or the matrix A and no tables")
+    for key in table.keys() & {"A", "B", "C", "D", "probabilities"}:
+        table[key] = _located(table[key], folder)
+    return Algorithm(**table)
+
+
+def _lines(value: Any, key: str) -> list[str]:
+    lines = value if isinstance(value, list) else [value]
+    if not all(isinstance(line, str) for line in lines):
+        raise InputError(f"{key} must be text, or a list of texts")
+    return lines
+
+
+def _located(value: Any, folder: str) -> Any:
+    """A matrix, or a list of them, with the names of files made to start from `folder`."""
+
+    def located(item: Any) -> Any:
+        return os.path.join(folder, item.strip()) if names_a_file(item) else item
+
+    return [located(item) for item in value] if isinstance(value, list) else located(value)
+
+
+def _assumptions(table: dict[str, Any], algorithm: Algorithm) -> dict[str, dict[str, Any]]:
+    """[assumptions] is about the first oracle, and [assumptions.g] about g."""
+    oracles, named, first = algorithm.source.oracles, {}, {}
+    for key, value in table.items():
+        oracle = spelt_as(key.strip(), oracles)
+        if oracle is None and not isinstance(value, dict):
+            first[key] = value
+        elif oracle is None:
+            raise unknown_name("oracle", key, oracles)
+        elif oracle in named:
+            raise InputError(f"the assumptions on {oracle} are given twice")
+        else:
+            named[oracle] = value if isinstance(value, dict) else {"class": value}
+    if first:
+        if not oracles or oracles[0] in named:
+            raise InputError(
+                f"[assumptions] has keys that belong to no function: {', '.join(first)}"
+            )
+        named[oracles[0]] = first
+    return {oracle: _class_table(entry) for oracle, entry in named.items()}
+
+
+def _class_table(entry: dict[str, Any], nested: bool = False) -> dict[str, Any]:
+    """The table with its keys in their usual case."""
+
+    def respelt(table: dict[str, Any], known: Collection[str]) -> dict[str, Any]:
+        result = {spelt_as(key.strip(), known) or key: value for key, value in table.items()}
+        if len(result) < len(table):
+            raise InputError(f"a key is given twice among {excerpt(list(table))}")
+        return result
+
+    table = respelt(entry, TABLE_KEYS)
+    if isinstance(parts := table.get("class"), list | dict):
+        if (nested and any(isinstance(part, dict) for part in parts)) or isinstance(parts, dict):
+            raise InputError("give the classes of an intersection in one list")
+        table["class"] = [_class_table(p, True) if isinstance(p, dict) else p for p in parts]
+    return respelt(table, table_constants(table) or COMMON_NAMES)

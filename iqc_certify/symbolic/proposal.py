@@ -1,0 +1,242 @@
+"""A proof as someone proposes it: the table [proof] of a problem file."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from importlib import resources
+from typing import Any
+
+from flint import fmpq
+
+from iqc_certify.base.errors import InputError, excerpt, unknown_name
+from iqc_certify.base.files import PathLike
+from iqc_certify.core.exact import Matrix, Scalar, from_rows, shape
+from iqc_certify.core.inputs import nested_rows
+from iqc_certify.core.lmi.families import WITH_HISTORY, build
+from iqc_certify.core.lmi.forms import Lmi
+from iqc_certify.core.problem import Problem
+from iqc_certify.methods.algorithm import Algorithm
+from iqc_certify.methods.catalogue import canonical, catalogue
+from iqc_certify.methods.expressions import Scope
+from iqc_certify.present.squares import has_free_unit, suggested_unit
+from iqc_certify.search.upper.selection import lmi_choices
+from iqc_certify.spec.classes import table_constants
+from iqc_certify.spec.options import Options
+from iqc_certify.spec.problem_file import known_keys, load_target, read_table
+from iqc_certify.spec.setup import Setup
+from iqc_certify.symbolic.regions import Variable
+from iqc_certify.symbolic.symbols import is_zero
+
+KEYS = ("domain", "where", "rho2", "rho", "floor", "multipliers", "weights", "unit", "show")
+_SHIPPED = resources.files(__package__) / "proofs"
+
+
+def shipped_proofs() -> list[str]:
+    files = (entry.name for entry in _SHIPPED.iterdir())
+    return sorted(name.removesuffix(".toml") for name in files if name.endswith(".toml"))
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A problem, and the entries of its [proof]: the keys above, and the LMI's matrices by name."""
+
+    setup: Setup
+    table: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, target: "PathLike | Algorithm | Proposal", shipped: bool = False) -> "Proposal":
+        """A problem file or an algorithm. With `shipped`, a name may stand for its proof."""
+        if isinstance(target, Proposal | Algorithm):
+            return target if isinstance(target, Proposal) else cls(Setup(target))
+        if not isinstance(target, str) and not hasattr(target, "__fspath__"):
+            raise InputError(f"{excerpt(target)} is neither an algorithm nor a problem file")
+        if shipped and canonical(str(target)) in shipped_proofs():
+            with resources.as_file(_SHIPPED / f"{canonical(str(target))}.toml") as path:
+                return cls.read(path)
+        setup = load_target(target)
+        is_name = canonical(str(target)) in catalogue()
+        return cls(setup).updated({} if is_name else read_table(target).get("proof", {}))
+
+    def updated(self, entries: Mapping[str, Any]) -> "Proposal":
+        """With these entries, apart from those that are None, in place of its own."""
+        given: dict[str, Any] = {}
+        for key, value in entries.items():
+            usual = key.strip().lower() if key.strip().lower() in KEYS else key
+            if usual in given:
+                raise InputError(f"{usual} is given twice")
+            given |= {} if value is None else {usual: value}
+        if not isinstance(given.get("where", {}), Mapping):
+            raise InputError("`where` must be a table of names and their expressions")
+        if {"rho", "rho2"} <= given.keys():
+            raise InputError("give either rho or rho2, not both")
+        replaced = {"rho", "rho2"} if given.keys() & {"rho", "rho2"} else set()
+        kept = {key: value for key, value in self.table.items() if key not in replaced}
+        return replace(self, table=kept | given)
+
+    def posed_with(
+        self, lmi: str | None, history: int | None, assumptions: Mapping[str, Any] | None
+    ) -> "Proposal":
+        """With another LMI, or another class table for the first function."""
+        given = {"lmi": lmi, "history": history}
+        setup = self.setup.with_options({k: v for k, v in given.items() if v is not None})
+        tables = dict(setup.assumptions)
+        if assumptions is not None:
+            if not isinstance(assumptions, Mapping):
+                raise InputError('give the assumptions as a table, such as {"class": "sector"}')
+            tables |= dict.fromkeys(self.setup.algorithm.source.oracles[:1], assumptions)
+        return replace(self, setup=replace(setup, assumptions=tables))
+
+    def with_variables(self, names: Collection[str]) -> Setup:
+        """The problem with a variable for each name, and without what only a search reads."""
+        setup = self.setup
+        replaced = (old for name in names if isinstance(old := setup.values.get(name), str))
+        return replace(
+            setup,
+            values={**setup.values, **{name: Variable(name) for name in names}},
+            cases=tuple({k: v for k, v in case.items() if k not in names} for case in setup.cases),
+            options={key: value for key, value in setup.options.items() if key != "at_rho2"},
+            reference=None,
+            overridden=(*setup.overridden, *replaced, *names),
+        )
+
+    @property
+    def domain(self) -> list[str]:
+        given = self.table.get("domain", [])
+        parts = [given] if isinstance(given, str) else given
+        if not isinstance(parts, list | tuple) or not all(isinstance(c, str) for c in parts):
+            raise InputError('the domain must be text, or a list of it, such as "0 < m <= L"')
+        return [part.replace("\u2264", "<=").replace("\u2265", ">=") for part in parts]
+
+    @property
+    def rho2(self) -> Any:
+        if "rho" in self.table:
+            return f"({self.table['rho']})^2"
+        rho2 = self.table.get("rho2", self.setup.options.get("at_rho2"))
+        if rho2 is None:
+            raise InputError("the proof needs its rate: give rho2 or rho")
+        return rho2
+
+    def lmi_for(self, problem: Problem, scope: Scope) -> tuple[str, int, Lmi]:
+        """The family that the problem names, or else the first that a search would try."""
+        chosen = {key: self.setup.options.get(key) for key in ("lmi", "history")}
+        options = Options.read(scope, **chosen)
+        if scope.arithmetic.rounds or problem.measure not in ("value", "residual"):
+            family, history = next(lmi_choices(problem, options))
+        else:  # the search's choice for these measures takes a numerical experiment
+            family = "interpolation" if options.lmi is None else options.lmi
+            history = int(family in WITH_HISTORY) if options.history is None else options.history
+        return family, history, build(problem, family, history)
+
+    def instance(self, problem: Problem, scope: Scope) -> "Instance":
+        """The values of the unknowns, in the arithmetic of `scope`."""
+        family, history, lmi = self.lmi_for(problem, scope)
+        for name in scope.definitions.keys() & self.table.get("where", {}).keys():
+            raise InputError(f"{name} belongs to the problem: set it in [parameters], not `where`")
+        scope = Scope({**scope.definitions, **self.table.get("where", {})}, scope.arithmetic)
+        table = known_keys(dict(self.table), (*KEYS, *lmi.matrices), "key in [proof]")
+        values: dict[str, Any] = {}
+        for part in (part for part in lmi.lyapunov if part.unknown in lmi.matrices):
+            if part.unknown not in table and part.unknown != lmi.unit:
+                raise InputError(f"the proof needs {part.unknown}, on ({', '.join(part.signals)})")
+            values[part.unknown] = _symmetric(table.get(part.unknown, 1), *part, scope)
+        weights = {p.signals[0]: p.unknown for p in lmi.lyapunov if p.unknown in lmi.scalars}
+        weights = {name: unknown for name, unknown in weights.items() if unknown != lmi.unit}
+        values |= _scalars(table.get("weights", {}), weights, "weight", scope)
+        values |= _multipliers(table.get("multipliers", {}), lmi, scope)
+        if lmi.unit not in lmi.matrices:
+            free = has_free_unit(lmi) and "unit" not in table
+            given = scope.evaluate(table.get("unit", 1), "unit")
+            values[lmi.unit] = suggested_unit(lmi, values) if free else given
+        elif "unit" in table:
+            raise InputError("this LMI has no unit, since V is P times the measure")
+        floor = scope.evaluate(table["floor"], "floor") if "floor" in table else None
+        rho2 = scope.evaluate(self.rho2, "rho2")
+        return Instance(problem, family, history, lmi, values, rho2, floor)
+
+
+@dataclass(frozen=True)
+class Instance:
+    """An LMI with a value for each unknown: numbers, or functions on one region."""
+
+    problem: Problem
+    family: str
+    history: int
+    lmi: Lmi
+    values: dict[str, Any]
+    rho2: Scalar
+    floor: Scalar | None = None  # as claimed
+
+    @property
+    def unit(self) -> Scalar:
+        unit = self.values[self.lmi.unit]
+        return unit[0, 0] if self.lmi.unit in self.lmi.matrices else unit
+
+
+def word_arguments(setup: Setup) -> set[str]:
+    """The constants of the classes that are words, such as `components`, and not expressions."""
+    arguments = (table_constants(table) for table in setup.tables()[0].values())
+    return {name for each in arguments for name in each if each[name].annotation is str}
+
+
+def multiplier_names(lmi: Lmi) -> dict[str, str]:
+    """`lambda_1`, `lambda_2`, ... for the multipliers that are unknowns, in the LMI's order."""
+    unknowns = (use.unknown for c in lmi.conditions for use in c.uses if use.unknown != lmi.unit)
+    return {unknown: f"lambda_{i}" for i, unknown in enumerate(dict.fromkeys(unknowns), start=1)}
+
+
+def _multipliers(given: Any, lmi: Lmi, scope: Scope) -> dict[str, Scalar]:
+    names = multiplier_names(lmi)
+    known = {unknown: unknown for unknown in names}
+    if isinstance(given, Mapping):
+        known |= {short: unknown for unknown, short in names.items()}
+        # `rate` also reports multipliers that follow from the others.
+        decrease = lmi.conditions[0]
+        implied = {fact.name for fact in (*decrease.bounds, *(u.fact for u in decrease.uses))}
+        given = {key: value for key, value in given.items() if key not in implied - set(known)}
+    else:
+        given = _flat(given, "the multipliers")
+        if len(given) == len({use.unknown for use in lmi.conditions[0].uses} & set(names)):
+            given += [0] * (len(names) - len(given))
+    return _scalars(given, known, "multiplier", scope)
+
+
+def _flat(given: Any, what: str) -> list[Any]:
+    return [entry for line in nested_rows(given, what) for entry in line]
+
+
+def _scalars(given: Any, known: dict[str, str], what: str, scope: Scope) -> dict[str, Scalar]:
+    """A list in order, or a table by name in which what is left out is zero."""
+    unknowns = list(dict.fromkeys(known.values()))
+    if not isinstance(given, Mapping):
+        listed = _flat(given, f"the {what}s")
+        if len(listed) != len(unknowns):
+            names = "; ".join(list(known)[: len(unknowns)]) or "none"
+            raise InputError(f"this LMI has {len(unknowns)} {what}s, not {len(listed)}: {names}")
+        given = dict(zip(known, listed, strict=False))
+    spelling = {"".join(name.split()).lower(): unknown for name, unknown in known.items()}
+    values = {}
+    for name, value in given.items():
+        unknown = spelling.get("".join(str(name).split()).lower())
+        if unknown is None:
+            raise unknown_name(what, name, known)
+        if unknown in values:
+            raise InputError(f"the {what} of {unknown} is given twice")
+        values[unknown] = scope.evaluate(value, name)
+    return dict.fromkeys(unknowns, fmpq(0)) | values
+
+
+def _symmetric(given: Any, name: str, signals: tuple[str, ...], scope: Scope) -> Matrix:
+    rows = nested_rows(given, name)
+    M = from_rows([[scope.evaluate(e, f"an entry of {name}") for e in line] for line in rows])
+    if shape(M) != (len(signals),) * 2:
+        raise InputError(
+            f"{name} must be {len(signals)} x {len(signals)}, on ({', '.join(signals)}), not "
+            f"{' x '.join(map(str, shape(M)))}"
+        )
+    for i in range(len(signals)):
+        for j in range(i):
+            skew = M[i, j] - M[j, i]  # a solver's rounding does no harm: V sees the mean of the two
+            if not is_zero(skew) and not (
+                scope.arithmetic.rounds and abs(skew) <= max(map(abs, M.entries())) / 10**6
+            ):
+                raise InputError(f"{name} is not symmetric: see row {i + 1}, column {j + 1}")
+    return (M + M.transpose()) / 2

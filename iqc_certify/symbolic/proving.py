@@ -1,0 +1,260 @@
+"""A proof for all values of the parameters: established on each region, or refuted at a point."""
+
+import ast
+import time
+from collections import deque
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import islice, product
+from typing import Any
+
+from flint import fmpq
+
+from iqc_certify.base.errors import InputError, excerpt
+from iqc_certify.base.files import PathLike
+from iqc_certify.core.exact import Scalar, rational
+from iqc_certify.core.noise import AnchoredSampling
+from iqc_certify.methods.algorithm import Algorithm
+from iqc_certify.methods.expressions import Scope, names_in, parse
+from iqc_certify.present.squares import complete_squares
+from iqc_certify.symbolic.checking import Check
+from iqc_certify.symbolic.polynomials import Point, Undecided
+from iqc_certify.symbolic.proposal import Instance, Proposal, shipped_proofs
+from iqc_certify.symbolic.regions import COUNTS, Region, Split, Variable
+from iqc_certify.symbolic.symbols import OutOfTime
+from iqc_certify.symbolic.theorem import Case, Theorem
+
+SECONDS = 20
+MAX_REGIONS = 2000
+MAX_VARIABLES = 8
+MAX_STATES = 24
+MAX_PROBES = 60
+_PROBES = tuple(fmpq(x) ** power for x, power in ((1, 1), (4, 1), (4, -1), (10, 12), (10, -12)))
+
+
+class _Refuted(Exception):
+    def __init__(self, point: Region, reason: str) -> None:
+        self.point, self.reason = point, reason
+
+
+@dataclass
+class _Prover:
+    proposal: Proposal
+    domain: list[str]
+    names: tuple[str, ...]
+    # A count is treated as a real number, apart from between these whole numbers and the next.
+    skipped: list[tuple[str, fmpq]] = field(default_factory=list)
+    cases: list[Case] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+    undefined: list[tuple[Region, InputError]] = field(default_factory=list)
+    widened: str | None = None  # why the region in hand may reach beyond the domain
+
+    def run(self, deadline: float) -> None:
+        """Cover the domain. Raises `_Refuted` at the first point where the proof is false."""
+        pending = deque([Region(self.names, deadline, {})])
+        for _ in range(MAX_REGIONS):
+            if not pending:
+                return
+            region = pending.popleft()
+            try:
+                self._settle(region)
+            except Split as split:
+                pending.extend(split.regions)
+            except Undecided as doubt:
+                self.doubts.append(str(doubt))
+                for point in self._probes():
+                    self._try_point(region, point)
+        self.doubts.append(f"the domain needs more than the limit of {MAX_REGIONS} regions")
+
+    def _probes(self) -> Iterator[Point]:
+        """Points spread over a region, to refute at. The first has every parameter at 1."""
+        stride = len(_PROBES) ** len(self.names) // MAX_PROBES + 1
+        for values in islice(product(_PROBES, repeat=len(self.names)), 0, None, stride):
+            yield dict(enumerate(values))
+
+    def _contains(self, region: Region, widely: bool = False) -> bool:
+        """With `widely`, a condition that cannot be decided counts as met, which asks for more."""
+        definitions = self.proposal.setup.tables()[1] | dict(self.proposal.table.get("where", {}))
+        scope, one, zero = Scope(definitions, region), ast.Constant(1), ast.Constant(0)
+        for condition in self.domain:
+            tree = parse(condition)
+            for test in tree.elts if isinstance(tree, ast.Tuple) else [tree]:
+                try:
+                    if scope.node(ast.IfExp(test, one, zero)) == 0:
+                        return False
+                except Undecided as doubt:
+                    if not widely:
+                        raise
+                    self.widened = str(doubt)
+                except (InputError, ZeroDivisionError, TypeError) as error:
+                    why = "it divides by zero" if isinstance(error, ZeroDivisionError) else error
+                    raise InputError(
+                        f"in the domain {excerpt(condition)}, which is read in order: {why}"
+                    ) from None
+        values = {name: scope[name] for name in self.names}
+        counts = [values[name] for name in COUNTS if name in values]
+        if any(isinstance(count, fmpq) and count.q != 1 for count in counts):
+            return False
+        return not any(low < values[name] < low + 1 for name, low in self.skipped)
+
+    def _instance(self, region: Region) -> Instance:
+        posed, scope = self.proposal.setup.pose(region)
+        if isinstance(posed.problem.noise, AnchoredSampling):
+            raise Undecided("a rate per epoch is not algebraic in the parameters")
+        return self.proposal.instance(posed.problem, scope)
+
+    def _settle(self, region: Region) -> None:
+        self.widened = None
+        if not self._contains(region, widely=True):
+            return
+        try:
+            instance = self._instance(region)
+        except InputError as error:
+            self._require_whole(region, {})
+            # Symbols can fail where numbers do not, so only a point of the domain counts.
+            for single in map(region.single, self._probes()):
+                if self._contains(single) and (confirmed := self._error_at(single)):
+                    self.undefined.append((single, confirmed))
+                    return
+            raise Undecided(self.widened or f"on symbols, {error}") from None
+        except (TypeError, AttributeError) as error:
+            raise Undecided(f"this problem or LMI cannot be built on symbols ({error})") from None
+        for value, strict in _obligations(instance):
+            point = region.negative_point(value)
+            if point is None and strict and value == 0:
+                point = {}
+            if point is not None:
+                self._refute(region, point)
+        self.cases.append(Case(region, instance, _is_positive(region, 1 - instance.rho2)))
+
+    def _error_at(self, single: Region) -> InputError | None:
+        try:
+            self._instance(single)
+        except InputError as error:
+            return error
+        return None
+
+    def _require_whole(self, region: Region, point: Point) -> None:
+        """If a count is not whole at this point, look at the region again without the point."""
+        for name in COUNTS:
+            if name in region.values and (count := region.at(region.values[name], point)).q != 1:
+                self.skipped.append((name, fmpq(count.floor())))
+                raise Split(region)
+
+    def _refute(self, region: Region, point: Point) -> None:
+        """Confirm a failure on numbers. One that sits on a zero pivot shows only nearby."""
+        self._require_whole(region, point)
+        self._try_point(region, point)
+        for digits in (2, 6, 20, 60):
+            moved = {
+                i: point.get(i, fmpq(1)) * (1 + fmpq((i + 1) * (name not in COUNTS), 10**digits))
+                for i, name in enumerate(self.names)
+            }
+            self._try_point(region, moved)
+        raise Undecided(self.widened or "a condition seems to fail, but no point shows it")
+
+    def _try_point(self, region: Region, point: Point) -> None:
+        single = region.single(point)
+        try:
+            check = Check(self._instance(single)) if self._contains(single) else None
+        except (Split, Undecided, InputError, TypeError, AttributeError):
+            return
+        # A certificate cannot have rho2 = 0, but V[k+1] <= 0 is a true statement like any other.
+        failures = [] if check is None or check.valid else check.failures
+        if reasons := [message for name, amount, message in failures if amount or name != "rho2"]:
+            raise _Refuted(single, "; ".join(reasons))
+
+
+def _obligations(instance: Instance) -> Iterator[tuple[Scalar, bool]]:
+    """What `check_lmi` requires, as functions that must be nonnegative, or strictly positive.
+
+    The squares are completed over rational functions. That is valid wherever no pivot vanishes,
+    which is on a dense set, and a limit of semidefinite matrices is semidefinite.
+    """
+    yield instance.rho2, False
+    yield instance.unit, True
+    drift = fmpq(0)
+    for condition in instance.lmi.conditions:
+        remainder, multipliers = condition.evaluate(instance.values, instance.rho2)
+        yield from ((value, False) for fact, value in multipliers if not fact.equality)
+        drift += sum(value * fact.constant for fact, value in multipliers)
+        squares, left = complete_squares(remainder)
+        yield from ((square.weight, False) for square in squares)
+        yield from ((-entry * entry, False) for entry in left)
+    if instance.floor is not None:
+        yield 1 - instance.rho2, True
+        yield instance.floor * instance.unit * (1 - instance.rho2) - drift, False
+
+
+def _is_positive(region: Region, value: Scalar) -> bool:
+    try:
+        return bool(value > 0)
+    except (Split, Undecided):
+        return False
+
+
+def prove_proposal(proposal: Proposal, fixed: Mapping[str, Any], seconds: Any = SECONDS) -> Theorem:
+    """Each name in the domain is a variable, unless `fixed` or the proof's `where` defines it."""
+    if not 0 < rational(seconds, "seconds") <= 10**6:
+        raise InputError("the time limit must be between 0 and 1e6 seconds")
+    if not (domain := proposal.domain):
+        raise InputError(
+            'there is nothing to prove: give a [proof] with a domain such as "0 < m <= L". The '
+            f"shipped proofs are {', '.join(shipped_proofs())}; `check` tests plain numbers."
+        )
+    mentioned = dict.fromkeys(name for condition in domain for name in names_in(condition))
+    where = proposal.table.get("where", {})
+    setup = proposal.with_variables(mentioned.keys() - where.keys()).with_values(fixed)
+    names = tuple(name for name in mentioned if isinstance(setup.values.get(name), Variable))
+    if len(names) > MAX_VARIABLES:
+        raise InputError(f"a domain is limited to {MAX_VARIABLES} variables, not {len(names)}")
+    if len(getattr(proposal.setup.algorithm.source, "states", ())) > MAX_STATES:
+        raise InputError(f"a symbolic proof is limited to {MAX_STATES} states")
+    if any(setup.cases) or any(isinstance(value, list) for value in setup.values.values()):
+        raise InputError("a proof has one case: put what varies in its domain")
+    proposal = replace(proposal.updated({"rho2": proposal.rho2}), setup=setup)
+
+    prover, theorem = _Prover(proposal, domain, names), Theorem(proposal, domain, names, "proved")
+    try:
+        prover.run(time.process_time() + float(rational(seconds)))
+    except _Refuted as refuted:
+        return replace(theorem, status="refuted", reason=refuted.reason, point=refuted.point.values)
+    except OutOfTime:
+        prover.doubts.insert(0, f"the limit of {seconds} seconds of processor time was reached")
+    if prover.undefined:
+        point, error = prover.undefined[0]
+        if not prover.cases:  # a mistake in the statement, wherever it is tried
+            raise error
+        if "limit" in str(error):  # of this program, and so no fault of the proof
+            return replace(theorem, status="undecided", reason=str(error))
+        reason = f"the problem or the proof is not defined there: {error}"
+        return replace(theorem, status="refuted", reason=reason, point=point.values)
+    if prover.doubts:
+        advice = "; a proof for all values may exist: fix none" * bool(fixed and not names)
+        return replace(theorem, status="undecided", reason=prover.doubts[0] + advice)
+    if not prover.cases:
+        raise InputError(f"the domain is empty: no values satisfy {excerpt(', '.join(domain))}")
+    return replace(theorem, cases=prover.cases)
+
+
+def prove(
+    target: PathLike | Algorithm,
+    *,
+    lmi: str | None = None,
+    history: int | None = None,
+    assumptions: Mapping[str, Any] | None = None,
+    parameters: Mapping[str, Any] | None = None,
+    seconds: float = SECONDS,
+    **proof: Any,
+) -> Theorem:
+    """Prove an LMI on a whole domain, refute it at a point, or find it undecided.
+
+    Args:
+        target: a shipped proof by name, a problem file with a [proof], or an algorithm.
+        assumptions: the table of the first function, such as {"class": "sector"}.
+        parameters: names to fix, as numbers or as expressions in the variables.
+        seconds: the limit on processor time.
+        proof: entries of [proof], such as `domain`, `rho2`, `P` and `multipliers`.
+    """
+    proposal = Proposal.read(target, shipped=True).posed_with(lmi, history, assumptions)
+    return prove_proposal(proposal.updated(proof), parameters or {}, seconds)

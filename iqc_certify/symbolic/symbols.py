@@ -1,0 +1,290 @@
+"""Rational functions, and matrices of them, that can stand wherever FLINT's rationals do.
+
+A comparison gives the answer that holds on the whole of a `Space`, or else raises. So code that
+runs to its end on these scalars has taken the branches that it takes at every point of the space,
+has passed its own validation there, and has never divided by zero.
+"""
+
+import math
+import operator
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar
+
+from flint import fmpq, fmpq_mat, fmpq_mpoly, fmpq_mpoly_ctx
+
+from iqc_certify.base.errors import InputError
+from iqc_certify.core.exact import Scalar, Symbolic, rational
+from iqc_certify.methods.expressions import Arithmetic
+from iqc_certify.symbolic.polynomials import MAX_DEGREE, Undecided, product
+
+
+def is_zero(value: Scalar) -> bool:
+    """Whether it is zero identically. Unlike `== 0`, this asks nothing about single points."""
+    return not isinstance(value, RationalFunction) and value == 0
+
+
+def quotient(a: Scalar, b: Scalar) -> Scalar:
+    """a/b as rational functions, with no claim that b has no zero."""
+    return a * b.space.ratio(b.below, b.above) if isinstance(b, RationalFunction) else a / b
+
+
+class SymbolicMatrix:
+    """The part of `fmpq_mat`'s interface that the model and the LMI builder use."""
+
+    def __init__(self, rows: int, columns: int, entries: list[Scalar]) -> None:
+        self.shape = rows, columns
+        self._entries = [e if type(e) is fmpq else rational(e) for e in entries]
+
+    def nrows(self) -> int:
+        return self.shape[0]
+
+    def ncols(self) -> int:
+        return self.shape[1]
+
+    def entries(self) -> list[Scalar]:
+        return list(self._entries)
+
+    def tolist(self) -> list[list[Scalar]]:
+        rows, columns = self.shape
+        return [self._entries[i * columns : (i + 1) * columns] for i in range(rows)]
+
+    def transpose(self) -> "SymbolicMatrix":
+        rows, columns = self.shape
+        flat = [entry for j in range(columns) for entry in self._entries[j::columns]]
+        return SymbolicMatrix(columns, rows, flat)
+
+    def rref(self) -> tuple["SymbolicMatrix", int]:
+        rest, done = self.tolist(), list[list[Scalar]]()
+        for j in range(self.ncols()):
+            rest.sort(key=lambda line: isinstance(line[j], RationalFunction))  # constants first
+            found = next((i for i, line in enumerate(rest) if line[j] != 0), None)
+            if found is not None:
+                pivot = rest.pop(found)
+                pivot = [entry / pivot[j] for entry in pivot]
+                for line in (*done, *rest):
+                    line[:] = [a - line[j] * b for a, b in zip(line, pivot, strict=True)]
+                done.append(pivot)
+        return SymbolicMatrix(*self.shape, [e for line in done + rest for e in line]), len(done)
+
+    def rank(self) -> int:
+        return self.rref()[1]
+
+    def __iter__(self) -> Iterator[Scalar]:
+        return iter(self._entries)
+
+    def __getitem__(self, index: tuple[int, int]) -> Scalar:
+        return self._entries[index[0] * self.shape[1] + index[1]]
+
+    def __eq__(self, other: Any) -> bool:
+        same_shape = isinstance(other, MATRICES) and (other.nrows(), other.ncols()) == self.shape
+        return same_shape and self._entries == other.entries()
+
+    def __add__(self, other: Any) -> "SymbolicMatrix":
+        if (other.nrows(), other.ncols()) != self.shape:
+            raise ValueError("the matrices have different shapes")
+        return SymbolicMatrix(*self.shape, list(map(operator.add, self, other.entries())))
+
+    def __mul__(self, other: Any) -> "SymbolicMatrix":
+        if not isinstance(other, MATRICES):
+            return SymbolicMatrix(*self.shape, [entry * other for entry in self])
+        if not any(isinstance(entry, RationalFunction) for entry in (*self, *other.entries())):
+            left, right = (fmpq_mat(M.nrows(), M.ncols(), M.entries()) for M in (self, other))
+            return _lifted(left * right)
+        columns = other.transpose().tolist()
+        flat = [
+            sum(a * b for a, b in zip(line, column, strict=True) if not (is_zero(a) or is_zero(b)))
+            for line in self.tolist()
+            for column in columns
+        ]
+        return SymbolicMatrix(self.nrows(), other.ncols(), flat)
+
+    def __rmul__(self, other: Any) -> "SymbolicMatrix":
+        return _lifted(other) * self if isinstance(other, fmpq_mat) else self * other
+
+    def __neg__(self) -> "SymbolicMatrix":
+        return self * -1
+
+    def __sub__(self, other: Any) -> "SymbolicMatrix":
+        return self + -other
+
+    def __rsub__(self, other: Any) -> "SymbolicMatrix":
+        return -self + other
+
+    def __truediv__(self, other: Scalar) -> "SymbolicMatrix":
+        return self * (fmpq(1) / other)
+
+    __radd__ = __add__
+
+
+MATRICES = (SymbolicMatrix, fmpq_mat)
+
+
+def _lifted(M: fmpq_mat) -> SymbolicMatrix:
+    return SymbolicMatrix(M.nrows(), M.ncols(), M.entries())
+
+
+def _binary(method: Callable[[Any, Scalar], Any]) -> Callable[..., Any]:
+    """An operator whose other operand may be any exact or floating-point number."""
+
+    def operation(self: "RationalFunction", other: Any) -> Any:
+        try:
+            other = rational(other)
+        except InputError:
+            return NotImplemented
+        return method(self, other)
+
+    return operation
+
+
+def _comparison(holds: Callable[[int, int], bool]) -> Callable[..., Any]:
+    return _binary(lambda a, b: holds(a.space.sign(a - b), 0))
+
+
+class RationalFunction(Symbolic):
+    """above/below in lowest terms, and never a constant: a constant is a plain `fmpq`."""
+
+    matrix = SymbolicMatrix
+    __array_priority__ = 1
+
+    def __init__(self, space: "Space", above: fmpq_mpoly, below: fmpq_mpoly) -> None:
+        self.space, self.above, self.below = space, above, below
+
+    def _sum(self, other: Scalar) -> Scalar:
+        if is_zero(other):
+            return self
+        above, below = self.space.terms(other)
+        if below == self.below:
+            return self.space.ratio(self.above + above, below)
+        total = product(self.above, below) + product(above, self.below)
+        return self.space.ratio(total, product(self.below, below))
+
+    def _product(self, other: Scalar) -> Scalar:
+        above, below = self.space.terms(other)
+        return self.space.ratio(product(self.above, above), product(self.below, below))
+
+    def _reciprocal(self) -> Scalar:
+        if self == 0:
+            raise ZeroDivisionError
+        return quotient(1, self)
+
+    def __mul__(self, other: Any) -> Any:
+        if isinstance(other, MATRICES):
+            return _lifted(other) * self  # type: ignore[arg-type]
+        return _binary(RationalFunction._product)(self, other)
+
+    __rmul__ = __mul__
+    __add__ = __radd__ = _binary(_sum)
+    __sub__, __rsub__ = _binary(lambda a, b: a + -b), _binary(lambda a, b: -a + b)
+    __truediv__ = _binary(lambda a, b: a * (1 / b))
+    __rtruediv__ = _binary(lambda a, b: a._reciprocal() * b)
+    __pow__ = _binary(lambda a, b: a.space.power(a, b))
+    __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)
+    __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
+
+    def __eq__(self, other: Any) -> Any:
+        return _binary(lambda a, b: a.space.vanishes(a - b))(self, other)
+
+    def __bool__(self) -> bool:
+        return not self.space.vanishes(self)
+
+    def __neg__(self) -> "RationalFunction":
+        return RationalFunction(self.space, -self.above, self.below)
+
+    def __pos__(self) -> "RationalFunction":
+        return self
+
+    def __abs__(self) -> "RationalFunction":
+        return -self if self < 0 else self
+
+    def sqrt(self) -> Scalar:
+        return self.space.sqrt(self)
+
+    def is_whole(self) -> bool:
+        return self.space.is_whole(self)
+
+    def __str__(self) -> str:
+        return self.space.text(self)
+
+
+class OutOfTime(Exception):
+    pass
+
+
+class Space(Arithmetic):
+    """Where the variables range. It is also the arithmetic that expressions are evaluated in."""
+
+    matrix: ClassVar[Any] = SymbolicMatrix
+    rounds: ClassVar[bool] = False
+
+    def __init__(self, size: int, deadline: float) -> None:
+        self.deadline = deadline  # in processor time
+        self.ring = fmpq_mpoly_ctx.get(("t", size), "lex")
+        self.functions = {  # type: ignore[misc]
+            **Arithmetic.functions,
+            "sqrt": self.sqrt,
+            "exp": _transcendental,
+            "log": _transcendental,
+        }
+
+    def sign(self, value: Scalar) -> int:
+        raise NotImplementedError
+
+    def vanishes(self, value: Scalar) -> bool:
+        return self.sign(value) == 0
+
+    def sqrt(self, value: Scalar) -> Scalar:
+        raise NotImplementedError
+
+    def is_whole(self, value: RationalFunction) -> bool:
+        raise NotImplementedError
+
+    def text(self, value: RationalFunction) -> str:
+        raise NotImplementedError
+
+    def tick(self) -> None:
+        if time.process_time() > self.deadline:
+            raise OutOfTime
+
+    def generator(self, index: int) -> Scalar:
+        return self.ratio(self.ring.gen(index), self.ring.constant(1))
+
+    def terms(self, value: Scalar) -> tuple[fmpq_mpoly, fmpq_mpoly]:
+        """The numerator and the denominator."""
+        if isinstance(value, RationalFunction):
+            return value.above, value.below
+        return self.ring.constant(value), self.ring.constant(1)
+
+    def ratio(self, above: fmpq_mpoly, below: fmpq_mpoly) -> Scalar:
+        self.tick()
+        if above.is_zero():
+            return fmpq(0)
+        common = above.gcd(below) * below.leading_coefficient()
+        above, below = above / common, below / common
+        if above.is_constant() and below.is_constant():
+            return above.leading_coefficient() / below.leading_coefficient()
+        return RationalFunction(self, above, below)
+
+    def power(self, base: Scalar, exponent: Scalar) -> Scalar:
+        if not isinstance(exponent, fmpq) or exponent.q > 2:
+            raise Undecided("an exponent must be a whole number, or half of one")
+        if abs(exponent) > MAX_DEGREE:
+            raise Undecided(f"an exponent is above the limit of {MAX_DEGREE}")
+        base = self.sqrt(base) if exponent.q == 2 else base
+        result = fmpq(1)
+        for _ in range(abs(int(exponent.p))):
+            result = result * base
+            product(*self.terms(result))  # keeps constants within the limits too
+        return result if exponent >= 0 else 1 / result
+
+
+def _transcendental(_: Scalar) -> Scalar:
+    raise Undecided("exp and log are not algebraic")
+
+
+def evaluated(p: fmpq_mpoly, values: list[Scalar], number: Callable[..., Any] = fmpq) -> Scalar:
+    """The polynomial at values of any kind that can be added and multiplied."""
+    return sum(
+        math.prod((v ** int(k) for v, k in zip(values, powers, strict=True) if k), start=number(c))
+        for powers, c in p.terms()
+    )
