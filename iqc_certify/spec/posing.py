@@ -26,12 +26,11 @@ from iqc_certify.spec.classes import (
 )
 from iqc_certify.spec.finite_sum import FiniteSum, whole_number
 from iqc_certify.spec.repair import (
-    normalized,
-    with_exact_fixed_point,
     with_objective_evaluated,
     without_redundant_states,
     without_repeated_calls,
 )
+from iqc_certify.spec.rounding import normalized, with_exact_fixed_point
 
 MAX_WORK = 150_000
 LARGEST = fmpq(10) ** 60  # the search works in floats, which must hold products of the inputs
