@@ -11,7 +11,7 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 from flint import fmpq
 
-from iqc_certify.sdp.frame import Frame, Model
+from iqc_certify.sdp.frame import Frame
 from iqc_certify.sdp.pencil import Pencil
 from iqc_certify.sdp.solvers import Array, Cone, Solution, Solver, cone_identity
 
@@ -60,12 +60,10 @@ class Driver(Generic[T]):
         solver: Solver,
         accept: Callable[[fmpq, list[fmpq]], T | None],
         tolerance: Callable[[float], float],
-        models: list[Model] | None = None,
     ) -> None:
         self.pencil, self.solver, self.accept, self.tolerance = pencil, solver, accept, tolerance
         self._frame: Frame | None = None
         self._epoch = 0
-        self._models = models  # shared by searches at nearby points: the last scaling computed
 
     def maximize(self, limit: float, guess: float | None, lowest: float) -> Found[T] | None:
         """The best checked solution. No t above `limit` is feasible; none below `lowest` counts."""
@@ -125,16 +123,10 @@ class Driver(Generic[T]):
         return next((checked for checked in checks if checked is not None), None)
 
     def _first_frame(self, t: fmpq) -> Frame:
-        plain = Frame(self.pencil)
-        if self._models and (borrowed := plain.scaled_like(t, self._models[0])):
-            return borrowed
-        frame = plain.scaled(t)
+        frame = Frame(self.pencil).scaled(t)
         if frame.looks_redundant():
-            return Frame(self.pencil.without_redundancy()).scaled(t).balanced()
-        frame = frame.balanced()
-        if self._models is not None:
-            self._models[:] = [frame.model(plain)]
-        return frame
+            frame = Frame(self.pencil.without_redundancy()).scaled(t)
+        return frame.balanced()
 
     def _decide(self, t: fmpq, final: bool) -> Probe:
         """Solve at t. While the margin is lost in the solver's error, zoom in on the solution.

@@ -8,7 +8,7 @@ the exact pencil in high precision.
 import copy
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from flint import arb_mat, ctx, fmpq
@@ -21,14 +21,6 @@ from iqc_certify.sdp.solvers import Array, Cone, cone_identity, packing
 PRECISION = 384
 TOLERATED_ERROR = 1e-6  # of a float entry, where each column has norm 1
 EPSILON = 1.2e-16
-
-
-class Model(NamedTuple):
-    """A pencil's base, and the row transform that conditioned it."""
-
-    cone: Cone
-    base: Array
-    rows: Array
 
 
 class Frame:
@@ -86,20 +78,6 @@ class Frame:
         return self._whitened(
             np.sqrt((basis[: self.cone.scalars] ** 2).sum(axis=1)), leverages, 0.25, 1e-12
         )
-
-    def scaled_like(self, parameter: fmpq, model: "Model") -> "Frame | None":
-        """The pencil in the row scaling of a neighbour, if no entry differs from it by much."""
-        frame = self._moved(parameter)
-        if (frame.cone, frame.layers[0].shape) != (model.cone, model.base.shape):
-            return None
-        near = (abs(frame.layers[0] - model.base) <= 0.3 * abs(model.base)).all()
-        return frame._transformed(model.rows, None) if near else None
-
-    def model(self, plain: "Frame") -> "Model":
-        """For `scaled_like`, after `scaled` and `balanced`. The product of their steps is exact."""
-        (diagonal, _), (rows, _) = self.steps
-        assert diagonal is not None and rows is not None
-        return Model(self.cone, plain._moved(self.origin).layers[0], rows @ diagonal)
 
     def looks_redundant(self) -> bool:
         """Whether some unknown, or some direction of a block, seems to have no effect."""

@@ -1,9 +1,8 @@
 """From a problem to a checked result."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import chain
 from typing import Any
 
 from iqc_certify.base.errors import InputError
@@ -17,7 +16,6 @@ from iqc_certify.methods.expressions import Scope
 from iqc_certify.search.lower.linear import slowest_linear
 from iqc_certify.search.result import Result
 from iqc_certify.search.tight import tightened, with_cycle
-from iqc_certify.search.upper.bounds import Shortcuts
 from iqc_certify.search.upper.selection import Best, best_of, epoch_rho2, lmi_searches
 from iqc_certify.spec.options import Options
 from iqc_certify.spec.posing import Posed, pose
@@ -76,17 +74,8 @@ def certify_setup(setup: Setup) -> Result:
     return solve(posed, Options.read(scope, **setup.options))
 
 
-def solve(posed: Posed, options: Options) -> Result:
-    return prepare(posed, options)(None)
-
-
-def prepare(
-    posed: Posed, options: Options, shortcuts: Shortcuts | None = None
-) -> Callable[[float | None], Result]:
-    """Do the part of `solve` that needs no guess. Returns the rest, to be called once.
-
-    The guess estimates the best gap, as `Result.boundary` of a nearby problem does.
-    """
+def solve(posed: Posed, options: Options, guess: float | None = None) -> Result:
+    """The guess estimates the best gap, as `Result.boundary` of a nearby problem does."""
     problem = posed.problem
     if (
         problem.is_random
@@ -98,20 +87,12 @@ def prepare(
         if len(problem.system.states) + len(problem.system.calls) > LARGE:
             next(lmi_searches(problem, options, None))  # refuse it before the search for a witness
         linear = slowest_linear(problem)
-        searches = lmi_searches(problem, options, linear)
-        first = next(searches)
-        first.shortcuts = None if first.has_floor else shortcuts
-
-    def finish(guess: float | None) -> Result:
-        with _within_floats():
-            best = best_of(chain([first], searches), options, guess)
-            if options.tight:
-                best, witness = tightened(best, linear, options)
-            else:
-                witness = with_cycle(best, linear)
-        return _result(posed, options, best, witness)
-
-    return finish
+        best = best_of(lmi_searches(problem, options, linear), options, guess)
+        if options.tight:
+            best, witness = tightened(best, linear, options)
+        else:
+            witness = with_cycle(best, linear)
+    return _result(posed, options, best, witness)
 
 
 @contextmanager

@@ -34,7 +34,7 @@ def records(path):
 def test_a_finished_sweep_is_read_and_not_repeated(path, monkeypatch):
     first = iqc.sweep("gradient", out=path, **INPUTS)
     assert [float(row["rho"]) for row in records(path)[1:]] == first["rho"][1:]
-    monkeypatch.setattr(points, "prepare", None)
+    monkeypatch.setattr(points, "solve", None)
     stamp = path.stat().st_mtime_ns
     second = iqc.sweep("gradient", out=path, **INPUTS)
     assert (second.rows, second.resumed, path.stat().st_mtime_ns) == (first.rows, 4, stamp)
@@ -53,9 +53,9 @@ def test_a_file_cut_anywhere_is_completed(path):
 
 
 def test_rows_reach_the_file_as_they_finish(path, monkeypatch):
-    seen, finish = [], points.prepare
+    seen, finish = [], points.solve
     monkeypatch.setattr(points, "SECONDS", -1)
-    monkeypatch.setattr(points, "prepare", lambda *a: seen.append(len(records(path))) or finish(*a))
+    monkeypatch.setattr(points, "solve", lambda *a: seen.append(len(records(path))) or finish(*a))
     iqc.sweep("gradient", out=path, **INPUTS)
     assert seen == [1, 2, 3]  # the first point fails before this stage
 

@@ -14,7 +14,6 @@ from iqc_certify.core.lmi.families import build
 from iqc_certify.core.noise import GradientNoise, Sampling
 from iqc_certify.core.problem import Problem
 from iqc_certify.sdp.driver import AIM, Driver, Found
-from iqc_certify.sdp.frame import Model
 from iqc_certify.sdp.pencil import Pencil, assemble, row_count
 from iqc_certify.sdp.solvers import Solver
 from iqc_certify.search.upper.lyapunov_equation import lyapunov_solutions
@@ -31,13 +30,6 @@ class Bound(NamedTuple):
     drift: fmpq
 
 
-class Shortcuts(NamedTuple):
-    """For a run of searches at nearby points."""
-
-    models: list[Model]  # starts empty; the searches pass their scaling on through it
-    shrink: bool  # whether V is to be small: only a floor or a reader of the proof needs that
-
-
 @dataclass
 class LmiSearch:
     problem: Problem
@@ -46,7 +38,6 @@ class LmiSearch:
     solver: Solver
     tol: float
     limit: float  # the gap of the slowest known witness, which no proof can exceed
-    shortcuts: Shortcuts | None = None
 
     def __post_init__(self) -> None:
         self.lmi = build(self.problem, self.family, self.history)
@@ -79,14 +70,11 @@ class LmiSearch:
     def driver(self, pencil: Pencil) -> Driver[Bound]:
         """A driver over the gap, for the LMI's pencil or a restriction of it."""
 
-        models, shrink = self.shortcuts or (None, True)
-
         def accept(gap: fmpq, x: list[fmpq]) -> Bound | None:
             values = pencil.values(x)
-            shrunk = self.checked(gap, self._shrunk(values)) if shrink else None
-            return shrunk or self.checked(gap, values)
+            return self.checked(gap, self._shrunk(values)) or self.checked(gap, values)
 
-        return Driver(pencil, self.solver, accept, self.tolerance, models)
+        return Driver(pencil, self.solver, accept, self.tolerance)
 
     def _shrunk(self, values: dict[str, fmpq | fmpq_mat]) -> dict[str, fmpq | fmpq_mat]:
         """V divided by a power of two, as far as it can be while it stays above the measure.

@@ -3,7 +3,7 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeAlias
 
@@ -11,11 +11,9 @@ from flint import fmpq
 
 from iqc_certify.base.errors import InputError
 from iqc_certify.methods.expressions import Scope
-from iqc_certify.search.certify import prepare
+from iqc_certify.search.certify import solve
 from iqc_certify.search.result import Result
-from iqc_certify.search.upper.bounds import Shortcuts
 from iqc_certify.spec.options import Options
-from iqc_certify.spec.posing import Posed
 from iqc_certify.spec.setup import Setup
 from iqc_certify.studies.sweep.plan import column_of, setup_at
 
@@ -23,7 +21,6 @@ Row: TypeAlias = tuple[Any, ...]  # in the order of the plan's columns
 Trail: TypeAlias = list[tuple[float, float]]  # (position, best gap) of the last few points
 SECONDS = 0.5  # a task then hands back what it has, so that slow points are saved as they finish
 TRAIL = 7
-BATCH = 16
 _ONE_AT_A_TIME = threading.Lock()  # FLINT's working precision is shared by a process's threads
 
 
@@ -56,56 +53,41 @@ class Finished(NamedTuple):
 def run_task(task: Task) -> list[Finished]:
     """The first points of the task, as many as there is time for."""
     finished: list[Finished] = []
-    shortcuts = Shortcuts([], shrink=task.with_certificates)
     with _ONE_AT_A_TIME:
-        trail, start, count = list(task.trail), time.monotonic(), 1
-        while points := task.points[len(finished) : len(finished) + count]:
-            began = time.monotonic()
-            finished += _certified(task, points, trail, shortcuts)
+        trail, start = list(task.trail), time.monotonic()
+        for point in task.points:
+            if not point.follows:
+                trail.clear()
+            finished.append(_certified(task, point, extrapolated(trail, point.position)))
+            extend(trail, point.position, finished[-1].boundary)
             if time.monotonic() - start > SECONDS:
                 break
-            count = BATCH if (time.monotonic() - began) / count * BATCH < SECONDS else 1
     return finished
 
 
-def _certified(
-    task: Task, points: list[Point], trail: Trail, shortcuts: Shortcuts
-) -> list[Finished]:
-    """Each stage is done for all the points before the next: its code then stays in the cache."""
-
-    def posed(point: Point) -> tuple[Posed, Options]:
+def _certified(task: Task, point: Point, guess: float | None) -> Finished:
+    try:
         setup = setup_at(task.setup, point.inputs)
-        problem, scope = setup.pose()
-        return problem, Options.read(scope, **setup.options)
-
-    def certified(finish: Callable[[float | None], Result], point: Point) -> Result:
-        return finish(extrapolated(trail, point.position))
-
-    questions = [_attempt(posed, point) for point in points]
-    prepared = [
-        _attempt(lambda pair: prepare(pair[0], pair[1], shortcuts), pair) for pair in questions
-    ]
-    solved = []
-    for point, finish in zip(points, prepared, strict=True):
-        if not point.follows:
-            trail.clear()
-        result = _attempt(certified, finish, point)
-        solved.append((point, result, _guide(result)))
-        extend(trail, point.position, solved[-1][2])
-    return [
-        Finished(point.number, *_reported(task, point, result), gap, _short_lower(result))
-        for point, result, gap in solved
-    ]
+        posed, scope = setup.pose()
+        result = solve(posed, Options.read(scope, **setup.options), guess)
+        row = _row(task, point, _outcome(result), result.parameters)
+    except InputError as error:
+        return failed(task, point, str(error))
+    except Exception as error:  # the other points are still wanted
+        return failed(task, point, f"{type(error).__name__}: {error}")
+    certificate = None
+    if task.with_certificates and result.certificate is not None:
+        certificate = result.certificate.to_json()
+    return Finished(point.number, row, certificate, _guide(result), _short_lower(result))
 
 
-def failed(task: Task, reason: str) -> Finished:
-    """The outcome of a task's only point, when it gave none itself."""
-    (point,) = task.points
-    return Finished(point.number, *_reported(task, point, InputError(reason)), math.nan)
+def failed(task: Task, point: Point, reason: str) -> Finished:
+    row = _row(task, point, {"status": "failed", "message": reason}, {})
+    return Finished(point.number, row, None, math.nan)
 
 
-def _short_lower(result: Result | Exception) -> fmpq | None:
-    if isinstance(result, Exception) or result.claim is None:
+def _short_lower(result: Result) -> fmpq | None:
+    if result.claim is None:
         return None
     witness = result.claim.certificate.witness
     if witness is None or 10**15 % witness.rho.q or result.rho_lower == float(witness.rho):
@@ -116,14 +98,6 @@ def _short_lower(result: Result | Exception) -> fmpq | None:
 def extend(trail: Trail, position: float, gap: float) -> None:
     """A point that is no guide ends the trail."""
     trail[:] = [] if math.isnan(gap) else [*trail[1 - TRAIL :], (position, gap)]
-
-
-def _attempt(stage: Callable[..., Any], value: Any, *more: Any) -> Any:
-    """The stage's value, or the error that stopped this point: the others are still wanted."""
-    try:
-        return value if isinstance(value, Exception) else stage(value, *more)
-    except Exception as error:
-        return error
 
 
 def extrapolated(trail: Trail, position: float) -> float | None:
@@ -154,16 +128,8 @@ def _newton(nodes: Sequence[float], values: list[float], at: float) -> tuple[flo
     return best
 
 
-def _reported(task: Task, point: Point, result: Result | Exception) -> tuple[Row, str | None]:
-    """The point's row, and its certificate if that is wanted."""
-    cells, known, certificate = _attempt(_outcome, result), {}, None
-    if isinstance(cells, Exception):
-        kind = "" if isinstance(cells, InputError) else f"{type(cells).__name__}: "
-        cells = {"status": "failed", "message": f"{kind}{cells}"}
-    elif isinstance(result, Result):
-        known = result.parameters
-        if task.with_certificates and result.certificate is not None:
-            certificate = result.certificate.to_json()
+def _row(task: Task, point: Point, cells: dict[str, Any], known: Mapping[str, Any]) -> Row:
+    """The cells of an outcome, with the inputs beside them. `known` holds evaluated inputs."""
     stated = {**task.setup.values, **task.setup.options, **point.inputs}
     for name in task.inputs:
         value: Any = known.get(name)
@@ -173,7 +139,7 @@ def _reported(task: Task, point: Point, result: Result | Exception) -> tuple[Row
             )
         cells.setdefault(column_of(name), value)
     cells |= {"algorithm": task.label, "message": " ".join(cells["message"].split())}
-    return tuple(map(cells.get, task.columns)), certificate
+    return tuple(map(cells.get, task.columns))
 
 
 def _outcome(result: Result) -> dict[str, Any]:
@@ -188,10 +154,8 @@ def _outcome(result: Result) -> dict[str, Any]:
     return cells
 
 
-def _guide(result: Result | Exception) -> float:
+def _guide(result: Result) -> float:
     """The best gap, unless the proof meets the witness: the search starts there by itself."""
-    if isinstance(result, Exception):
-        return math.nan
     limit = result.search.limit
     return (
         math.nan if limit - result.boundary <= result.search.tolerance(limit) else result.boundary

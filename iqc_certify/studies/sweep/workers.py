@@ -88,7 +88,11 @@ class _Pool:
         elif self._survived(task._replace(points=[])) is None:
             raise WorkersLost("worker processes die before their first point: use one job")
         else:
-            yield [failed(task, "it killed its worker process, perhaps for lack of memory")]
+            yield [
+                failed(
+                    task, task.points[0], "it killed its worker process, perhaps for lack of memory"
+                )
+            ]
 
     def _survived(self, task: Task) -> list[Finished] | None:
         try:
