@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from flint import arb, ctx, fmpq, fmpq_mat
+from flint import arb, fmpq, fmpq_mat
 
 from iqc_certify.base.errors import InputError, InvalidCertificate, excerpt
 from iqc_certify.base.files import PathLike
@@ -12,6 +12,7 @@ from iqc_certify.core.exact import is_semidefinite, outward, require_tractable, 
 from iqc_certify.core.lmi.families import build, require_short_numbers
 from iqc_certify.core.lmi.forms import Lmi, Values
 from iqc_certify.core.noise import AnchoredSampling
+from iqc_certify.core.precision import working_precision
 from iqc_certify.core.problem import MEASURES, Problem
 from iqc_certify.core.records import numbers_in
 from iqc_certify.core.text import number, root_bound, significant
@@ -126,7 +127,7 @@ def check_proof(certificate: Certificate, lmi: Lmi) -> fmpq | None:
 def epoch_factor(problem: Problem, rho2: fmpq, floor: fmpq | None) -> fmpq:
     """An upper bound on rho2^steps + floor (1 - rho2^steps)."""
     assert isinstance(problem.noise, AnchoredSampling)
-    with ctx.workprec(128):
+    with working_precision(128):
         decay = arb(rho2) ** problem.noise.steps
         factor = decay + arb(floor or 0) * (1 - decay)
         return (factor + arb(2) ** -1000).upper().fmpq()  # the offset keeps the fraction short

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from typing import Any, ClassVar
 
-from flint import arb, ctx, fmpq, fmpq_mat, fmpz
+from flint import arb, fmpq, fmpq_mat, fmpz
 
 from iqc_certify.base.errors import InputError, excerpt, unknown_name
 from iqc_certify.core.exact import (
@@ -17,6 +17,7 @@ from iqc_certify.core.exact import (
     round_significant,
     sqrt_bounds,
 )
+from iqc_certify.core.precision import working_precision
 from iqc_certify.core.text import number
 
 MAX_LENGTH = 2000
@@ -62,7 +63,7 @@ def _short_root(numerator: fmpz, denominator: fmpz) -> fmpq:
 
 def _rounded(function: Callable[..., arb]) -> Callable[..., fmpq]:
     def rounded(*arguments: fmpq) -> fmpq:
-        with ctx.workprec(256):
+        with working_precision(256):
             value = function(*map(arb, arguments))
             huge = arb(2) ** MAX_BITS
             if not (value.is_zero() or 1 / huge < abs(value) < huge):

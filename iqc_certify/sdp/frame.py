@@ -11,10 +11,11 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from flint import arb_mat, ctx, fmpq
+from flint import arb_mat, fmpq
 from scipy.linalg import lapack
 
 from iqc_certify.core.exact import binary, identity
+from iqc_certify.core.precision import working_precision
 from iqc_certify.sdp.pencil import Pencil, as_array, as_flint
 from iqc_certify.sdp.solvers import Array, Cone, cone_identity, packing
 
@@ -101,7 +102,7 @@ class Frame:
         frame = copy.copy(self)
         base, slope = map(as_flint, self.pencil.data)
         unknowns = self.pencil.embedding or identity(base.ncols())
-        with ctx.workprec(PRECISION):
+        with working_precision(PRECISION):
             frame.precise = arb_mat(base - self.origin * slope), arb_mat(slope), arb_mat(unknowns)
         for step in self.steps:
             frame.precise = _applied(frame.precise, *step)
@@ -118,10 +119,10 @@ class Frame:
             if point[unit] > 0:
                 yield [binary(value) for value in (point / point[unit]).tolist()]
             return
-        with ctx.workprec(PRECISION):
+        with working_precision(PRECISION):
             x = [value.mid() for value in (self.precise[2] * _balls(point[:, None])).entries()]
         for bits in (64, 128, PRECISION) if x[unit] > 0 else ():
-            with ctx.workprec(bits):
+            with working_precision(bits):
                 rounded = [(value / x[unit]).mid().fmpq() for value in x]
             yield rounded
 
@@ -156,7 +157,7 @@ class Frame:
             frame.layers[::2] -= float(distance) * self.layers[1::2]
             return frame
         base, slope, unknowns = self.precise
-        with ctx.workprec(PRECISION):
+        with working_precision(PRECISION):
             frame.precise = base - distance * slope, slope, unknowns
         return frame._rounded()
 
@@ -188,7 +189,7 @@ def _balls(M: Array) -> arb_mat:
 def _applied(
     precise: tuple[arb_mat, arb_mat, arb_mat], rows: Array | None, unknowns: Array | None
 ) -> Any:
-    with ctx.workprec(PRECISION):
+    with working_precision(PRECISION):
         if rows is not None:
             left = _balls(rows)
             return (left * precise[0]).mid(), (left * precise[1]).mid(), precise[2]

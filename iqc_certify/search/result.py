@@ -7,13 +7,14 @@ from html import escape
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from flint import arb, ctx, fmpq, fmpq_mat
+from flint import arb, fmpq, fmpq_mat
 
 from iqc_certify.base.errors import InputError
 from iqc_certify.core.certificate import Certificate
 from iqc_certify.core.checker import Claim
 from iqc_certify.core.exact import outward, rational
 from iqc_certify.core.lmi.forms import Evaluation
+from iqc_certify.core.precision import working_precision
 from iqc_certify.core.problem import Problem
 from iqc_certify.core.system import System
 from iqc_certify.present.summary import as_text, bracket_width, heading, message, summary_rows
@@ -91,7 +92,7 @@ class Result:
         """The root of `rho` that compares with the rate of a method with constant parameters."""
         if self.exact_rho2 is None or self.period == 1:
             return self.rho
-        with ctx.workprec(128):
+        with working_precision(128):
             return outward(arb(self.exact_rho2).root(2 * self.period).upper().fmpq(), upper=True)
 
     @property

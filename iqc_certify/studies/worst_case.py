@@ -7,7 +7,6 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from flint import ctx
 
 from iqc_certify.base.errors import InputError, excerpt
 from iqc_certify.base.files import PathLike
@@ -15,6 +14,7 @@ from iqc_certify.core.certificate import Certificate
 from iqc_certify.core.checker import verify
 from iqc_certify.core.classes.functions import curvature_of
 from iqc_certify.core.noise import AnchoredSampling
+from iqc_certify.core.precision import working_precision
 from iqc_certify.core.problem import Problem
 from iqc_certify.core.system import System
 from iqc_certify.core.text import bound
@@ -198,7 +198,7 @@ def _real(planes: Numbers) -> Numbers:
 
 def _of_orbit(certificate: Certificate, orbit: Orbit, steps: int) -> WorstCase:
     problem = certificate.problem
-    with ctx.workprec(BITS):
+    with working_precision(BITS):
         planes = orbit.planes(problem)
         logs = np.array([complex(plane.z.log()) for plane in planes])
     state, y, u, error = (

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from flint import ctx, fmpq, fmpq_mat
+from flint import fmpq, fmpq_mat
 
 from iqc_certify.base.errors import InputError, InvalidCertificate
 from iqc_certify.core.certificate import Certificate, Proof
@@ -23,6 +23,7 @@ from iqc_certify.core.exact import (
 )
 from iqc_certify.core.lmi.families import build
 from iqc_certify.core.noise import AnchoredSampling, Noise
+from iqc_certify.core.precision import working_precision
 from iqc_certify.core.records import numbers_in
 from iqc_certify.core.text import bound, number, root_bound, significant
 from iqc_certify.methods.algorithm import Algorithm
@@ -54,7 +55,7 @@ class Structure(NamedTuple):
     def of(cls, M: fmpq_mat, signals: tuple[str, ...]) -> "Structure":
         M = submatrix(M, range(len(signals)), range(len(signals)))
         if len(signals) <= EXACT_SPECTRUM:  # floats would lose the small ones, which matter most
-            with ctx.workprec(64):
+            with working_precision(64):
                 roots = M.charpoly().complex_roots()
             values = [root.real.mid().fmpq() for root, count in roots for _ in range(count)]
         else:

@@ -11,6 +11,8 @@ from typing import Any
 
 from flint import fmpq, fmpq_mpoly, fmpq_poly
 
+from iqc_certify.core.precision import working_precision
+
 MAX_TERMS = 20_000
 MAX_DEGREE = 200
 MAX_BITS = 40_000  # of a coefficient
@@ -146,7 +148,8 @@ def _between_roots(polynomials: list[fmpq_poly]) -> list[fmpq]:
     if whole.degree() > MAX_DEGREE or whole.degree() * whole.numer().height_bits() > 2 * MAX_BITS:
         raise Undecided(f"finding roots would pass the limit of {2 * MAX_BITS} bits in all")
     enclosures = [(fmpq(0), fmpq(0))]
-    roots: list[Any] = whole.complex_roots()  # rigorous, and real roots are marked as real
+    with working_precision(53):  # a minimum: it rises until the roots are apart
+        roots: list[Any] = whole.complex_roots()  # rigorous, and real roots are marked as real
     for root, _ in roots:
         middle, radius = root.real.mid().fmpq(), root.real.rad().fmpq()
         if root.imag.is_zero() and middle + radius > 0:

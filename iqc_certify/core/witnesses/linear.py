@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from flint import arb, ctx, fmpq, fmpq_mat
+from flint import arb, fmpq, fmpq_mat
 
 from iqc_certify.base.errors import InputError, InvalidCertificate
 from iqc_certify.core.classes.assumptions import Assumption, Point
@@ -10,6 +10,7 @@ from iqc_certify.core.exact import identity, inner, is_semidefinite, selector, s
 from iqc_certify.core.jumps import TableSystem
 from iqc_certify.core.lmi.general import common_point
 from iqc_certify.core.noise import AnchoredSampling, RelativeError, Sampling
+from iqc_certify.core.precision import working_precision
 from iqc_certify.core.problem import Problem
 from iqc_certify.core.system import System
 from iqc_certify.core.text import number
@@ -72,7 +73,7 @@ class LinearWitness(Witness, kind="linear-oracles"):
         if not isinstance(problem.noise, AnchoredSampling):
             return loop.is_no_faster_than(self.rho)
         factor = abs(loop.steps[0][1][0, 0])  # with equal components, each step is exact
-        with ctx.workprec(256):
+        with working_precision(256):
             return factor >= 1 >= self.rho or arb(factor) ** problem.noise.steps >= arb(self.rho)
 
     def describe(self) -> str:

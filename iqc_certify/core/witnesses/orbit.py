@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
 
-from flint import acb, acb_mat, arb, ctx, fmpq, fmpq_mat
+from flint import acb, acb_mat, arb, fmpq, fmpq_mat
 
 from iqc_certify.base.errors import InvalidCertificate
 from iqc_certify.core.classes.assumptions import Assumption, Inequality, Point
@@ -21,6 +21,7 @@ from iqc_certify.core.classes.functions import curvature_of
 from iqc_certify.core.exact import identity, square
 from iqc_certify.core.lmi.forms import Basis
 from iqc_certify.core.noise import GradientNoise, RelativeError, Sampling
+from iqc_certify.core.precision import working_precision
 from iqc_certify.core.problem import Problem
 from iqc_certify.core.system import System
 from iqc_certify.core.witnesses.linear import Graph
@@ -88,7 +89,7 @@ class Orbit(Witness, kind="orbit"):
     def check(self, problem: Problem) -> None:
         if (reason := obstacle(problem)) is not None:
             raise InvalidCertificate(f"an orbit proves nothing here: {reason}")
-        with ctx.workprec(BITS):
+        with working_precision(BITS):
             planes = self.planes(problem)
             self._check_measure(problem, planes)
             self._check_errors(problem, planes)

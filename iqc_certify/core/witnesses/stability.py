@@ -5,9 +5,10 @@ from functools import cached_property
 from itertools import combinations_with_replacement
 from typing import Any
 
-from flint import acb, arb, arb_mat, ctx, fmpq, fmpq_mat, fmpq_poly
+from flint import acb, arb, arb_mat, fmpq, fmpq_mat, fmpq_poly
 
 from iqc_certify.core.exact import echelon, is_semidefinite, require_tractable, stack, submatrix
+from iqc_certify.core.precision import working_precision
 
 MAX_EXACT_SOLVE = 60  # equations; beyond this an approximate solution is checked instead
 
@@ -90,7 +91,7 @@ class Loop:
     def approximate_solution(self, rho2: fmpq, precision: int) -> fmpq_mat | None:
         """P with rho2 P - step(P) close to the identity."""
         matrix, right = self._equations(rho2)
-        with ctx.workprec(precision):
+        with working_precision(precision):
             try:
                 solution = arb_mat(matrix).solve(arb_mat(right), algorithm="approx")
             except ZeroDivisionError:
@@ -123,7 +124,7 @@ def root_moduli(polynomial: fmpq_poly) -> list[arb]:
 def _has_root_outside(polynomial: fmpq_poly, radius: fmpq) -> bool:
     """Whether some root has modulus at least `radius`."""
     if polynomial.degree() > 12:  # exact numbers would grow huge; enclosures nearly always decide
-        with ctx.workprec(256):
+        with working_precision(256):
             moduli = root_moduli(polynomial)
             if any(modulus >= arb(radius) for modulus in moduli):
                 return True

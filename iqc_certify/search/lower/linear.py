@@ -6,12 +6,13 @@ from itertools import islice, product
 from typing import NamedTuple
 
 import numpy as np
-from flint import arb, ctx, fmpq
+from flint import arb, fmpq
 
 from iqc_certify.base.errors import InvalidCertificate
 from iqc_certify.core.classes.assumptions import Assumption, Slope
 from iqc_certify.core.exact import binary, magnitude, round_down, round_significant
 from iqc_certify.core.noise import AnchoredSampling, RelativeError, Sampling
+from iqc_certify.core.precision import working_precision
 from iqc_certify.core.problem import Problem
 from iqc_certify.core.witnesses.linear import Graph, LinearWitness, closed_loop
 from iqc_certify.core.witnesses.stability import Loop, root_moduli
@@ -152,7 +153,7 @@ def _rate(problem: Problem, loop: Loop) -> tuple[fmpq, int]:
         eigenvalues = np.linalg.eigvals(as_array(loop.operator()))
         return binary(float(abs(eigenvalues).max()) ** 0.5), 12
     M = loop.steps[0][1] if loop.is_deterministic else loop.operator()
-    with ctx.workprec(160):
+    with working_precision(160):
         radius = max((modulus.mid() for modulus in root_moduli(M.charpoly())), default=None)
         if not radius:
             return fmpq(0), 40

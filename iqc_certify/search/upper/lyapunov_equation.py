@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from flint import arb, arb_mat, ctx, fmpq, fmpq_mat
 
 from iqc_certify.core.exact import identity
+from iqc_certify.core.precision import working_precision
 from iqc_certify.core.problem import Problem
 from iqc_certify.core.witnesses.linear import closed_loop
 from iqc_certify.core.witnesses.stability import Loop
@@ -21,7 +22,7 @@ def lyapunov_solutions(problem: Problem, rho2: fmpq) -> Iterator[fmpq_mat]:
         if precision * size**3 > 2**30:
             return
         if loop.is_deterministic:
-            with ctx.workprec(precision):
+            with working_precision(precision):
                 P = _by_doubling(loop, rho2)
         else:
             P = loop.approximate_solution(rho2, precision)

@@ -7,11 +7,12 @@ and is driven by the same noise. docs/noise.md derives each recursion.
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from flint import arb, arb_mat, ctx, fmpq, fmpq_mat
+from flint import arb, arb_mat, fmpq, fmpq_mat
 
 from iqc_certify.base.errors import InputError
 from iqc_certify.core.exact import outward, rational, sqrt_bounds
 from iqc_certify.core.noise import nonnegative
+from iqc_certify.core.precision import working_precision
 from iqc_certify.core.text import number
 from iqc_certify.spec.finite_sum import whole_number
 from iqc_certify.studies.steady_state.models import Constants
@@ -117,7 +118,7 @@ class ExplicitBounds:
             M[i, source], M[i, 5] = weight, constant
             M[i, i] = factor
             known.append(recursion is not None and (not weight or known[source]))
-        with ctx.workprec(320):
+        with working_precision(320):
             end = arb_mat(M) ** count * arb_mat(6, 1, [e**2, e**4, e, e**2, 0, 1])
             return self._with_gaps(
                 [_upper(end[i, 0]) if usable else None for i, usable in enumerate(known)]

@@ -1,7 +1,6 @@
 """Certifying a stretch of neighbouring points: what one worker does at a time."""
 
 import math
-import threading
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -21,7 +20,6 @@ Row: TypeAlias = tuple[Any, ...]  # in the order of the plan's columns
 Trail: TypeAlias = list[tuple[float, float]]  # (position, best gap) of the last few points
 SECONDS = 0.5  # a task then hands back what it has, so that slow points are saved as they finish
 TRAIL = 7
-_ONE_AT_A_TIME = threading.Lock()  # FLINT's working precision is shared by a process's threads
 
 
 class Point(NamedTuple):
@@ -53,15 +51,14 @@ class Finished(NamedTuple):
 def run_task(task: Task) -> list[Finished]:
     """The first points of the task, as many as there is time for."""
     finished: list[Finished] = []
-    with _ONE_AT_A_TIME:
-        trail, start = list(task.trail), time.monotonic()
-        for point in task.points:
-            if not point.follows:
-                trail.clear()
-            finished.append(_certified(task, point, extrapolated(trail, point.position)))
-            extend(trail, point.position, finished[-1].boundary)
-            if time.monotonic() - start > SECONDS:
-                break
+    trail, start = list(task.trail), time.monotonic()
+    for point in task.points:
+        if not point.follows:
+            trail.clear()
+        finished.append(_certified(task, point, extrapolated(trail, point.position)))
+        extend(trail, point.position, finished[-1].boundary)
+        if time.monotonic() - start > SECONDS:
+            break
     return finished
 
 
