@@ -215,7 +215,7 @@ def main():
         counts = Counter(status for status, _, _ in chosen)
         shares = [
             f"{counts[status] / len(chosen):.1%}"
-            for status in ("converges", "does-not-converge", "undecided")
+            for status in ("converges", "no-linear-rate", "does-not-converge", "undecided")
         ]
         rows.append(
             [
@@ -231,6 +231,7 @@ def main():
             "problems",
             "count",
             "converges",
+            "no linear rate",
             "does not converge",
             "undecided",
             "simulated",

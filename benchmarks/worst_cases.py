@@ -30,7 +30,7 @@ def brackets() -> None:
                 f"{plain.width:.1%}",
                 f"{100 * tight.width:.2g}%",
                 tight.history,
-                tight.certificate.witness.describe(),
+                tight.certificate.witness.describe(tight.problem),
                 f"{seconds:.2f} s",
                 f"{1000 * checking:.0f} ms",
             ]

@@ -44,8 +44,11 @@ class Claim:
     def status(self) -> str:
         if self.rho2 is not None and self.rho2 < 1:
             return "converges"
-        diverges = self.rho2_lower is not None and self.rho2_lower >= 1
-        return "does-not-converge" if diverges else "undecided"
+        witness = self.certificate.witness
+        if witness is None or witness.rho < 1:
+            return "undecided"
+        diverges = witness.diverges(self.certificate.problem)
+        return "does-not-converge" if diverges else "no-linear-rate"
 
     def to_dict(self) -> dict[str, Any]:
         """The bounds as floats, rounded outward."""
@@ -76,9 +79,8 @@ class Claim:
         if witness is not None:
             rho = root_bound(witness.rho**2, upper=False)
             scope = "Without the noise behind the floor, no" if self.floor else "No"
-            lines.append(
-                f"{scope} rate below {rho} holds: the method is that slow on {witness.describe()}."
-            )
+            member = witness.describe(problem)
+            lines.append(f"{scope} rate below {rho} holds: the method is that slow on {member}.")
         elif problem.assumptions:
             lines.append("There is no witness, so nothing here shows that such oracles exist.")
         return "\n".join(lines)

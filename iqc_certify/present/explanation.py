@@ -27,6 +27,11 @@ from iqc_certify.present.notation import Notation, write_method
 from iqc_certify.present.squares import approximate_spectrum, has_free_unit
 from iqc_certify.search.upper.shortening import COST, shorten
 
+_CONCLUSIONS = {
+    "no-linear-rate": " So there is no linear rate, though the method may still converge.",
+    "does-not-converge": " On it the iterates approach no solution.",
+}
+
 
 def certificate_of(source: Any) -> Certificate:
     """That of a result, a claim or a check; or the one in a file."""
@@ -84,8 +89,8 @@ def write_explanation(
             "it.{diverges}",
             scope="Without the noise behind the floor, no" if claim.floor else "No",
             rho=root_bound(witness.rho**2, upper=False),
-            member=witness.describe(),
-            diverges=" So the method does not converge at any rate below 1." * (witness.rho >= 1),
+            member=witness.describe(problem),
+            diverges=_CONCLUSIONS.get(claim.status, ""),
         )
     if notation.has_rounded:
         document.say(

@@ -12,7 +12,6 @@ from iqc_certify.core.noise import AnchoredSampling
 from iqc_certify.core.problem import MEASURES, Problem
 from iqc_certify.core.system import System
 from iqc_certify.core.text import bound, number, root_bound, significant, table_lines
-from iqc_certify.search.lower.linear import has_many_solutions
 
 if TYPE_CHECKING:
     from iqc_certify.search.result import Result
@@ -47,16 +46,15 @@ def message(result: "Result") -> str:
             return "proved, though the search stopped short of this LMI's best rate"
         return "proved in exact arithmetic"
     if result.status == "does-not-converge" and witness is not None:
-        reason = f"there is no rate below 1, as the error does not decay on {witness.describe()}"
-        flat = (
-            witness.rho == 1
-            and result.problem.measure == "distance"
-            and _is_extensible(result.problem)
-            and has_many_solutions(result.problem)
+        return f"the iterates approach no solution on {witness.describe(result.problem)}"
+    if result.status == "no-linear-rate" and witness is not None:
+        reason = (
+            "there is no rate below 1, as the method has many fixed points on "
+            f"{witness.describe(result.problem)}; it may still converge"
         )
-        return (
-            reason + "; solutions need not be unique, so try the measure residual or value" * flat
-        )
+        if _is_extensible(result.problem) and result.problem.noise is None:
+            return f"{reason}, so try the measure residual or value"
+        return reason
     found = "no rate" if result.rho is None else "no rate below 1"
     return f"the {result.lmi} LMI gives {found}, and no witness shows divergence{_advice(result)}"
 
@@ -104,7 +102,7 @@ def summary_rows(result: "Result") -> list[tuple[str, str]]:
     if claim is not None and (witness := claim.certificate.witness) is not None:
         lower = bound(witness.rho, upper=False)
         if problem.system.calls:
-            rows.append(("lower bound", f"rho >= {lower}, on {witness.describe()}"))
+            rows.append(("lower bound", f"rho >= {lower}, on {witness.describe(problem)}"))
         else:
             radius = "root-mean-square rate" if problem.is_random else "spectral radius"
             rows.append(("lower bound", f"rho >= {lower}, the {radius}"))

@@ -61,7 +61,7 @@ class Result:
 
     @property
     def status(self) -> str:
-        """One of "converges", "does-not-converge" and "undecided"."""
+        """One of "converges", "no-linear-rate", "does-not-converge" and "undecided"."""
         return "undecided" if self.claim is None else self.claim.status
 
     @property

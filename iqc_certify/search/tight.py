@@ -22,7 +22,7 @@ MAX_MULTIPLIERS, MAX_WITH_FLOOR = 220, 80  # a noise floor takes many more solve
 
 def with_cycle(best: Best, witness: Witness | None, thorough: bool = False) -> Witness | None:
     """The witness, or a cycle if neither bound settles convergence."""
-    if (best.bound is not None and best.bound.gap > 0) or _rate(witness) >= 1:
+    if (best.bound is not None and best.bound.gap > 0) or _diverges(best, witness):
         return witness
     return find_cycle(best.search.problem, thorough) or witness
 
@@ -81,8 +81,12 @@ def _rate(witness: Witness | None) -> fmpq:
     return fmpq(0) if witness is None else witness.rho
 
 
+def _diverges(best: Best, witness: Witness | None) -> bool:
+    return witness is not None and witness.diverges(best.search.problem)
+
+
 def _with_orbit(best: Best, witness: Witness | None, tol: float) -> Witness | None:
-    if _is_closed(best, witness) or (best.bound is None and _rate(witness) >= 1):
+    if _is_closed(best, witness) or (best.bound is None and _diverges(best, witness)):
         return witness
     high = None if best.bound is None else sqrt_bounds(1 - best.bound.gap, 60)[1]
     return slowest_orbit(best.search.problem, _rate(witness), high, tol) or witness

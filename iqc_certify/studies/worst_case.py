@@ -128,8 +128,9 @@ class WorstCase:
 
     def __repr__(self) -> str:
         rho = bound(self._witness.rho, upper=False)
-        quiet = ", with the noise at zero" * self.certificate.problem.is_random
-        return f"worst case: rho >= {rho}, on {self._witness.describe()}{quiet}"
+        problem = self.certificate.problem
+        quiet = ", with the noise at zero" if problem.is_random else ""
+        return f"worst case: rho >= {rho}, on {self._witness.describe(problem)}{quiet}"
 
 
 def worst_case(
@@ -169,8 +170,8 @@ def worst_case(
     if isinstance(problem.noise, AnchoredSampling):
         raise InputError("the witness's rate is per epoch, and a run is shown by steps")
     raise InputError(
-        f"the witness, {witness.describe()}, is slow on average over random runs, so there is no "
-        "single run to show"
+        f"the witness, {witness.describe(problem)}, is slow on average over random runs, so "
+        "there is no single run to show"
     )
 
 

@@ -44,7 +44,14 @@ def draw_worst_case(case: "WorstCase", path: PathLike | None) -> "Figure":
         right.semilogy(steps, run.distances / run.distances[0], linewidth=3, label="simulated")
         right.semilogy(steps, case.rho**steps, "--", color=COLOURS[6], linewidth=1, label=label)
         right.set(xlabel="step $k$", ylabel="distance, relative to the start")
-        right.set_title(fill(f"On {witness.describe()}", 44, max_lines=3, placeholder=" ..."))
+        right.set_title(
+            fill(
+                f"On {witness.describe(case.certificate.problem)}",
+                44,
+                max_lines=3,
+                placeholder=" ...",
+            )
+        )
         if case.rho == 1:
             right.set_ylim(0.1, 10)
         right.legend()

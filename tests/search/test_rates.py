@@ -107,16 +107,16 @@ def test_gradient_cases_that_floats_get_wrong(m, L, alpha, rho):
 
 
 @pytest.mark.parametrize(
-    ("method", "f"),
+    ("method", "f", "status"),
     [
-        (iqc.gradient(alpha="2/L"), smooth(100)),
-        (iqc.gradient(), iqc.SmoothStronglyConvex(0, 1)),
-        (iqc.heavy_ball(alpha=0.01, beta=1), smooth(1)),
+        (iqc.gradient(alpha="2/L"), smooth(100), "does-not-converge"),
+        (iqc.gradient(), iqc.SmoothStronglyConvex(0, 1), "no-linear-rate"),
+        (iqc.heavy_ball(alpha=0.01, beta=1), smooth(1), "does-not-converge"),
     ],
 )
-def test_rate_exactly_one(method, f):
+def test_rate_exactly_one(method, f, status):
     result = verified(iqc.certify(method, f))
-    assert (result.status, result.rho_lower) == ("does-not-converge", 1)
+    assert (result.status, result.rho_lower) == (status, 1)
     assert 1 <= result.rho < 1 + 1e-9
 
 

@@ -85,7 +85,7 @@ def _data(case: WorstCase, run: Run) -> dict[str, Any]:
     assert witness is not None
     return {
         "rho_lower": outward(witness.rho, upper=False),
-        "witness": witness.describe(),
+        "witness": witness.describe(case.certificate.problem),
         "period": case.period,  # of a cycle
         "dimension": case.dimension,
         "steps": case.steps,

@@ -6,15 +6,25 @@ from flint import arb, fmpq, fmpq_mat
 
 from iqc_certify.base.errors import InputError, InvalidCertificate
 from iqc_certify.core.classes.assumptions import Assumption, Point
-from iqc_certify.core.exact import identity, inner, is_semidefinite, selector, shape, stack
+from iqc_certify.core.exact import (
+    beside,
+    echelon,
+    identity,
+    inner,
+    is_semidefinite,
+    selector,
+    shape,
+    stack,
+    submatrix,
+)
 from iqc_certify.core.jumps import TableSystem
 from iqc_certify.core.lmi.general import common_point
 from iqc_certify.core.noise import AnchoredSampling, RelativeError, Sampling
 from iqc_certify.core.precision import working_precision
 from iqc_certify.core.problem import Problem
 from iqc_certify.core.system import System
-from iqc_certify.core.text import number
-from iqc_certify.core.witnesses.stability import Loop
+from iqc_certify.core.text import combination, number
+from iqc_certify.core.witnesses.stability import Loop, Signals
 from iqc_certify.core.witnesses.witness import Witness
 
 MAX_DIMENSION = 4
@@ -46,11 +56,18 @@ class Graph:
             for inequality in kind.witness_inequalities()
         )
 
-    def describe(self) -> str:
+    def describe(self, name: str, is_function: bool) -> str:
+        if not any(self.Y):
+            return f"{name} = the {'indicator' if is_function else 'normal cone'} of {{0}}"
         if self.Y.det() == 0:
-            return "the constraint y = x*" if not any(self.Y) else "a constraint to a subspace"
-        rows = [", ".join(map(number, line)) for line in (self.U * self.Y.inv()).tolist()]
-        return f"u = {rows[0]} y" if len(rows) == 1 else f"u = [{'; '.join(rows)}] y"
+            return f"{name} with a subspace as its domain"
+        slope = self.U * self.Y.inv()
+        if not any(slope):
+            return f"{name}(x) = 0"
+        if slope.nrows() > 1:
+            matrix = "; ".join(", ".join(map(number, line)) for line in slope.tolist())
+            return f"{name}(x) = x'[{matrix}]x/2" if is_function else f"{name}(x) = [{matrix}] x"
+        return f"{name}(x) = {combination(slope.entries(), ['x^2/2' if is_function else 'x'])}"
 
 
 @dataclass(frozen=True)
@@ -76,14 +93,38 @@ class LinearWitness(Witness, kind="linear-oracles"):
         with working_precision(256):
             return factor >= 1 >= self.rho or arb(factor) ** problem.noise.steps >= arb(self.rho)
 
-    def describe(self) -> str:
-        described = {name: graph.describe() for name, graph in self.oracles.items()}
-        if len(set(described.values())) == 1:
-            text = next(iter(described.values()))
-        else:
-            text = ", ".join(f"{name}: {graph}" for name, graph in described.items())
-        error = f" with the error s = {number(self.error)} u" if self.error else ""
-        return (text or "an eigenvector") + error
+    def diverges(self, problem: Problem) -> bool:
+        if self.rho != 1:
+            return self.rho > 1
+        if not problem.system.calls or problem.measure in ("value", "residual"):
+            return True  # the measure does not decay, and it vanishes at every solution
+        # Other solutions than the origin may be approached. That happens exactly when the moves,
+        # and the points' distances from the solutions and from one another, all tend to zero.
+        # Then they do so geometrically, on the part of the loop that they see.
+        loop, y, _, moves = _signals(problem, self.oracles, self.error)
+        size = _dimension(self.oracles)
+        points = [selector(fmpq_mat, y.nrows(), i, size) * y for i in range(0, y.nrows(), size)]
+        if problem.measure == "output":
+            points, moves = points[:1], [points[0] * move for move in moves]
+        unsolved = _optimality(problem, self.oracles) * points[0]
+        errors = stack(unsolved, *moves, *(point - points[0] for point in points))
+        return loop.seen_through(errors).is_no_faster_than(fmpq(1))
+
+    def describe(self, problem: Problem) -> str:
+        if not self.oracles:
+            return "an eigenvector"
+        text = _listed(
+            [
+                graph.describe(name, problem.assumptions[name].is_function)
+                for name, graph in self.oracles.items()
+            ]
+        )
+        return f"{text} with the error s = {number(self.error)} u" if self.error else text
+
+
+def _listed(items: list[str]) -> str:
+    *others, last = items
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def require_members(problem: Problem, oracles: dict[str, Graph], error: fmpq) -> None:
@@ -120,15 +161,22 @@ def require_members(problem: Problem, oracles: dict[str, Graph], error: fmpq) ->
 
 def closed_loop(problem: Problem, oracles: dict[str, Graph], error: fmpq) -> Loop:
     """The method on these oracles, reduced to what the problem's measure sees."""
+    loop, y, u, _ = _signals(problem, oracles, error)
+    if problem.measure == "distance":
+        return loop
+    return loop.seen_through(_measured_signal(problem, loop.steps[0][1], y, u, oracles))
+
+
+def _signals(problem: Problem, oracles: dict[str, Graph], error: fmpq) -> Signals:
     system = problem.system
     if isinstance(system, TableSystem):
-        return _table_loop(system, oracles["f_i"].U[0, 0])
+        return _table_signals(system, oracles["f_i"].U[0, 0])
     if problem.is_random and len(system.states) > MAX_RANDOM_STATES:
         raise InvalidCertificate(f"a random witness is limited to {MAX_RANDOM_STATES} states")
     size = _dimension(oracles)
     Y = _block_diagonal([oracles[name].Y for name in system.calls])
     U = _block_diagonal([oracles[name].U for name in system.calls])
-    gains = [1 + error * (call in problem.noisy_calls) for call in range(len(system.calls))]
+    gains = [1 + error if call in problem.noisy_calls else 1 for call in range(len(system.calls))]
     received = _block_diagonal(
         [gain * oracles[name].U for gain, name in zip(gains, system.calls, strict=True)]
     )
@@ -141,6 +189,8 @@ def closed_loop(problem: Problem, oracles: dict[str, Graph], error: fmpq) -> Loo
     steps = [
         (p, _repeated(A, size) + _repeated(B, size) * received * s) for p, A, B in system.modes
     ]
+    states = size * len(system.states)
+    moves = [T - identity(states) for _, T in steps]
     if problem.noise is not None and not isinstance(problem.noise, AnchoredSampling):
         # An independent error e y at one call. Leaving the others exact keeps the loop linear in e.
         call = problem.noisy_calls[0]
@@ -148,11 +198,25 @@ def closed_loop(problem: Problem, oracles: dict[str, Graph], error: fmpq) -> Loo
         if variance:
             pick = selector(fmpq_mat, len(system.calls), call)
             effect = system.modes[0].B * (identity(len(system.calls)) + U * solve * D)
-            steps.append((variance, effect * pick.transpose() * pick * s))
-    loop = Loop(steps, (size * len(system.states),))
-    if problem.measure == "distance":
-        return loop
-    return loop.seen_through(_measured_signal(problem, steps[0][1], Y * s, U * s, oracles))
+            moves.append(effect * pick.transpose() * pick * s)
+            steps.append((variance, moves[-1]))
+    return Signals(Loop(steps, (states,)), Y * s, U * s, moves)
+
+
+def _optimality(problem: Problem, oracles: dict[str, Graph]) -> fmpq_mat:
+    """The matrix whose kernel is the set of solutions.
+
+    x is one if, for some s_j, each Y_j s_j is x and the U_j s_j + ridge x add up to zero. In the
+    echelon form of these equations, the rows that are free of every s_j constrain x.
+    """
+    graphs, size = list(oracles.values()), _dimension(oracles)
+    unit, ridge = identity(size), getattr(problem.system, "ridge", 0)
+    at_x = beside(_block_diagonal([graph.Y for graph in graphs]), stack(*(-unit for _ in graphs)))
+    total = beside(*(graph.U for graph in graphs), len(graphs) * ridge * unit)
+    reduced, pivots = echelon(stack(at_x, total))
+    first = len(graphs) * size
+    rows = [i for i, pivot in enumerate(pivots) if pivot >= first]
+    return submatrix(reduced, rows, range(first, first + size))
 
 
 def _measured_signal(
@@ -181,20 +245,21 @@ def _measured_signal(
     return stack(*signals)
 
 
-def _table_loop(system: TableSystem, slope: fmpq) -> Loop:
+def _table_signals(system: TableSystem, slope: fmpq) -> Signals:
     """All components equal, so the drawn gradient does not fluctuate."""
     if system.n == 1:
         single = system.expanded(1)
-        return Loop(
-            [(fmpq(1), single.A[0] + slope * single.B[0] * single.C)], (len(single.states),)
-        )
+        T, size = single.A[0] + slope * single.B[0] * single.C, len(single.states)
+        loop = Loop([(fmpq(1), T)], (size,))
+        return Signals(loop, single.C, slope * single.C, [T - identity(size)])
     sizes = (len(system.states), len(system.tables))
     means = selector(fmpq_mat, sum(sizes), 0, sizes[0])
     spread = selector(fmpq_mat, sum(sizes), sizes[0], sizes[1])
     u, place = slope * system.query * means, {"mean": means, "spread": spread}
     moments = system.next_moments(means, u, spread, 0 * u)
-    return Loop(
-        [(fmpq(1) * weight, place[block].transpose() * T) for block, weight, T in moments], sizes
+    steps = [(fmpq(1) * weight, place[block].transpose() * T) for block, weight, T in moments]
+    return Signals(
+        Loop(steps, sizes), system.query * means, u, [steps[0][1] - identity(sum(sizes))]
     )
 
 

@@ -81,7 +81,10 @@ class Orbit(Witness, kind="orbit"):
     def period(self) -> int | None:
         return math.lcm(*(int(s.turn.q) for s in self.spirals)) if self.rho == 1 else None
 
-    def describe(self) -> str:
+    def diverges(self, problem: Problem) -> bool:
+        return self.rho >= 1  # no z is 1, so the steps of the run never shrink
+
+    def describe(self, problem: Problem) -> str:
         shape = "a spiral" if len(self.spirals) == 1 else f"a sum of {len(self.spirals)} spirals"
         shape = shape if self.period is None else f"a cycle of period {self.period}"
         return f"{shape} in {2 * len(self.spirals)} dimensions"

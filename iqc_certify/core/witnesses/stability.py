@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations_with_replacement
-from typing import Any
+from typing import Any, NamedTuple
 
 from flint import acb, arb, arb_mat, fmpq, fmpq_mat, fmpq_poly
 
@@ -109,6 +109,15 @@ class Loop:
         for (i, j), value in zip(self.positions, packed, strict=True):
             P[i, j] = P[j, i] = value
         return P
+
+
+class Signals(NamedTuple):
+    """A method on linear oracles. Each signal is a matrix that acts on the loop's state."""
+
+    loop: Loop
+    y: fmpq_mat  # the points of the calls
+    u: fmpq_mat  # the oracles' values there
+    moves: list[fmpq_mat]  # all vanish exactly where no draw changes the state
 
 
 def root_moduli(polynomial: fmpq_poly) -> list[arb]:

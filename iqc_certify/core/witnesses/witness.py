@@ -13,6 +13,13 @@ class Witness(Record):
         """Raise `InvalidCertificate` unless no rate below `rho` can hold for the problem."""
         raise NotImplementedError
 
-    def describe(self) -> str:
+    def diverges(self, problem: Problem) -> bool:
+        """For a witness that passed `check`: whether the iterates approach no solution on it.
+
+        A random method's iterates approach a solution if they do so in mean square.
+        """
+        raise NotImplementedError
+
+    def describe(self, problem: Problem) -> str:
         """The member, completing "the method is no faster on ..."."""
         raise NotImplementedError

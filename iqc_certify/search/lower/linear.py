@@ -51,13 +51,23 @@ def slowest_linear(problem: Problem) -> LinearWitness | None:
     slowest = max((float(candidate.rho) for candidate in candidates), default=0.0)
     if slowest < STEEP / 10 and (planar := slowest_on_plane(problem, options, slowest)):
         consider(planar)
+    flat = None  # a witness of rate 1 on which the method converges: another may tie with it
     for candidate in sorted(candidates, key=lambda candidate: -candidate.rho):
-        for rho in _rates_to_try(candidate):
-            witness = LinearWitness(rho, candidate.oracles, candidate.error)
-            try:
-                witness.check(problem)
-            except InvalidCertificate:
-                continue
+        if flat is not None and 1 - candidate.rho > fmpq(10) ** (4 - candidate.digits):
+            break
+        if (witness := _checked(problem, candidate)) is None:
+            continue
+        if witness.diverges(problem) or (flat is None and witness.rho < 1):
+            return witness
+        flat = flat or witness
+    return flat
+
+
+def _checked(problem: Problem, candidate: Candidate) -> LinearWitness | None:
+    for rho in _rates_to_try(candidate):
+        witness = LinearWitness(rho, candidate.oracles, candidate.error)
+        with suppress(InvalidCertificate):
+            witness.check(problem)
             return witness
     return None
 

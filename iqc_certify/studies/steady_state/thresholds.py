@@ -22,7 +22,7 @@ FARTHEST = 40  # in powers of two from the starting value
 
 
 class Threshold(NamedTuple):
-    """An exact check has passed for convergence at `proved`, and for a witness at `fails`."""
+    """An exact check has passed for convergence at `proved`, and for divergence at `fails`."""
 
     proved: fmpq | None
     fails: fmpq | None
@@ -64,7 +64,10 @@ def threshold(pose_at: Callable[[fmpq], Posed], start: fmpq, options: Options) -
 
     # A witness costs far less than a proof, and no proof goes beyond it.
     below, above = _bracket(witness_gap, start, WITNESS_DIGITS, upward=True)
-    fails = above if above is not None and witness_gap(above) <= 0 else None
+    fails = None
+    if above is not None and witness_gap(above) <= 0:
+        problem, witness = case(above)
+        fails = above if witness is not None and witness.diverges(problem) else None
     if below is not None and not proved_gap(below) > 0:
         first = below if above else start
         below, _ = _bracket(proved_gap, first, PROOF_DIGITS, upward=above is None)

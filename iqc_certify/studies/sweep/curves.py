@@ -28,6 +28,7 @@ LINES: dict[str, dict[str, Any]] = {
 _MARK = {"linestyle": "", "markersize": 3.5, "markeredgewidth": 0.8}
 MARKS: dict[str, dict[str, Any]] = {
     "undecided": {"label": "undecided", "marker": "o", "markerfacecolor": "white", **_MARK},
+    "no-linear-rate": {"label": "no linear rate", "marker": "_", **_MARK},
     "does-not-converge": {"label": "does not converge", "marker": "x", **_MARK},
 }
 

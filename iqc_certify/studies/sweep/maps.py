@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 REGIONS = {  # the colour of a map where convergence is not proved
     "undecided": "#E69F00",
+    "no-linear-rate": "#CC79A7",
     "does-not-converge": "#D0D0D0",
     "failed": "#FFFFFF",
 }
@@ -51,7 +52,8 @@ def draw_maps(
                 corners.append(
                     np.exp(_corners(np.log(centre))) if logarithmic else _corners(centre)
                 )
-            look: Any = {"cmap": ListedColormap(list(REGIONS.values())), "vmin": -0.5, "vmax": 2.5}
+            colours = ListedColormap(list(REGIONS.values()))
+            look: Any = {"cmap": colours, "vmin": -0.5, "vmax": len(REGIONS) - 0.5}
             axes.pcolormesh(*corners, view.cut(regions, steps), rasterized=True, **look)
             mesh = axes.pcolormesh(
                 *corners, view.cut(array, steps), cmap=palette, norm=norm, rasterized=True
