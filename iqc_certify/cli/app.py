@@ -1,23 +1,29 @@
-"""The `iqc-certify` command. It exits with 0 if proved or valid, 1 if not, and 2 on bad input."""
+"""The `iqc-certify` command, and its exit statuses. 0 and 1 are verdicts: proved, and not."""
 
 import gc
 import io
 import os
 import pkgutil
+import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
-
-from cyclopts import App, CycloptsError, Parameter
 
 from iqc_certify.base.errors import InputError, InvalidCertificate, unknown_name
 from iqc_certify.cli import commands
 
+BAD_INPUT = 2
+UNFINISHED = 3
+INTERRUPTED = 130  # this and the next are what a shell reports for SIGINT and SIGPIPE
+READER_LEFT = 141
 # A command's module is imported only if it is run.
 COMMANDS = [module.name for module in pkgutil.iter_modules(commands.__path__)]
 
 
 def run(arguments: Sequence[str]) -> int:
+    from cyclopts import App, CycloptsError, Parameter  # here, where Ctrl-C is handled
+
     app = App(
         name="iqc-certify",
         help="Prove how fast an optimization algorithm converges.",
@@ -25,6 +31,7 @@ def run(arguments: Sequence[str]) -> int:
         default_parameter=Parameter(negative=(), show_default=False),
         result_action="return_value",
         help_format="plaintext",
+        suppress_keyboard_interrupt=False,
     )
     first = arguments[0] if arguments else "--help"
     try:
@@ -34,27 +41,59 @@ def run(arguments: Sequence[str]) -> int:
             app.command(import_module(f"{commands.__name__}.{name}").command, name=name)
         return app(list(arguments), exit_on_error=False, print_error=False) or 0
     except (InputError, CycloptsError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 2
+        return stop(BAD_INPUT, f"error: {error}")
     except InvalidCertificate as error:
-        print(f"invalid: {error}", file=sys.stderr)
-        return 1
+        return stop(1, f"invalid: {error}")
     except KeyboardInterrupt:
-        print("interrupted", file=sys.stderr)
-        return 130
+        return stop(INTERRUPTED, "interrupted")
+
+
+def stop(status: int, message: str) -> int:
+    """Say why the command ends. The status stands even if that cannot be said."""
+    if sys.stderr is not None:
+        with suppress(OSError):
+            print(message, file=sys.stderr)
+    return status
+
+
+def _run_to_the_end(arguments: Sequence[str]) -> int:
+    """As `run`, with the output delivered, and a status for whatever else can go wrong."""
+    interrupted = False
+
+    def interrupt(*_: object) -> None:
+        nonlocal interrupted
+        interrupted = True
+        raise KeyboardInterrupt
+
+    if sys.stdout is None:
+        return stop(UNFINISHED, "error: standard output is closed")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a title may not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+            signal.signal(signal.SIGINT, interrupt)
+        status = run(arguments)
+        sys.stdout.flush()
+        return status
+    except BaseException as error:  # a Rust panic is not an Exception
+        # What is still buffered must not fail again as Python exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        # A compiled module that is interrupted while it loads raises an error of its own.
+        if interrupted or isinstance(error, KeyboardInterrupt):
+            return stop(INTERRUPTED, "interrupted")
+        # The reader, such as `head`, has seen enough. The printer of the help turns that into exit.
+        if isinstance(error, BrokenPipeError) or isinstance(error.__context__, BrokenPipeError):
+            return READER_LEFT
+        if isinstance(error, OSError):
+            return stop(UNFINISHED, f"error: the command could not finish: {error}")
+        return stop(UNFINISHED, f"internal error: {error!r}")
 
 
 def main() -> None:
     # The matrices are tiny, so BLAS threads only cost start-up time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(200_000)  # imports make many objects and no garbage
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a title may not fit the terminal's encoding
-        sys.stdout.reconfigure(errors="backslashreplace")
-    try:
-        status = run(sys.argv[1:])
-        sys.stdout.flush()
-    except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = 141
+    status = _run_to_the_end(sys.argv[1:])
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # there is nothing left to stop
     gc.freeze()  # spares a last collection
     sys.exit(status)

@@ -6,7 +6,7 @@ from pathlib import Path
 from cyclopts import Parameter
 
 from iqc_certify.base.errors import InputError
-from iqc_certify.base.files import require_own_files, write_whole
+from iqc_certify.base.files import DOCUMENT, check_output, write_whole
 from iqc_certify.present.document import FORMATS, Document, format_named
 
 _OTHER_FORMATS = ("pdf", "html", "docx", "png", "svg", "json")
@@ -28,12 +28,13 @@ class Output:
                 "from the last)"
             )
         self.format = format_named(self.format or FORMATS.get(extension, "text"))
+        if self.out is not None:
+            check_output(self.out, DOCUMENT)
 
-    def write(self, document: Document, source: str) -> None:
-        require_own_files([self.out], [source])
+    def write(self, document: Document) -> None:
         content = document.render(self.format or "text")
         if self.out is None:
             print(content, end="")
         else:
-            write_whole(self.out, content)
+            write_whole(self.out, content, DOCUMENT)
             print(f"written to {self.out}")

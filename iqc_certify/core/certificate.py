@@ -10,7 +10,7 @@ from flint import fmpq, fmpq_mat
 
 from iqc_certify import core
 from iqc_certify.base.errors import InputError, excerpt
-from iqc_certify.base.files import PathLike, read_text, write_whole
+from iqc_certify.base.files import CERTIFICATE, PathLike, read_text, write_whole
 from iqc_certify.core.codec import decode, encode
 from iqc_certify.core.problem import Problem
 from iqc_certify.core.witnesses.witness import Witness
@@ -53,7 +53,7 @@ class Certificate:
         return _layout({"format": FORMAT, **encode(self)}, 0) + "\n"
 
     def save(self, path: PathLike) -> None:
-        write_whole(path, self.to_json())
+        write_whole(path, self.to_json(), CERTIFICATE)
 
     @classmethod
     def from_json(cls, text: str) -> "Certificate":

@@ -7,6 +7,7 @@ import os
 import re
 import subprocess
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 from flint import fmpq
@@ -27,6 +28,13 @@ def names_a_file(value: Any) -> bool:
     if isinstance(value, os.PathLike):
         return True
     return isinstance(value, str) and len(value) < 4096 and bool(_FILE.fullmatch(value.strip()))
+
+
+def files_in(values: Sequence[Any]) -> tuple[str, ...]:
+    """The files named among these matrices and lists of matrices."""
+    items = [item for v in values for item in (v if isinstance(v, list | tuple) else [v])]
+    matches = (_FILE.fullmatch(os.fspath(item).strip()) for item in items if names_a_file(item))
+    return tuple(os.path.abspath(match[1]) for match in matches if match)
 
 
 def loaded(value: Any, name: str) -> Any:

@@ -42,6 +42,7 @@ def periodic(algorithm: Algorithm, /, **schedule: Any) -> Algorithm:
 class Periodic(Source):
     def __init__(self, step: Source, schedule: Mapping[str, Any]) -> None:
         self.step, self.scheduled, self.oracles = step, tuple(schedule), step.oracles
+        self.files = step.files
         self.length = len(next(iter(schedule.values())))
         self.period = self.length * step.period
         if self.period > MAX_CALLS:

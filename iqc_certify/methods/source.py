@@ -11,7 +11,7 @@ from iqc_certify.core.inputs import nested_rows
 from iqc_certify.core.jumps import JumpSystem, TableSystem
 from iqc_certify.core.system import MAX_STATES, Dynamics, System
 from iqc_certify.methods.expressions import Scope, names_in
-from iqc_certify.methods.matrix_files import loaded
+from iqc_certify.methods.matrix_files import files_in, loaded
 
 
 class Draft(NamedTuple):
@@ -46,6 +46,7 @@ class Source:
     oracles: tuple[str, ...]  # in the order in which assumptions are given
     defaults: Mapping[str, Any] = {}
     tables: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()  # that it was read from, and that no output may replace
     components: int = 0  # if positive: the inputs are the gradients of this many f_i
     period: int = 1  # how many steps of the method one step of the system stands for
 
@@ -81,6 +82,7 @@ class Matrices(Source):
     ) -> None:
         if (B is None) != (C is None) or (B is None and D is not None):
             raise InputError("give A, B and C for an algorithm, or A alone for a linear system")
+        self.files = files_in([A, B, C, D, probabilities])
         probabilities = loaded(probabilities, "probabilities")
         uniform = isinstance(probabilities, str) and probabilities.strip().lower() == "uniform"
         self.A = [nested_rows(M, "A") for M in _modes(A, "A", probabilities)]

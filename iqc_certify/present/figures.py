@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from io import BytesIO
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from iqc_certify.base.errors import InputError
-from iqc_certify.base.files import PathLike, path_of, write_whole
+from iqc_certify.base.files import IMAGES, Kind, PathLike, check_output, path_of, write_whole
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -39,18 +38,15 @@ _METADATA: dict[str, dict[str, None]] = {
 }
 
 
-def figure_format(path: PathLike) -> str:
-    """The format that a file name asks for. Call it before a long computation, to fail early."""
-    kind = path_of(path).suffix.lower()[1:]
-    if kind not in _METADATA:
+def image_kind(path: PathLike) -> Kind:
+    """The kind of image that a file name asks for."""
+    if _format(path) not in IMAGES:
         raise InputError(f"cannot draw to {path}: its name must end in .png, .svg or .pdf")
-    require_folder(path)
-    return kind
+    return IMAGES[_format(path)]
 
 
-def require_folder(path: PathLike) -> None:
-    if not Path(path).parent.is_dir():
-        raise InputError(f"cannot write {path}: its folder does not exist")
+def _format(path: PathLike) -> str:
+    return path_of(path).suffix.lower()[1:]
 
 
 def plain(text: str) -> str:
@@ -65,20 +61,21 @@ def drawing(
     """A figure in the shared style, saved to `path`, if there is one, when the block ends."""
     from matplotlib import cycler, rc_context  # type: ignore[attr-defined]
 
-    kind = None if path is None else figure_format(path)
+    if path is not None:
+        check_output(path, image_kind(path))
     with rc_context({**STYLE, "axes.prop_cycle": cycler(color=COLOURS)}):
         figure = _figure_class()(figsize=size, layout="constrained")
         yield figure
-        if path is not None and kind is not None:
-            write_whole(path, _rendered(figure, kind))
+        if path is not None:
+            write_whole(path, _rendered(figure, _format(path)), image_kind(path))
 
 
-def _rendered(figure: "Figure", kind: str, dpi: int = 200) -> bytes:
+def _rendered(figure: "Figure", format: str, dpi: int = 200) -> bytes:
     from matplotlib import rc_context
 
     content = BytesIO()
     with rc_context(STYLE):
-        figure.savefig(content, format=kind, dpi=dpi, metadata=_METADATA[kind])
+        figure.savefig(content, format=format, dpi=dpi, metadata=_METADATA[format])
     return content.getvalue()
 
 

@@ -6,8 +6,11 @@ The cone is a product of nonnegative numbers and semidefinite matrices, and e is
 Matrices are packed by columns of the upper triangle, with off-diagonal entries times sqrt(2).
 """
 
+import signal
+import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -18,6 +21,7 @@ from iqc_certify.base.errors import unknown_name
 
 Array = NDArray[np.float64]
 SPARSE_FROM = 24  # unknowns; with fewer, a sparser basis costs more than it saves
+BRIEF = 10_000  # entries of a problem that SCS is done with in well under a second
 
 
 class Cone(NamedTuple):
@@ -149,6 +153,26 @@ def _solve_with_clarabel(G: Array, cone: Cone) -> Solution | None:
     return found if found is None or change is None else found._replace(point=change @ found.point)
 
 
+@contextmanager
+def _holding_interrupts(G: Array) -> Iterator[None]:
+    """SCS forgets a Ctrl-C in its setup or last steps, which are much of a brief solve."""
+    if G.size > BRIEF or sys.platform == "win32":
+        yield
+        return
+    held = signal.pthread_sigmask(signal.SIG_BLOCK, [])
+    try:
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, held)
+
+
+def _pass_on_interruption(result: dict[str, Any]) -> None:
+    """SCS catches Ctrl-C itself, and reports it as a status."""
+    if result["info"]["status"] == "interrupted":
+        raise KeyboardInterrupt
+
+
 def _solve_with_scs(G: Array, cone: Cone) -> Solution | None:
     import scs
     from scipy.sparse import csc_matrix
@@ -161,7 +185,9 @@ def _solve_with_scs(G: Array, cone: Cone) -> Solution | None:
     rows = np.concatenate(order)
     data = {"A": csc_matrix(A[rows]), "b": b[rows], "c": c}
     cones = {"z": 1, "l": cone.scalars, "s": list(cone.blocks)}
-    result = scs.solve(data, cones, verbose=False, eps_abs=1e-8, eps_rel=1e-8, max_iters=5000)
+    with _holding_interrupts(G):
+        result = scs.solve(data, cones, verbose=False, eps_abs=1e-8, eps_rel=1e-8, max_iters=5000)
+    _pass_on_interruption(result)
     return _solution(result["x"], result["y"][np.argsort(rows)][1:])
 
 
@@ -177,10 +203,14 @@ def _solve_with_cvxpy(name: str, G: Array, cone: Cone) -> Solution | None:
         block = (slack[start : start + len(weights)] / weights[:, None])[positions.ravel()]
         constraints.append(cvxpy.reshape(block @ x, (size, size), order="C") >> 0)
         start += len(weights)
-    with warnings.catch_warnings(action="ignore"):
-        cvxpy.Problem(cvxpy.Maximize(x[-1]), [*constraints, e @ G @ x[:-1] == e @ e]).solve(
-            solver=name
-        )
+    problem = cvxpy.Problem(cvxpy.Maximize(x[-1]), [*constraints, e @ G @ x[:-1] == e @ e])
+    with warnings.catch_warnings(action="ignore"):  # in steps, as `solve` hides the solver's status
+        data, chain, inverse = problem.get_problem_data(name, solver_opts={})
+        with _holding_interrupts(G):
+            result = chain.solve_via_data(problem, data)
+        if name == "SCS":
+            _pass_on_interruption(result)
+        problem.unpack_results(result, chain, inverse)
     duals = [np.atleast_1d(constraint.dual_value) for constraint in constraints]
     for i, size in enumerate(cone.blocks, start=bool(cone.scalars)):
         rows, columns, weights, _ = packing(size)

@@ -72,9 +72,9 @@ def test_no_proof_exits_with_1(cli, arguments):
     assert cli(*GRADIENT, *arguments).status == 1
 
 
-def test_a_bad_path_does_not_lose_the_answer(cli, tmp_path):
+def test_a_bad_path_is_refused_first(cli, tmp_path):
     assert cli(*GRADIENT, "--save", tmp_path).status == 2
-    assert "best found" in cli.out
+    assert cli.out == ""
 
 
 @pytest.mark.parametrize(

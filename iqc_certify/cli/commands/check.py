@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from iqc_certify.base.errors import InputError
-from iqc_certify.base.files import require_own_files
+from iqc_certify.base.files import CERTIFICATE, check_outputs
 from iqc_certify.cli.arguments import Expression, Search, Values, print_json
 from iqc_certify.cli.cases import cases_of, is_certificate, with_usual_keys
 from iqc_certify.core.certificate import Certificate
@@ -49,7 +49,7 @@ def command(
     as_json
         Print one JSON object and nothing else.
     """
-    require_own_files([save], [target])
+    check_outputs([(save, CERTIFICATE)], [target])
     lists = {"multipliers": multipliers, "weights": weights}
     given = {"rho2": rho2, "P": P, **{k: v and f"[{v.strip()}]" for k, v in lists.items()}}
     if is_certificate(target, values, search, *given.values()):

@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from iqc_certify.base.errors import InputError
-from iqc_certify.base.files import require_own_files
+from iqc_certify.base.files import CERTIFICATE, DOCUMENT, check_outputs
 from iqc_certify.cli.arguments import Search, Values, print_json
 from iqc_certify.cli.cases import is_certificate, single_case, with_usual_keys
 from iqc_certify.cli.documents import Output
@@ -49,7 +49,7 @@ def command(
         Print one JSON object, with the document as its `explanation`.
     """
     output = output or Output()
-    require_own_files([save, output.out], [target])
+    check_outputs([(save, CERTIFICATE), (output.out, DOCUMENT)], [target])
     if as_json and output.out is not None:
         raise InputError("--json prints to standard output, so it takes no --out")
     result, title = None, ""
@@ -69,7 +69,7 @@ def command(
             data |= {"reference": result.reference, "parameters": result.parameters}
         print_json(with_usual_keys(data))
     else:
-        output.write(document, target)
+        output.write(document)
     asked = None if result is None else result.at_rho2
     if asked is not None and (claim.rho2 is None or claim.rho2 > asked):
         print(f"this does not prove the rate asked for, rho2 = {number(asked)}", file=sys.stderr)

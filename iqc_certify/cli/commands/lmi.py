@@ -32,5 +32,5 @@ def command(
         raise InputError("lmi takes an algorithm or a problem file; explain shows a certificate")
     require_no_model(target)
     proposal = replace(Proposal.read(target), setup=setup_of(target, values, search))
-    (output or Output()).write(lmi_of(proposal.updated({"show": show})).document(), target)
+    (output or Output()).write(lmi_of(proposal.updated({"show": show})).document())
     return 0

@@ -7,13 +7,13 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from iqc_certify.base.errors import InputError
-from iqc_certify.base.files import require_own_files
+from iqc_certify.base.files import CERTIFICATE, check_outputs
 from iqc_certify.cli.arguments import Expression, Search, Values, print_json, setup_of
 from iqc_certify.cli.cases import model_in
 from iqc_certify.core.text import table_lines
 from iqc_certify.methods.expressions import Scope
 from iqc_certify.methods.matrix_files import loaded, names_a_file
-from iqc_certify.present.figures import figure_format, require_folder
+from iqc_certify.present.figures import image_kind
 from iqc_certify.studies.steady_state import summary
 from iqc_certify.studies.steady_state.result import NoiseStudy
 from iqc_certify.studies.steady_state.study import MATRICES, model_table, studies_of
@@ -105,15 +105,10 @@ def command(
         Print one JSON object and nothing else.
     """
     extras, setup = extras or Extras(), setup_of(problem, values, search)
-    figures = [path for path in (extras.plot, extras.plot_steps, extras.plot_tradeoff) if path]
-    for path in figures:
-        figure_format(path)
-    if extras.save:
-        require_folder(extras.save)
+    figures = [p for p in (extras.plot, extras.plot_steps, extras.plot_tradeoff) if p is not None]
+    check_outputs([(extras.save, CERTIFICATE), *((p, image_kind(p)) for p in figures)], [problem])
     model = model or ModelArguments()
     table = _model_of_file(problem) | model.as_table()
-    inputs = problem, table.get("data"), *filter(names_a_file, vars(model).values())
-    require_own_files((*figures, extras.save), inputs)
     if (figures or extras.save) and len(setup.expanded()) > 1:
         raise InputError(f"a file holds one case, and there are {len(setup.expanded())}")
     studies = studies_of(setup, table)

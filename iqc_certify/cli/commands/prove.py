@@ -50,5 +50,5 @@ def command(
     if as_json:
         print_json(with_usual_keys(theorem.to_dict()))
     else:
-        (output or Output()).write(theorem.document(details), target)
+        (output or Output()).write(theorem.document(details))
     return 0 if theorem.status == "proved" else 1

@@ -7,7 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from iqc_certify.base.errors import InputError
-from iqc_certify.base.files import require_own_files
+from iqc_certify.base.files import CERTIFICATE, check_outputs
 from iqc_certify.cli.arguments import Search, Values, print_json, setup_of
 from iqc_certify.cli.cases import require_no_model
 from iqc_certify.core.exact import binary
@@ -45,7 +45,7 @@ def command(
     for target in targets:
         if re.match(r"\w+=", target) and not os.path.exists(target):
             raise InputError(f"{target} is not a target: give a value as --set {target}")
-    require_own_files([save], targets)
+    check_outputs([(save, CERTIFICATE)], targets)
     setups = [setup_of(target, values, search) for target in targets]
     for target, setup in zip(targets, setups, strict=True):
         if setup.has_model:

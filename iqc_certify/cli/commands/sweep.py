@@ -1,12 +1,12 @@
 """`iqc-certify sweep`."""
 
-import sys
 from typing import Annotated
 
 from cyclopts import Parameter
 
 from iqc_certify.base.errors import InputError
 from iqc_certify.base.files import require_own_files
+from iqc_certify.cli.app import INTERRUPTED, UNFINISHED, stop
 from iqc_certify.cli.arguments import Search, Values
 from iqc_certify.cli.cases import require_no_model
 from iqc_certify.studies.sweep.result import SHOWN_ROWS, succeeded
@@ -62,7 +62,7 @@ def command(
     as_json
         Print one JSON object and nothing else.
     """
-    require_own_files([out, plot], targets)
+    require_own_files([out, plot, save], targets)
     for target in targets:
         require_no_model(target)
     if as_csv and as_json:
@@ -81,9 +81,10 @@ def command(
     advice = f"; the same command continues from {out}" if out else ""
     try:
         result = run_sweep(plan, out, overwrite, save, jobs, cluster, None)
-    except (KeyboardInterrupt, WorkersLost) as stop:
-        print(f"{str(stop) or 'interrupted'}{advice}", file=sys.stderr)
-        return 130 if isinstance(stop, KeyboardInterrupt) else 1
+    except KeyboardInterrupt:
+        return stop(INTERRUPTED, f"interrupted{advice}")
+    except WorkersLost as error:
+        return stop(UNFINISHED, f"{error}{advice}")
 
     if as_csv or as_json:
         print(result.to_csv() if as_csv else result.to_json(), end="")

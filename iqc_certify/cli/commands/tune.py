@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from iqc_certify.base.errors import InputError, excerpt
-from iqc_certify.base.files import require_own_files
+from iqc_certify.base.files import CERTIFICATE, check_outputs
 from iqc_certify.cli.arguments import Search, Values, print_json
 from iqc_certify.cli.cases import single_case
 from iqc_certify.studies.tuning.study import tune_setup
@@ -46,7 +46,7 @@ def command(
     as_json
         Print one JSON object and nothing else.
     """
-    require_own_files([save], [target])
+    check_outputs([(save, CERTIFICATE)], [target])
     names = ",".join(over) if over else None
     result = tune_setup(
         single_case(target, values, search), names, _bounds(bounds), max_evaluations
@@ -55,7 +55,7 @@ def command(
         print_json(result.to_dict())
     else:
         print(result)
-    if save is not None:  # last, so that a bad path does not lose what the search found
+    if save is not None:  # last, so that a full disk does not lose what the search found
         result.save(save)
         if not as_json:
             print(f"certificate saved to {save}")

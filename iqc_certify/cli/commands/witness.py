@@ -4,13 +4,13 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from iqc_certify.base.files import require_own_files, write_whole
+from iqc_certify.base.files import CERTIFICATE, RUN, check_outputs, write_whole
 from iqc_certify.cli.arguments import Search, Values, print_json
 from iqc_certify.cli.cases import is_certificate, single_case, with_usual_keys
 from iqc_certify.core.checker import verify
 from iqc_certify.core.exact import outward
 from iqc_certify.core.text import table_lines
-from iqc_certify.present.figures import figure_format
+from iqc_certify.present.figures import image_kind
 from iqc_certify.search.certify import certify_setup
 from iqc_certify.search.result import Result
 from iqc_certify.spec.setup import Setup
@@ -49,17 +49,18 @@ def command(
     as_json
         Print one JSON object and nothing else.
     """
-    if plot is not None:
-        figure_format(plot)
-    require_own_files([plot, out, save], [target])
     saved = is_certificate(target, *(given and given.as_dict() for given in (values, search)))
-    result = None if saved else _searched(single_case(target, values, search))
+    setup = None if saved else single_case(target, values, search)
+    inputs = [target] if setup is None else [target, *setup.algorithm.source.files]
+    figures = [] if plot is None else [(plot, image_kind(plot))]
+    check_outputs([*figures, (out, RUN), (save, CERTIFICATE)], inputs)
+    result = None if setup is None else _searched(setup)
     case = worst_case(result or target, steps=steps, planar=planar)
     run = case.run()
     if save is not None:
         case.certificate.save(save)
     if out is not None:
-        write_whole(out, _csv(run))
+        write_whole(out, _csv(run), RUN)
     if plot is not None:
         case.plot(plot)
     if as_json:

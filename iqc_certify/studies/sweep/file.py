@@ -6,7 +6,14 @@ from contextlib import contextmanager
 from typing import BinaryIO
 
 from iqc_certify.base.errors import InputError
-from iqc_certify.base.files import PathLike, read_text, write_whole
+from iqc_certify.base.files import (
+    ANYTHING,
+    PathLike,
+    read_text,
+    require_own_files,
+    write_whole,
+    writing,
+)
 from iqc_certify.studies.sweep.formats import format_of
 from iqc_certify.studies.sweep.plan import Plan
 from iqc_certify.studies.sweep.points import Row
@@ -17,6 +24,8 @@ MAX_BYTES = 2**30
 class SweepFile:
     def __init__(self, path: PathLike, plan: Plan) -> None:
         self.path, self.format = path, format_of(path, plan)
+        sources = [grid.setup.algorithm.source for grid in plan.grids]
+        require_own_files([path], [file for source in sources for file in source.files])
         self._file: BinaryIO | None = None
         self._empty = True
         self._held: int | None = None  # a hash of the text last read
@@ -36,7 +45,7 @@ class SweepFile:
     def write(self, rows: Mapping[int, Row]) -> None:
         text = self.format.whole(sorted(rows.items()))
         if hash(text) != self._held:
-            write_whole(self.path, text)
+            write_whole(self.path, text, ANYTHING)
         self._held = None
 
     @contextmanager
@@ -45,7 +54,7 @@ class SweepFile:
         self._held = None  # appending needs the file's own line endings
         self.write(rows)
         self._empty = not rows
-        with self._reported(), open(self.path, "r+b") as self._file:
+        with writing(self.path), open(self.path, "r+b") as self._file:
             try:
                 yield
             finally:
@@ -60,10 +69,3 @@ class SweepFile:
         self._file.write((self.format.lines(rows, self._empty) + self.format.footer).encode())
         self._file.flush()
         self._empty = False
-
-    @contextmanager
-    def _reported(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise InputError(f"cannot write {self.path}: {error.strerror}") from None

@@ -4,8 +4,8 @@ import math
 from typing import TYPE_CHECKING
 
 from iqc_certify.base.errors import InputError, unknown_name
-from iqc_certify.base.files import PathLike
-from iqc_certify.present.figures import COLOURS, drawing, figure_format
+from iqc_certify.base.files import PathLike, check_output
+from iqc_certify.present.figures import COLOURS, drawing, image_kind
 from iqc_certify.studies.sweep.arrays import QUANTITIES, View, blocks_of
 from iqc_certify.studies.sweep.curves import draw_curves
 from iqc_certify.studies.sweep.maps import draw_maps
@@ -24,7 +24,7 @@ def check_plot(
 ) -> list[View]:
     """How each grid will be drawn. A figure that cannot be is refused before any work is done."""
     if path is not None:
-        figure_format(path)
+        check_output(path, image_kind(path))
     if show not in QUANTITIES:
         raise unknown_name("quantity to show", show, QUANTITIES)
     if kind not in (None, "lines", "map"):

@@ -12,7 +12,7 @@ from typing import Any
 from flint import fmpq
 
 from iqc_certify.base.errors import InputError, excerpt
-from iqc_certify.base.files import PathLike, path_of, write_whole
+from iqc_certify.base.files import CERTIFICATE, PathLike, path_of, write_whole
 from iqc_certify.core.noise import GradientNoise, RelativeError
 from iqc_certify.methods.algorithm import Algorithm
 from iqc_certify.methods.catalogue import canonical
@@ -189,7 +189,7 @@ class _Certificates:
         if point.certificate is None:
             return point.row
         name = f"{self.plan.fingerprint}-{point.number:0{len(str(self.plan.size))}}.json"
-        write_whole(self.folder / name, point.certificate)
+        write_whole(self.folder / name, point.certificate, CERTIFICATE)
         at = self.plan.columns.index("certificate")
         return *point.row[:at], name, *point.row[at + 1 :]
 
