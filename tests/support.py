@@ -5,6 +5,7 @@ from pathlib import Path
 
 import iqc_certify as iqc
 from iqc_certify.cli.app import run
+from iqc_certify.spec.spec import Spec
 
 ROOT = Path(__file__).parent.parent
 HOMEWORK = ROOT / "problems" / "homework"
@@ -50,3 +51,7 @@ class Command:
     @property
     def json(self):
         return json.loads(self.out)
+
+
+def pose(algorithm, classes, noise=None, **options):
+    return Spec.of(algorithm, classes, noise, **options).pose()

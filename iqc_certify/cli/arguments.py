@@ -1,15 +1,17 @@
 """The arguments that several commands share."""
 
 import json
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, make_dataclass
+from itertools import starmap
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 from iqc_certify.base.errors import InputError, excerpt
 from iqc_certify.methods.algorithm import switch_as_number
+from iqc_certify.spec.options import OPTIONS, Option
 from iqc_certify.spec.problem_file import load_target
-from iqc_certify.spec.setup import Setup
+from iqc_certify.spec.spec import Spec
 
 Expression = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
 
@@ -52,44 +54,29 @@ class Values:
         return values
 
 
+def _flag(name: str, option: Option) -> tuple[str, Any, Any]:
+    """An option as a field of a dataclass: its name, its type and its default."""
+    flag = Parameter(name=f"--{name.replace('_', '-')}", help=option.help)
+    if option.kind == "switch":
+        return name, Annotated[bool, flag], False
+    text = Expression if option.kind == "number" else str | None
+    return name, Annotated[text, flag], None
+
+
+_Flags: Any = make_dataclass("Flags", list(starmap(_flag, OPTIONS.items())), kw_only=True)
+
+
 @Parameter(name="*", group="Search")
 @dataclass(kw_only=True)
-class Search:
-    assume: str | None = None
-    """The class of the first function, such as sector; see the list command."""
-    measure: str | None = None
-    """What decays: distance, output, value or residual."""
-    lmi: str | None = None
-    """The LMI family; see the list command."""
-    history: str | None = None
-    """Steps of oracle values in the Lyapunov function."""
-    at_rho2: Annotated[Expression, Parameter(name="--at-rho2")] = None
-    """Pass a verdict on this squared rate."""
-    tight: bool = False
-    """Add history and witnesses until the bracket stops closing."""
-    prefer: str | None = None
-    """With noise: seek the lowest floor (default) or the fastest rate."""
-    tol: str | None = None
-    """Accuracy, relative to 1 - rho2 (default 1e-6)."""
-    solver: str | None = None
-    """clarabel (default), scs, or any semidefinite solver known to cvxpy."""
-
+class Search(_Flags):
     def as_dict(self) -> dict[str, Any]:
-        return {
-            f.name: value for f in fields(self) if (value := getattr(self, f.name)) is not f.default
-        }
-
-    def applied_to(self, setup: Setup) -> Setup:
-        return setup.with_options(self.as_dict())
+        return {name: value for name, value in vars(self).items() if value not in (None, False)}
 
 
-def setup_of(target: str, values: Values | None, search: Search | None) -> Setup:
+def spec_of(target: str, values: Values | None, search: Search | None) -> Spec:
     """A catalogue name or a problem file, with the command line's values and options on top."""
-    return (
-        (search or Search())
-        .applied_to(load_target(target))
-        .with_values((values or Values()).as_dict())
-    )
+    spec = load_target(target).with_options((search or Search()).as_dict())
+    return spec.with_values((values or Values()).as_dict())
 
 
 def print_json(data: Any) -> None:

@@ -5,10 +5,9 @@ from typing import Any
 
 from iqc_certify.base.errors import InputError
 from iqc_certify.base.files import read_text
-from iqc_certify.cli.arguments import Search, Values, setup_of
+from iqc_certify.cli.arguments import Search, Values, spec_of
 from iqc_certify.methods.catalogue import canonical, catalogue
-from iqc_certify.spec.problem_file import read_table
-from iqc_certify.spec.setup import Setup
+from iqc_certify.spec.spec import Spec
 
 _KEYS = ("status", "rho", "rho2", "gap", "rho_lower", "reference", "floor", "lmi", "parameters")
 
@@ -27,28 +26,8 @@ def is_certificate(target: str, *given: Any) -> bool:
     return found
 
 
-def model_in(target: str) -> dict[str, Any]:
-    """The table [model] of a problem file."""
-    return read_table(target).get("model", {}) if _is_file(target) else {}
-
-
-def require_no_model(target: str) -> None:
-    """Without its model, the file would stand for another problem: one with no noise."""
-    if model_in(target):
-        raise InputError(
-            f"{target} has a [model], which only the noise command reads. For a certificate to "
-            "explain or check, add --save FILE to that command."
-        )
-
-
-def cases_of(target: str, values: Values | None, search: Search | None) -> list[Setup]:
-    setup = setup_of(target, values, search)
-    require_no_model(target)
-    return setup.expanded()
-
-
-def single_case(target: str, values: Values | None, search: Search | None) -> Setup:
-    first, *others = cases = cases_of(target, values, search)
+def single_case(target: str, values: Values | None, search: Search | None) -> Spec:
+    first, *others = cases = spec_of(target, values, search).expanded()
     if others:
         names = dict.fromkeys(name for case in cases for name in case.values)
         differing = [

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from inspect import cleandoc
 from typing import Any
 
 from iqc_certify.base.errors import InputError
@@ -12,30 +13,19 @@ from iqc_certify.core.noise import AnchoredSampling, Noise
 from iqc_certify.core.witnesses.linear import MAX_RANDOM_STATES
 from iqc_certify.core.witnesses.witness import Witness
 from iqc_certify.methods.algorithm import Algorithm
-from iqc_certify.methods.expressions import Scope
 from iqc_certify.search.lower.linear import slowest_linear
 from iqc_certify.search.result import Result
 from iqc_certify.search.tight import tightened, with_cycle
 from iqc_certify.search.upper.selection import Best, best_of, epoch_rho2, lmi_searches
-from iqc_certify.spec.options import Options
-from iqc_certify.spec.posing import Posed, pose
-from iqc_certify.spec.setup import Setup
+from iqc_certify.spec.options import OPTIONS_HELP, Options
+from iqc_certify.spec.posing import Posed
+from iqc_certify.spec.spec import Spec
 
 LARGE = 30  # states and calls, from which an LMI may be too large
 
 
 def certify(
-    algorithm: Algorithm | Setup,
-    *assumptions: Any,
-    noise: Noise | None = None,
-    measure: str | None = None,
-    lmi: str | None = None,
-    history: int | None = None,
-    at_rho2: Any = None,
-    tol: float | None = None,
-    solver: str | None = None,
-    tight: bool | None = None,
-    prefer: str | None = None,
+    algorithm: Algorithm | Spec, *assumptions: Any, noise: Noise | None = None, **options: Any
 ) -> Result:
     """Find the best rate that can be proved for an algorithm, and a lower bound beside it.
 
@@ -43,40 +33,16 @@ def certify(
         algorithm: or a problem from `load_problem`, which has its own assumptions and options.
         assumptions: a class for each oracle in order, or one dictionary of them by name.
         noise: an error added to each gradient.
-        measure: what decays: "distance", "output", "value" or "residual".
-        lmi: the LMI family; by default, the tightest that applies with one step of history.
-        history: how many steps of oracle values the Lyapunov function holds.
-        at_rho2: a squared rate to pass a verdict on; a number or an expression in m, L, ...
-        tol: the accuracy of the search, relative to the gap 1 - rho2; 1e-6 by default.
-        solver: "clarabel" (the default), "scs" or any semidefinite solver known to cvxpy.
-        tight: add history and nonlinear witnesses until the bracket stops closing.
-        prefer: with a noise floor, seek the lowest "floor" (the default) or the fastest "rate".
     """
-    given = {"lmi": lmi, "history": history, "at_rho2": at_rho2, "tol": tol, "solver": solver}
-    given |= {"tight": tight, "prefer": prefer}
-    if not isinstance(algorithm, Setup):
-        posed = pose(algorithm, assumptions, noise, measure)
-        return solve(posed, Options.read(Scope(posed.parameters), **given))
-    if assumptions or noise is not None:
-        raise InputError("a problem file states its own assumptions and noise")
-    if algorithm.has_model:
-        raise InputError("the problem has a [model], which only the noise command reads")
-    case, *others = algorithm.expanded()
-    if others:
-        raise InputError(f"the problem has {len(others) + 1} cases: certify each of its expanded()")
-    given["measure"] = measure
-    return certify_setup(case.with_options({k: v for k, v in given.items() if v is not None}))
+    return solve(Spec.of(algorithm, assumptions, noise, **options).pose())
 
 
-def certify_setup(setup: Setup) -> Result:
-    """Certify one case of a problem file or a command."""
-    posed, scope = setup.pose()
-    return solve(posed, Options.read(scope, **setup.options))
+certify.__doc__ = f"{cleandoc(certify.__doc__ or '')}\n\n{OPTIONS_HELP}"
 
 
-def solve(posed: Posed, options: Options, guess: float | None = None) -> Result:
+def solve(posed: Posed, guess: float | None = None) -> Result:
     """The guess estimates the best gap, as `Result.boundary` of a nearby problem does."""
-    problem = posed.problem
+    problem, options = posed.problem, posed.options
     if (
         problem.is_random
         and not problem.system.calls

@@ -6,9 +6,13 @@ name, names joined by `&`, or a list of names, further tables and ready-made cla
 
 import inspect
 import re
-from collections.abc import Container, Mapping
+from collections import defaultdict
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import fields, is_dataclass
 from functools import cache, lru_cache
 from typing import Any
+
+from flint import fmpq, fmpq_mat
 
 from iqc_certify.base.errors import InputError, excerpt, unknown_name
 from iqc_certify.core.classes.assumptions import Assumption
@@ -17,11 +21,12 @@ from iqc_certify.core.classes.functions import LinearImage
 from iqc_certify.core.inputs import is_matrix_text, nested_rows
 from iqc_certify.core.records import Record
 from iqc_certify.methods.algorithm import Algorithm
-from iqc_certify.methods.expressions import Scope
+from iqc_certify.methods.expressions import EXACT, Arithmetic, Scope, names_in
 from iqc_certify.spec.finite_sum import FiniteSum
 from iqc_certify.spec.inequalities import constants_in, stated_class
 
 Assumed = Assumption | FiniteSum
+_PART = str | dict | Assumed
 Table = Mapping[str, Any]
 TABLE_KEYS = ("class", "inequality", "name", "gradient")
 SYNONYMS = {
@@ -76,6 +81,103 @@ def table_constants(table: Table) -> dict[str, inspect.Parameter]:
     return constants
 
 
+def ready_made(table: Table) -> list[Assumed]:
+    """The classes that a table holds as objects."""
+    return [part for part in _parts(table) if isinstance(part, Assumed)]
+
+
+def names_used(table: Table) -> set[str]:
+    """The names that a table's expressions mention, and the constants of the tables inside it."""
+    names: set[str] = set()
+    for key in table.keys() - set(TABLE_KEYS):
+        names |= _names_in_entry(table[key], key)
+    for part in _parts(table):
+        if isinstance(part, dict):
+            names |= table_constants(part).keys() | names_used(part)
+    return names
+
+
+def _names_in_entry(value: Any, key: str) -> set[str]:
+    if is_matrix_text(value):
+        value = nested_rows(value, key)
+    if isinstance(value, list):
+        return {name for item in value for name in _names_in_entry(item, key)}
+    return set(names_in(value)) if isinstance(value, str) else set()
+
+
+def constants_of(assumptions: Mapping[str, Assumed], once: bool = False) -> dict[str, Any]:
+    """Each class's constants as `L_f`, and as `L` for the first class that has one.
+
+    With `once`, each constant goes by its shortest name only.
+    """
+    constants: dict[str, Any] = {}
+    for oracle, kind in assumptions.items():
+        for name, value in kind.constants().items():
+            if len(assumptions) > 1 and (name in constants or not once):
+                constants[f"{name}_{oracle}"] = value
+            constants.setdefault(name, value)
+    return constants
+
+
+def by_oracle(algorithm: Algorithm, classes: Sequence[Any]) -> dict[str, Assumed]:
+    """A class for each oracle, from objects in order or from one dictionary of them by name.
+
+    An oracle that is left out has its usual class, if that needs no constant of its own.
+    """
+    oracles = algorithm.source.oracles
+    if len(classes) == 1 and isinstance(classes[0], Mapping):
+        given = dict(classes[0])
+    elif len(classes) <= len(oracles):
+        given = dict(zip(oracles, classes, strict=False))
+    elif oracles:
+        raise InputError(
+            f"{algorithm.name} takes one assumption for each oracle ({', '.join(oracles)}), not "
+            f"{len(classes)}"
+        )
+    else:
+        raise InputError(
+            f"{algorithm.name} has no oracle (grad, forward, prox or resolvent), so it takes no "
+            "assumption"
+        )
+    for name, kind in given.items():
+        if name not in oracles:
+            raise unknown_name("oracle", name, oracles)
+        if not isinstance(kind, Assumed):
+            raise InputError(
+                f"{excerpt(kind)} is not a class such as SmoothStronglyConvex(m=1, L=10)"
+            )
+    for oracle in oracles:
+        if oracle not in given:
+            try:
+                table = default_table(algorithm, oracle)
+                unnamed: dict[str, str] = defaultdict(str)  # so no constant is looked up
+                given[oracle] = construct(table, Scope(constants_of(given)), unnamed)
+            except InputError:
+                raise InputError(
+                    f"{algorithm.name} needs an assumption on {oracle}, such as "
+                    "SmoothStronglyConvex(m=1, L=10)"
+                ) from None
+    return given
+
+
+def in_arithmetic(value: Any, arithmetic: Arithmetic, name: str = "a constant") -> Any:
+    """A ready-made class or noise, with each of its numbers as `arithmetic` reads it."""
+    if arithmetic is EXACT:
+        return value
+    if isinstance(value, fmpq):
+        return arithmetic.number(value, name)
+    if isinstance(value, fmpq_mat):
+        entries = [arithmetic.number(entry, name) for entry in value.entries()]
+        return arithmetic.matrix(value.nrows(), value.ncols(), entries)
+    if isinstance(value, tuple):
+        return tuple(in_arithmetic(item, arithmetic, name) for item in value)
+    if is_dataclass(value):
+        cls: Any = type(value)
+        keys = (field.name for field in fields(value))
+        return cls(**{key: in_arithmetic(getattr(value, key), arithmetic, key) for key in keys})
+    return value
+
+
 def table_of(kind: Assumed) -> dict[str, Any]:
     """A class as a problem file would state it, so that its constants can be varied."""
     if isinstance(kind, Intersection):
@@ -102,7 +204,7 @@ def _typed(value: Any) -> Any:
 def _parts(table: Table) -> list[Any]:
     entry = table.get("class", [])
     parts = entry if isinstance(entry, list) else [entry]
-    if len(parts) > MAX_MEMBERS or not all(isinstance(p, str | dict | Assumption) for p in parts):
+    if len(parts) > MAX_MEMBERS or not all(isinstance(p, _PART) for p in parts):
         raise InputError(f"a class is a name, or a short list of names, not {excerpt(entry)}")
     return parts
 
@@ -139,8 +241,8 @@ def construct(table: Table, scope: Scope, names: Mapping[str, str] | None = None
     A constant that it leaves out is looked up in `scope`, by its own name or the one in `names`.
     """
     accepted, values = table_constants(table), {}
-    for key in table.keys() - {*TABLE_KEYS, *accepted}:
-        raise unknown_name(f"constant of the class {_title(table)}", key, accepted)
+    if unknown := table.keys() - {*TABLE_KEYS, *accepted}:
+        raise unknown_name(f"constant of the class {_title(table)}", min(unknown), accepted)
     for key, parameter in accepted.items():
         name = key if names is None else names[key]
         if key not in table and name not in scope.definitions:
@@ -163,8 +265,10 @@ def construct(table: Table, scope: Scope, names: Mapping[str, str] | None = None
         for cls in classes_of(table)
     ]
     for part in _parts(table):
-        if not isinstance(part, str):
-            members.append(construct(part, scope) if isinstance(part, dict) else part)
+        if isinstance(part, dict):
+            members.append(construct(part, scope))
+        elif not isinstance(part, str):
+            members.append(in_arithmetic(part, scope.arithmetic))
     for text in _texts(table):
         constants = Scope(values, scope.arithmetic)
         members.append(stated_class(text, constants, table.get("name"), table.get("gradient")))

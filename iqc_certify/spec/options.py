@@ -1,7 +1,8 @@
-"""The options of a search, and their validation."""
+"""The table of options. Python keywords, the command line, problem files and sweeps all read it."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, NamedTuple
 
 from flint import fmpq
 
@@ -9,41 +10,102 @@ from iqc_certify.base.errors import InputError, excerpt
 from iqc_certify.core.exact import rational
 from iqc_certify.methods.expressions import Scope
 
+Kind = Literal["word", "number", "switch"]
+Reader = Callable[[Any, Scope], Any]  # from what a user gave to a valid value
+
+
+class Option(NamedTuple):
+    kind: Kind
+    read: Reader
+    help: str
+
+
+def _option(kind: Kind, default: Any, read: Reader, help: str) -> Any:
+    return field(default=default, metadata={"option": Option(kind, read, help)})
+
+
+def _word(value: Any, _: Scope) -> str:
+    return str(value).strip().lower()
+
+
+def _lmi(value: Any, scope: Scope) -> str | None:
+    family = _word(value, scope).replace("_", "-")
+    return None if family in ("auto", "default") else family
+
+
+def _history(value: Any, _: Scope) -> int:
+    steps = rational(value, "history")
+    if steps.q != 1 or steps < 0:
+        raise InputError(f"history must be a whole number, not {excerpt(value)}")
+    return int(steps.p)
+
+
+def _at_rho2(value: Any, scope: Scope) -> fmpq:
+    rho2 = scope.evaluate(value, "at_rho2")
+    if not 0 <= rho2 < 10**100:
+        raise InputError("at_rho2 is a squared rate, so it must lie between 0 and 1e100")
+    return rho2
+
+
+def _tight(value: Any, scope: Scope) -> bool:
+    word = _word(value, scope)
+    if word not in ("true", "false", "1", "0"):
+        raise InputError(f"tight must be true or false, not {excerpt(value)}")
+    return word in ("true", "1")
+
+
+def _prefer(value: Any, scope: Scope) -> str:
+    goal = _word(value, scope)
+    if goal not in ("floor", "rate"):
+        raise InputError(f"prefer must be 'floor' or 'rate', not {excerpt(value)}")
+    return goal
+
+
+def _tol(value: Any, scope: Scope) -> float:
+    tol = scope.evaluate(value, "tol")
+    if not fmpq(1, 10**10) <= tol <= fmpq(1, 2):
+        raise InputError("tol must lie between 1e-10 and 0.5")
+    return float(tol)
+
 
 @dataclass(frozen=True)
 class Options:
-    """How to search. See `certify`."""
+    """The value of each option. A field added here appears in every interface."""
 
-    lmi: str | None = None
-    history: int | None = None
-    at_rho2: fmpq | None = None
-    tol: float = 1e-6
-    solver: str = "clarabel"
-    tight: bool = False
-    prefer: str = "floor"
+    assume: str | None = _option(
+        "word", None, _word, "The class of the first function, such as sector."
+    )
+    measure: str | None = _option(
+        "word", None, _word, "What decays: distance, output, value or residual."
+    )
+    lmi: str | None = _option(
+        "word", None, _lmi, "The LMI family (default: the tightest with one step of history)."
+    )
+    history: int | None = _option(
+        "number", None, _history, "Steps of oracle values in the Lyapunov function."
+    )
+    at_rho2: fmpq | None = _option(
+        "number", None, _at_rho2, "Pass a verdict on this squared rate, a number or an expression."
+    )
+    tight: bool = _option(
+        "switch", False, _tight, "Add history and witnesses until the bracket stops closing."
+    )
+    prefer: str = _option(
+        "word", "floor", _prefer, "With noise: seek the lowest floor (default) or the fastest rate."
+    )
+    tol: float = _option("number", 1e-6, _tol, "Accuracy, relative to 1 - rho2 (default 1e-6).")
+    solver: str = _option(
+        "word",
+        "clarabel",
+        _word,
+        "clarabel (default), scs, or any semidefinite solver known to cvxpy.",
+    )
 
     @classmethod
-    def read(cls, scope: Scope, **given: Any) -> "Options":
-        """Options as a user gives them; `at_rho2` may be an expression over `scope`."""
-        given = {name: value for name, value in given.items() if value is not None}
-        for name in given.keys() & {"lmi", "prefer"}:
-            given[name] = str(given[name]).strip().lower().replace("_", "-")
-        if given.get("lmi") in ("auto", "default"):
-            del given["lmi"]
-        if "history" in given:
-            history = rational(given["history"], "history")
-            if history.q != 1 or history < 0:
-                raise InputError(f"history must be a whole number, not {excerpt(given['history'])}")
-            given["history"] = int(history.p)
-        if "at_rho2" in given:
-            given["at_rho2"] = scope.evaluate(given["at_rho2"], "at_rho2")
-            if not 0 <= given["at_rho2"] < 10**100:
-                raise InputError("at_rho2 is a squared rate, so it must lie between 0 and 1e100")
-        if "tol" in given:
-            tol = scope.evaluate(given["tol"], "tol")
-            if not fmpq(1, 10**10) <= tol <= fmpq(1, 2):
-                raise InputError("tol must lie between 1e-10 and 0.5")
-            given["tol"] = float(tol)
-        if given.get("prefer", "floor") not in ("floor", "rate"):
-            raise InputError(f"prefer must be 'floor' or 'rate', not {excerpt(given['prefer'])}")
-        return cls(**given)
+    def read(cls, given: Mapping[str, Any], scope: Scope) -> "Options":
+        """Options as a user gives them. Expressions are evaluated in `scope`."""
+        return cls(**{name: OPTIONS[name].read(value, scope) for name, value in given.items()})
+
+
+OPTIONS: dict[str, Option] = {entry.name: entry.metadata["option"] for entry in fields(Options)}
+OPTIONS_HELP = "Options:\n" + "".join(f"    {k}: {option.help}\n" for k, option in OPTIONS.items())

@@ -1,13 +1,12 @@
 """From an algorithm and assumptions to the exact problem that a certificate is about."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from flint import fmpq, fmpz
 
-from iqc_certify.base.errors import InputError, excerpt, unknown_name
+from iqc_certify.base.errors import InputError
 from iqc_certify.core.classes.assumptions import Assumption, SmoothStronglyConvex
 from iqc_certify.core.classes.composite import intersect, members_of
 from iqc_certify.core.classes.functions import GradientDominated, LinearImage, curvature_of
@@ -20,11 +19,13 @@ from iqc_certify.methods.expressions import Scope
 from iqc_certify.spec.classes import (
     Assumed,
     classes_of,
+    constants_of,
     construct,
     default_table,
     default_tables,
 )
 from iqc_certify.spec.finite_sum import FiniteSum, whole_number
+from iqc_certify.spec.options import Options
 from iqc_certify.spec.repair import (
     with_objective_evaluated,
     without_redundant_states,
@@ -38,96 +39,35 @@ LARGEST = fmpq(10) ** 60  # the search works in floats, which must hold products
 
 @dataclass(frozen=True)
 class Posed:
-    """A problem, and what is shown beside its result."""
+    """A problem, how to search for its proof, and what is shown beside its result."""
 
     problem: Problem
     name: str
     parameters: dict[str, fmpq]
+    options: Options
+    scope: Scope = field(compare=False, repr=False)  # evaluates further expressions
     reference: fmpq | None = None  # a rate from the literature, for comparison only
     reference_label: str = "closed form"
     notes: tuple[str, ...] = ()
     period: int = 1  # the number of the method's steps in one step of the problem
 
 
-def pose(
-    algorithm: Algorithm,
-    assumptions: Sequence[Any],
-    noise: Noise | None = None,
-    measure: str | None = None,
-) -> Posed:
-    """`assumptions` holds a class for each oracle in order, or one dictionary of them by name."""
-    if not isinstance(algorithm, Algorithm):
-        raise InputError(
-            f"{excerpt(algorithm)} is not an algorithm: use the catalogue, Algorithm(A, B, C), or "
-            "the decorator @algorithm"
-        )
-    if noise is not None and not isinstance(noise, Noise):
-        raise InputError(f"{excerpt(noise)} is not a noise model such as GradientNoise(sigma2=1)")
-    notes: list[str] = []
-    by_oracle = _by_oracle(algorithm, assumptions, notes)
-    scope = Scope({**algorithm.defaults, **constants_of(by_oracle), **algorithm.given})
-    return pose_in_scope(algorithm, by_oracle, scope, noise, measure, notes)
-
-
-def constants_of(assumptions: Mapping[str, Assumed], once: bool = False) -> dict[str, Any]:
-    """Each class's constants as `L_f`, and as `L` for the first class that has one.
-
-    With `once`, each constant goes by its shortest name only.
-    """
-    constants: dict[str, Any] = {}
-    for oracle, kind in assumptions.items():
-        for name, value in kind.constants().items():
-            if len(assumptions) > 1 and (name in constants or not once):
-                constants[f"{name}_{oracle}"] = value
-            constants.setdefault(name, value)
-    return constants
-
-
-def _by_oracle(
-    algorithm: Algorithm, assumptions: Sequence[Any], notes: list[str]
+def with_finite_sum(
+    algorithm: Algorithm, assumptions: dict[str, Assumed], notes: list[str]
 ) -> dict[str, Assumed]:
-    oracles = algorithm.source.oracles
-    if len(assumptions) == 1 and isinstance(assumptions[0], Mapping):
-        given = dict(assumptions[0])
-    elif len(assumptions) <= len(oracles):
-        given = dict(zip(oracles, assumptions, strict=False))
-    elif oracles:
-        raise InputError(
-            f"{algorithm.name} takes one assumption for each oracle ({', '.join(oracles)}), not "
-            f"{len(assumptions)}"
-        )
-    else:
-        raise InputError(
-            f"{algorithm.name} has no oracle (grad, forward, prox or resolvent), so it takes no "
-            "assumption"
-        )
-    for name, kind in given.items():
-        if name not in oracles:
-            raise unknown_name("oracle", name, oracles)
-        if not isinstance(kind, Assumption | FiniteSum):
-            raise InputError(
-                f"{excerpt(kind)} is not a class such as SmoothStronglyConvex(m=1, L=10)"
-            )
-    for oracle in oracles:
-        if oracle not in given:
-            try:
-                table = default_table(algorithm, oracle)
-                unnamed: dict[str, str] = defaultdict(str)  # so no constant is looked up
-                given[oracle] = construct(table, Scope(constants_of(given)), unnamed)
-            except InputError:
-                raise InputError(
-                    f"{algorithm.name} needs an assumption on {oracle}, such as "
-                    "SmoothStronglyConvex(m=1, L=10)"
-                ) from None
-    if algorithm.samples and isinstance(f := given[algorithm.sampled], SmoothStronglyConvex):
-        table = default_table(algorithm, algorithm.sampled)
-        given[algorithm.sampled] = sum_ = construct(table, Scope(f.constants()))
-        assert isinstance(sum_, FiniteSum)
-        notes.append(
-            f"Each component is taken to be L-smooth and {sum_.components.replace('-', ' ')}; "
-            "FiniteSum states other assumptions."
-        )
-    return {oracle: given[oracle] for oracle in oracles}
+    """A smooth, strongly convex f that the method samples stands for its usual finite sum."""
+    if not algorithm.samples:
+        return assumptions
+    f = assumptions[algorithm.sampled]
+    if not isinstance(f, SmoothStronglyConvex):
+        return assumptions
+    finite_sum = construct(default_table(algorithm, algorithm.sampled), Scope(f.constants()))
+    assert isinstance(finite_sum, FiniteSum)
+    notes.append(
+        f"Each component is taken to be L-smooth and {finite_sum.components.replace('-', ' ')}; "
+        "FiniteSum states other assumptions."
+    )
+    return assumptions | {algorithm.sampled: finite_sum}
 
 
 def require_inputs(algorithm: Algorithm, assumptions: Mapping[str, Assumed], scope: Scope) -> None:
@@ -139,7 +79,8 @@ def require_inputs(algorithm: Algorithm, assumptions: Mapping[str, Assumed], sco
         )
     if len(sums) > algorithm.samples:
         raise InputError(f"{algorithm.name} cannot use a finite sum that it does not sample")
-    for name in (*algorithm.source.parameters, *["n"] * bool(algorithm.source.tables)):
+    source = algorithm.source
+    for name in (*source.parameters, "n") if source.tables else source.parameters:
         if name not in scope.definitions:
             raise InputError(f"{algorithm.name} needs a value for {name}")
 
@@ -149,11 +90,10 @@ def pose_in_scope(
     assumptions: dict[str, Assumed],
     scope: Scope,
     noise: Noise | None,
-    measure: str | None,
-    earlier_notes: Sequence[str] = (),
+    options: Options,
+    notes: list[str],
 ) -> Posed:
-    """As `pose`, with every named value already gathered in `scope`."""
-    require_inputs(algorithm, assumptions, scope)
+    """The second half of `Spec.pose`, once the classes, the noise and the names are known."""
     for name, default in algorithm.source.defaults.items():
         shadowed = name in constants_of(assumptions) and name not in algorithm.given
         if shadowed and scope.evaluate(default, name) != scope[name]:
@@ -161,7 +101,7 @@ def pose_in_scope(
                 f"{name} is a constant of the class, and also a parameter of {algorithm.name} with "
                 f"the default {default}: rename the parameter, or drop its default"
             )
-    notes, measure = list(earlier_notes), measure and str(measure).strip().lower()
+    measure = options.measure
     system = _system(algorithm, scope, noise is not None or algorithm.samples, notes)
     sampled = assumptions[algorithm.sampled] if algorithm.samples else None
     others = {k: kind for k, kind in assumptions.items() if isinstance(kind, Assumption)}
@@ -187,13 +127,15 @@ def pose_in_scope(
     shown = [*constants_of(assumptions, once=True), *algorithm.parameter_names]
     hidden = ("m_i", *(() if algorithm.traits.sampling == "batch" else ("sigma2",)))
     parameters = {k: scope[k] for k in shown if k in scope.definitions and k not in hidden}
-    if not scope.arithmetic.rounds:
-        return Posed(problem, algorithm.name, parameters, period=algorithm.source.period)
-    require_in_range(parameters)
-    reference = None if noise is not None else _reference(algorithm, assumptions, scope)
-    label = algorithm.traits.closed_form_label
-    period = algorithm.source.period
-    return Posed(problem, algorithm.name, parameters, reference, label, tuple(notes), period)
+    reference = None
+    if scope.arithmetic.rounds:
+        require_in_range(parameters)
+        if noise is None:
+            reference = _reference(algorithm, assumptions, scope)
+    label, period = algorithm.traits.closed_form_label, algorithm.source.period
+    return Posed(
+        problem, algorithm.name, parameters, options, scope, reference, label, tuple(notes), period
+    )
 
 
 def require_in_range(values: Mapping[str, Any]) -> None:

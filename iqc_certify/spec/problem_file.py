@@ -16,7 +16,8 @@ from iqc_certify.methods.matrix_files import names_a_file
 from iqc_certify.methods.periodic import periodic
 from iqc_certify.methods.text_equations import TextEquations
 from iqc_certify.spec.classes import TABLE_KEYS, table_constants
-from iqc_certify.spec.setup import COMMON_NAMES, MAX_CASES, Setup
+from iqc_certify.spec.options import OPTIONS
+from iqc_certify.spec.spec import COMMON_NAMES, MAX_CASES, Spec
 
 FORMAT = 1
 MAX_BYTES = 2 * 2**20
@@ -24,14 +25,7 @@ MAX_PARAMETERS = 1000
 # The time to read a dotted key grows with the square of its length.
 _LONG_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+){250}""")
 _NUMBER = (int, Decimal, str)
-_OPTIONS = {
-    "lmi": str,
-    "history": int,
-    "at_rho2": _NUMBER,
-    "tol": _NUMBER,
-    "solver": str,
-    "tight": bool,
-}
+_TYPES = {"word": str, "number": _NUMBER, "switch": bool}  # of each kind of option
 _KEYS: dict[str, Any] = {
     "format": int,
     "title": str,
@@ -39,18 +33,17 @@ _KEYS: dict[str, Any] = {
     "parameters": dict,
     "assumptions": dict,
     "cases": list,
-    "measure": str,
     "reference": _NUMBER,
     "schedule": dict,
     "proof": dict,
     "model": dict,
-    **_OPTIONS,
+    **{name: _TYPES[option.kind] for name, option in OPTIONS.items()},
 }
 _MATRIX_KEYS = ("A", "B", "C", "D", "probabilities", "states", "calls", "name")
 _EQUATION_KEYS = ("update", "tables")
 
 
-def load_target(target: PathLike) -> Setup:
+def load_target(target: PathLike) -> Spec:
     """A catalogue name, or else the path of a problem file."""
     name = os.fspath(target)
     looks_like_a_file = os.path.exists(name) or os.path.splitext(name)[1] or os.path.dirname(name)
@@ -59,16 +52,16 @@ def load_target(target: PathLike) -> Setup:
             "a linear system is given by a problem file: [algorithm] with its matrix A"
         )
     return (
-        Setup(lookup(name))
+        Spec(lookup(name))
         if canonical(name) in catalogue() or not looks_like_a_file
         else load_problem(name)
     )
 
 
-def load_problem(path: PathLike) -> Setup:
+def load_problem(path: PathLike) -> Spec:
     data = read_table(path)
     try:
-        return setup_from(data, os.path.dirname(path))
+        return spec_from(data, os.path.dirname(path))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
@@ -108,7 +101,7 @@ def known_keys(table: dict[str, Any], known: Collection[str], what: str) -> dict
     return result
 
 
-def setup_from(data: dict[str, Any], folder: str = "") -> Setup:
+def spec_from(data: dict[str, Any], folder: str = "") -> Spec:
     """`folder` is where the names of matrix files start from."""
     if "algorithm" not in data:
         raise InputError(
@@ -122,17 +115,21 @@ def setup_from(data: dict[str, Any], folder: str = "") -> Setup:
         raise InputError("each case must be a table of parameters, under [[cases]]")
     if len(data.get("cases", ())) > MAX_CASES:
         raise InputError(f"a problem is limited to {MAX_CASES} cases; use a sweep")
-    setup = Setup(
+    spec = Spec(
         algorithm,
         assumptions=_assumptions(data.get("assumptions", {}), algorithm),
-        options={key: data[key] for key in _OPTIONS if key in data},
-        measure=data.get("measure"),
         reference=str(data["reference"]) if "reference" in data else None,
         title=data.get("title"),
-        has_model=bool(data.get("model")),
+        model=data.get("model"),
+        proof=data.get("proof", {}),
+        folder=folder,
     )
+    first = spec.assumptions.get(next(iter(algorithm.source.oracles), ""), {})
+    if "assume" in data and first.keys() & {"class", "inequality"}:
+        raise InputError("give the first function's class once: by assume, or in [assumptions]")
+    spec = spec.with_options({name: data.get(name) for name in OPTIONS})
     cases = [_parameters(case) for case in data.get("cases", ())]
-    return setup.with_values(_parameters(data.get("parameters", {}))).with_cases(cases)
+    return spec.with_values(_parameters(data.get("parameters", {}))).with_cases(cases)
 
 
 def _parameters(table: dict[str, Any]) -> dict[str, Any]:
@@ -157,8 +154,8 @@ def _algorithm(entry: str | dict[str, Any], folder: str) -> Algorithm:
     if table.keys() == {"name"}:
         return lookup(table["name"])
     if "update" in table:
-        for key in table.keys() - {"name", *_EQUATION_KEYS}:
-            raise InputError(f"[algorithm] has an update, so it cannot have {key} as well")
+        if extra := table.keys() - {"name", *_EQUATION_KEYS}:
+            raise InputError(f"[algorithm] has an update, so it cannot have {min(extra)} as well")
         lines, tables = (_lines(table.get(key, []), key) for key in _EQUATION_KEYS)
         return Algorithm(TextEquations("\n".join(lines), tables), name=table.get("name"))
     if "A" not in table or "tables" in table:

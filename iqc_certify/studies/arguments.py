@@ -6,7 +6,7 @@ from flint import fmpq
 
 from iqc_certify.base.errors import InputError, excerpt
 from iqc_certify.core.noise import GradientNoise, RelativeError
-from iqc_certify.spec.setup import NOISE_NAMES
+from iqc_certify.spec.spec import NOISE_NAMES
 
 
 def noise_constants(noise: Any) -> dict[str, fmpq]:

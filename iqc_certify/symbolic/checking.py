@@ -27,11 +27,10 @@ from iqc_certify.core.precision import working_precision
 from iqc_certify.core.records import numbers_in
 from iqc_certify.core.text import bound, number, root_bound, significant
 from iqc_certify.methods.algorithm import Algorithm
-from iqc_certify.methods.expressions import Scope
 from iqc_certify.present.document import Document
 from iqc_certify.present.squares import approximate_spectrum
-from iqc_certify.spec.posing import pose
-from iqc_certify.spec.setup import Setup
+from iqc_certify.spec.options import OPTIONS
+from iqc_certify.spec.spec import Spec
 from iqc_certify.symbolic.proposal import Instance, Proposal
 
 NEGLIGIBLE = 1e-5  # relative to the largest entry, or eigenvalue
@@ -280,27 +279,17 @@ def _kind(value: fmpq | fmpq_mat) -> tuple[int, bool] | None:
     return None if isinstance(value, fmpq) else (value.nrows(), value == value.transpose())
 
 
-def check_proposal(proposal: Proposal) -> Check:
-    """A symbolic proof is checked at the values given; its domain plays no part."""
-    setup = proposal.setup
-    posed, scope = replace(setup, overridden=(*setup.overridden, *proposal.domain)).pose()
-    return Check(proposal.instance(posed.problem, scope), posed.parameters)
-
-
 def check(
-    algorithm: Algorithm,
-    *assumptions: Any,
-    noise: Noise | None = None,
-    measure: str | None = None,
-    lmi: str | None = None,
-    history: int | None = None,
-    **proof: Any,
+    algorithm: Algorithm | Spec, *assumptions: Any, noise: Noise | None = None, **given: Any
 ) -> Check:
     """Check your own numbers exactly, on the problem that `certify` poses from these arguments.
 
-    `proof` holds `rho2` (or `rho`), `P`, and `multipliers` as a list or by name; where the LMI has
-    them, also `P_spread` and the `weights` of the function values in V. V may have any scale.
+    Besides its options, give `rho2` (or `rho`), `P`, and `multipliers` as a list or by name; where
+    the LMI has them, also `P_spread` and the `weights` of the function values in V. V may have any
+    scale. These replace the entries of a loaded problem's [proof], whose domain plays no part.
     """
-    posed = pose(algorithm, assumptions, noise, measure)
-    proposal = Proposal(Setup(algorithm, options={"lmi": lmi, "history": history})).updated(proof)
-    return Check(proposal.instance(posed.problem, Scope(posed.parameters)), posed.parameters)
+    options = {name: given.pop(name) for name in OPTIONS if name in given}
+    spec = Spec.of(algorithm, assumptions, noise, **options)
+    proposal = Proposal.read(spec).updated(given)
+    posed = replace(spec, overridden=(*spec.overridden, *proposal.domain)).pose()
+    return Check(proposal.instance(posed), posed.parameters)

@@ -14,7 +14,7 @@ from iqc_certify.core.exact import Matrix, Scalar
 from iqc_certify.methods.expressions import EXACT, names_in
 from iqc_certify.present.notation import factored
 from iqc_certify.spec.classes import TABLE_KEYS, classes_of, table_constants
-from iqc_certify.spec.setup import Setup
+from iqc_certify.spec.spec import Spec
 from iqc_certify.symbolic.polynomials import value_at
 from iqc_certify.symbolic.proposal import word_arguments
 from iqc_certify.symbolic.regions import COUNTS, Variable
@@ -104,9 +104,9 @@ class GenericSpace(Space):
         return sympy.Matrix([list(map(self.to_sympy, line)) for line in M.tolist()])
 
 
-def free_names(setup: Setup) -> list[str]:
+def free_names(setup: Spec) -> list[str]:
     """The constants and parameters that have no single value. A default tuning is not applied."""
-    (tables, definitions), algorithm = setup.tables(), setup.algorithm
+    (tables, definitions, *_), algorithm = setup.names(), setup.algorithm
     single = {name: value for name, value in setup.values.items() if not isinstance(value, list)}
     unset = algorithm.defaults.keys() | setup.values.keys()
     given = {k: v for k, v in definitions.items() if k not in unset} | algorithm.given | single

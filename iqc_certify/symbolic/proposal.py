@@ -15,14 +15,15 @@ from iqc_certify.core.lmi.families import WITH_HISTORY, build
 from iqc_certify.core.lmi.forms import Lmi
 from iqc_certify.core.problem import Problem
 from iqc_certify.methods.algorithm import Algorithm
-from iqc_certify.methods.catalogue import canonical, catalogue
+from iqc_certify.methods.catalogue import canonical
 from iqc_certify.methods.expressions import Scope
 from iqc_certify.present.squares import has_free_unit, suggested_unit
 from iqc_certify.search.upper.selection import lmi_choices
 from iqc_certify.spec.classes import table_constants
 from iqc_certify.spec.options import Options
-from iqc_certify.spec.problem_file import known_keys, load_target, read_table
-from iqc_certify.spec.setup import Setup
+from iqc_certify.spec.posing import Posed
+from iqc_certify.spec.problem_file import known_keys, load_target
+from iqc_certify.spec.spec import Spec
 from iqc_certify.symbolic.regions import Variable
 from iqc_certify.symbolic.symbols import is_zero
 
@@ -39,22 +40,24 @@ def shipped_proofs() -> list[str]:
 class Proposal:
     """A problem, and the entries of its [proof]: the keys above, and the LMI's matrices by name."""
 
-    setup: Setup
+    setup: Spec
     table: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, target: "PathLike | Algorithm | Proposal", shipped: bool = False) -> "Proposal":
+    def read(
+        cls, target: "PathLike | Algorithm | Spec | Proposal", shipped: bool = False
+    ) -> "Proposal":
         """A problem file or an algorithm. With `shipped`, a name may stand for its proof."""
         if isinstance(target, Proposal | Algorithm):
-            return target if isinstance(target, Proposal) else cls(Setup(target))
+            return target if isinstance(target, Proposal) else cls(Spec(target))
+        if isinstance(target, Spec):
+            return cls(target).updated(target.proof)
         if not isinstance(target, str) and not hasattr(target, "__fspath__"):
             raise InputError(f"{excerpt(target)} is neither an algorithm nor a problem file")
         if shipped and canonical(str(target)) in shipped_proofs():
             with resources.as_file(_SHIPPED / f"{canonical(str(target))}.toml") as path:
                 return cls.read(path)
-        setup = load_target(target)
-        is_name = canonical(str(target)) in catalogue()
-        return cls(setup).updated({} if is_name else read_table(target).get("proof", {}))
+        return cls.read(load_target(target))
 
     def updated(self, entries: Mapping[str, Any]) -> "Proposal":
         """With these entries, apart from those that are None, in place of its own."""
@@ -76,8 +79,7 @@ class Proposal:
         self, lmi: str | None, history: int | None, assumptions: Mapping[str, Any] | None
     ) -> "Proposal":
         """With another LMI, or another class table for the first function."""
-        given = {"lmi": lmi, "history": history}
-        setup = self.setup.with_options({k: v for k, v in given.items() if v is not None})
+        setup = self.setup.with_options({"lmi": lmi, "history": history})
         tables = dict(setup.assumptions)
         if assumptions is not None:
             if not isinstance(assumptions, Mapping):
@@ -85,7 +87,7 @@ class Proposal:
             tables |= dict.fromkeys(self.setup.algorithm.source.oracles[:1], assumptions)
         return replace(self, setup=replace(setup, assumptions=tables))
 
-    def with_variables(self, names: Collection[str]) -> Setup:
+    def with_variables(self, names: Collection[str]) -> Spec:
         """The problem with a variable for each name, and without what only a search reads."""
         setup = self.setup
         replaced = (old for name in names if isinstance(old := setup.values.get(name), str))
@@ -115,10 +117,10 @@ class Proposal:
             raise InputError("the proof needs its rate: give rho2 or rho")
         return rho2
 
-    def lmi_for(self, problem: Problem, scope: Scope) -> tuple[str, int, Lmi]:
+    def lmi_for(self, posed: Posed) -> tuple[str, int, Lmi]:
         """The family that the problem names, or else the first that a search would try."""
-        chosen = {key: self.setup.options.get(key) for key in ("lmi", "history")}
-        options = Options.read(scope, **chosen)
+        problem, scope = posed.problem, posed.scope
+        options = Options(lmi=posed.options.lmi, history=posed.options.history)
         if scope.arithmetic.rounds or problem.measure not in ("value", "residual"):
             family, history = next(lmi_choices(problem, options))
         else:  # the search's choice for these measures takes a numerical experiment
@@ -126,9 +128,10 @@ class Proposal:
             history = int(family in WITH_HISTORY) if options.history is None else options.history
         return family, history, build(problem, family, history)
 
-    def instance(self, problem: Problem, scope: Scope) -> "Instance":
-        """The values of the unknowns, in the arithmetic of `scope`."""
-        family, history, lmi = self.lmi_for(problem, scope)
+    def instance(self, posed: Posed) -> "Instance":
+        """The values of the unknowns, in the arithmetic that the problem was posed in."""
+        problem, scope = posed.problem, posed.scope
+        family, history, lmi = self.lmi_for(posed)
         for name in scope.definitions.keys() & self.table.get("where", {}).keys():
             raise InputError(f"{name} belongs to the problem: set it in [parameters], not `where`")
         scope = Scope({**scope.definitions, **self.table.get("where", {})}, scope.arithmetic)
@@ -171,9 +174,9 @@ class Instance:
         return unit[0, 0] if self.lmi.unit in self.lmi.matrices else unit
 
 
-def word_arguments(setup: Setup) -> set[str]:
+def word_arguments(setup: Spec) -> set[str]:
     """The constants of the classes that are words, such as `components`, and not expressions."""
-    arguments = (table_constants(table) for table in setup.tables()[0].values())
+    arguments = (table_constants(table) for table in setup.names().tables.values())
     return {name for each in arguments for name in each if each[name].annotation is str}
 
 

@@ -74,7 +74,9 @@ class _Prover:
 
     def _contains(self, region: Region, widely: bool = False) -> bool:
         """With `widely`, a condition that cannot be decided counts as met, which asks for more."""
-        definitions = self.proposal.setup.tables()[1] | dict(self.proposal.table.get("where", {}))
+        definitions = self.proposal.setup.names().definitions | dict(
+            self.proposal.table.get("where", {})
+        )
         scope, one, zero = Scope(definitions, region), ast.Constant(1), ast.Constant(0)
         for condition in self.domain:
             tree = parse(condition)
@@ -98,10 +100,10 @@ class _Prover:
         return not any(low < values[name] < low + 1 for name, low in self.skipped)
 
     def _instance(self, region: Region) -> Instance:
-        posed, scope = self.proposal.setup.pose(region)
+        posed = self.proposal.setup.pose(region)
         if isinstance(posed.problem.noise, AnchoredSampling):
             raise Undecided("a rate per epoch is not algebraic in the parameters")
-        return self.proposal.instance(posed.problem, scope)
+        return self.proposal.instance(posed)
 
     def _settle(self, region: Region) -> None:
         self.widened = None

@@ -217,12 +217,12 @@ def lmi_of(proposal: Proposal) -> SymbolicLmi:
     try:
         for name in free:
             Scope(setup.values, space).evaluate(name)
-        posed, scope = setup.pose(space)
+        posed = setup.pose(space)
         if len(posed.problem.system.states) > MAX_SIGNALS:
             raise InputError(f"a symbolic LMI is limited to {MAX_SIGNALS} signals")
         if rational(setup.options.get("history") or 0, "history") > MAX_HISTORY:
             raise InputError(f"a symbolic LMI is limited to a history of {MAX_HISTORY}")
-        family, _, lmi = proposal.lmi_for(posed.problem, scope)
+        family, _, lmi = proposal.lmi_for(posed)
     except OutOfTime:
         raise InputError(f"building this LMI on symbols takes over {SECONDS} seconds") from None
     except TypeError:

@@ -93,7 +93,7 @@ class Theorem:
 
     def _write_problem(self, document: Document) -> None:
         setup = self.proposal.setup
-        tables, definitions = setup.tables()
+        tables, definitions, *_ = setup.names()
         document.say("The method is {name}.", name=setup.algorithm.name)
         for oracle, table in tables.items():
             words = sorted(
@@ -109,7 +109,7 @@ class Theorem:
 
     def _write_entries(self, document: Document) -> None:
         setup, table = self.proposal.setup, self.proposal.table
-        definitions = setup.tables()[1] | dict(table.get("where", {}))
+        definitions = setup.names().definitions | dict(table.get("where", {}))
         given = definitions.keys() - (setup.algorithm.defaults.keys() - setup.values.keys())
         wanted = [*setup.algorithm.source.parameters, *setup.algorithm.given]
         wanted += [name for name in definitions if name in given - word_arguments(setup)]

@@ -6,10 +6,9 @@ import pickle
 
 import numpy as np
 import pytest
-from support import assert_gap, smooth, verified
+from support import assert_gap, pose, smooth, verified
 
 import iqc_certify as iqc
-from iqc_certify.spec.posing import pose
 
 F = iqc.StronglyMonotone(1) & iqc.Lipschitz(10)
 

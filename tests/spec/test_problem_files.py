@@ -10,12 +10,11 @@ import scipy.io
 import scipy.signal
 import scipy.sparse
 import sympy
-from support import ROOT, smooth, verified
+from support import ROOT, pose, smooth, verified
 
 import iqc_certify as iqc
 from iqc_certify.methods.expressions import Scope
-from iqc_certify.search.certify import certify_setup
-from iqc_certify.spec.posing import pose
+from iqc_certify.search.certify import certify
 
 EXAMPLES = sorted((ROOT / "problems" / "splitting").glob("*.toml"))
 CLEAN = 'algorithm = "nesterov"\n[parameters]\nm = 1\nL = 100\nalpha = "1/L"\nbeta = 0.75\n'
@@ -28,7 +27,7 @@ def read(tmp_path):
     def problem(text):
         path = tmp_path / "problem.toml"
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return [case.pose()[0].problem for case in iqc.load_problem(path).expanded()][-1]
+        return [case.pose().problem for case in iqc.load_problem(path).expanded()][-1]
 
     return problem
 
@@ -44,7 +43,7 @@ def with_A(text):
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
 def test_the_examples_converge_at_their_stated_rates(path):
     for case in iqc.load_problem(path).expanded():
-        result = verified(certify_setup(case))
+        result = verified(certify(case))
         assert result.status == "converges"
         assert result.reference is None or result.rho == pytest.approx(result.reference, abs=1e-6)
 

@@ -6,14 +6,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from flint import fmpq
-from support import smooth, verified
+from support import pose, smooth, verified
 
 import iqc_certify as iqc
-from iqc_certify.spec.options import Options
-from iqc_certify.spec.posing import pose
 from iqc_certify.studies.tuning.descent import quasi_newton
 from iqc_certify.studies.tuning.objective import Floor, Rate
-from iqc_certify.studies.tuning.space import Case
 
 NOISE = iqc.GradientNoise(sigma2=1)
 
@@ -209,8 +206,8 @@ def test_a_small_budget_is_kept_and_never_loses_the_start():
 )
 def test_sensitivities_match_differences_of_full_solves(objective, method, noise, at_rho2):
     def case(change):
-        posed = pose(method(alpha=fmpq(1, 15) + change), [smooth(10)], noise)
-        return Case(posed, Options(at_rho2=at_rho2, tol=1e-8))
+        step = method(alpha=fmpq(1, 15) + change)
+        return pose(step, [smooth(10)], noise, at_rho2=at_rho2, tol=1e-8)
 
     above, below = (objective(case(fmpq(sign, 10**5)), math.inf).loss for sign in (1, -1))
     slope = objective(case(0), math.inf).change(case(fmpq(1, 10**10))) * 1e10

@@ -1,18 +1,20 @@
 """`iqc-certify check`."""
 
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 from iqc_certify.base.errors import InputError
 from iqc_certify.base.files import CERTIFICATE, check_outputs
-from iqc_certify.cli.arguments import Expression, Search, Values, print_json
-from iqc_certify.cli.cases import cases_of, is_certificate, with_usual_keys
+from iqc_certify.cli.arguments import Expression, Search, Values, print_json, spec_of
+from iqc_certify.cli.cases import is_certificate, with_usual_keys
 from iqc_certify.core.certificate import Certificate
 from iqc_certify.core.text import number
-from iqc_certify.search.certify import certify_setup
-from iqc_certify.symbolic.checking import Check, check_certificate, check_proposal
+from iqc_certify.search.certify import certify
+from iqc_certify.spec.spec import Spec
+from iqc_certify.symbolic import checking
+from iqc_certify.symbolic.checking import Check, check_certificate
 from iqc_certify.symbolic.proposal import Proposal
 
 
@@ -55,13 +57,9 @@ def command(
     if is_certificate(target, values, search, *given.values()):
         checks = {"": check_certificate(Certificate.load(target))}
     else:
-        proposal = Proposal.read(target).updated(given)
-        cases = cases_of(target, values, search)
         checks = {
-            ", ".join(f"{k} = {number(v)}" for k, v in case.values.items()): _check(
-                replace(proposal, setup=case)
-            )
-            for case in cases
+            ", ".join(f"{k} = {number(v)}" for k, v in case.values.items()): _check(case, given)
+            for case in spec_of(target, values, search).expanded()
         }
     if save is not None and len(checks) > 1:
         raise InputError(f"--save writes one certificate, and there are {len(checks)} cases")
@@ -80,10 +78,10 @@ def command(
     return 0 if valid else 1
 
 
-def _check(proposal: Proposal) -> Check:
-    if proposal.table.keys() - {"show"}:
-        return check_proposal(proposal)
-    result = certify_setup(proposal.setup)
+def _check(spec: Spec, given: dict[str, Any]) -> Check:
+    if Proposal.read(spec).updated(given).table.keys() - {"show"}:
+        return checking.check(spec, **given)
+    result = certify(spec)
     if result.verdict in ("refuted", "not-proved"):
         raise InputError(
             f"there is nothing to check: the verdict on rho2 = {number(result.at_rho2)} is "

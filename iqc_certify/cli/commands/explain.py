@@ -14,7 +14,7 @@ from iqc_certify.core.checker import verify
 from iqc_certify.core.text import number
 from iqc_certify.present.explanation import certificate_of, write_explanation
 from iqc_certify.present.summary import heading
-from iqc_certify.search.certify import certify_setup
+from iqc_certify.search.certify import certify
 from iqc_certify.search.upper.shortening import COST, shorten
 
 
@@ -54,9 +54,9 @@ def command(
         raise InputError("--json prints to standard output, so it takes no --out")
     result, title = None, ""
     if not is_certificate(target, values, search):
-        setup = single_case(target, values, search)
-        result = certify_setup(setup)
-        title = setup.title or heading(result)
+        spec = single_case(target, values, search)
+        result = certify(spec)
+        title = spec.title or heading(result)
     claim, original = verify(certificate_of(result or target)), None
     if short or cost is not None:
         claim, original = verify(shorten(claim.certificate, cost or COST)), claim

@@ -1,10 +1,8 @@
 """`iqc-certify lmi`."""
 
-from dataclasses import replace
-
 from iqc_certify.base.errors import InputError
-from iqc_certify.cli.arguments import Search, Values, setup_of
-from iqc_certify.cli.cases import is_certificate, require_no_model
+from iqc_certify.cli.arguments import Search, Values, spec_of
+from iqc_certify.cli.cases import is_certificate
 from iqc_certify.cli.documents import Output
 from iqc_certify.symbolic.proposal import Proposal
 from iqc_certify.symbolic.symbolic_lmi import lmi_of
@@ -30,7 +28,6 @@ def command(
     """
     if is_certificate(target):
         raise InputError("lmi takes an algorithm or a problem file; explain shows a certificate")
-    require_no_model(target)
-    proposal = replace(Proposal.read(target), setup=setup_of(target, values, search))
+    proposal = Proposal.read(spec_of(target, values, search))
     (output or Output()).write(lmi_of(proposal.updated({"show": show})).document())
     return 0

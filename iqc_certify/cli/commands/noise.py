@@ -1,15 +1,13 @@
 """`iqc-certify noise`."""
 
-import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 from iqc_certify.base.errors import InputError
 from iqc_certify.base.files import CERTIFICATE, check_outputs
-from iqc_certify.cli.arguments import Expression, Search, Values, print_json, setup_of
-from iqc_certify.cli.cases import model_in
+from iqc_certify.cli.arguments import Expression, Search, Values, print_json, spec_of
 from iqc_certify.core.text import table_lines
 from iqc_certify.methods.expressions import Scope
 from iqc_certify.methods.matrix_files import loaded, names_a_file
@@ -104,14 +102,14 @@ def command(
     as_json
         Print one JSON object and nothing else.
     """
-    extras, setup = extras or Extras(), setup_of(problem, values, search)
+    extras, spec = extras or Extras(), spec_of(problem, values, search)
     figures = [p for p in (extras.plot, extras.plot_steps, extras.plot_tradeoff) if p is not None]
     check_outputs([(extras.save, CERTIFICATE), *((p, image_kind(p)) for p in figures)], [problem])
     model = model or ModelArguments()
-    table = _model_of_file(problem) | model.as_table()
-    if (figures or extras.save) and len(setup.expanded()) > 1:
-        raise InputError(f"a file holds one case, and there are {len(setup.expanded())}")
-    studies = studies_of(setup, table)
+    table = model_table(spec) | model.as_table()
+    if (figures or extras.save) and len(spec.expanded()) > 1:
+        raise InputError(f"a file holds one case, and there are {len(spec.expanded())}")
+    studies = studies_of(replace(spec, model=table, folder=""))
     reports = [_report(study, extras) for study in studies]
     succeeded = [
         study.status == "converges" and study.result.verdict in (None, "proved")
@@ -125,15 +123,8 @@ def command(
         texts = (
             "\n".join([str(s), *lines]) for s, (_, lines) in zip(studies, reports, strict=True)
         )
-        print((f"{setup.title}\n" if setup.title else "") + "\n\n".join(texts))
+        print((f"{spec.title}\n" if spec.title else "") + "\n\n".join(texts))
     return 0 if all(succeeded) else 1
-
-
-def _model_of_file(problem: str) -> dict[str, Any]:
-    table = model_table(model_in(problem))
-    if "data" in table:
-        table["data"] = os.path.join(os.path.dirname(problem), table["data"])
-    return table
 
 
 def _report(study: NoiseStudy, extras: Extras) -> tuple[dict[str, Any], list[str]]:

@@ -8,12 +8,11 @@ from cyclopts import Parameter
 
 from iqc_certify.base.errors import InputError
 from iqc_certify.base.files import CERTIFICATE, check_outputs
-from iqc_certify.cli.arguments import Search, Values, print_json, setup_of
-from iqc_certify.cli.cases import require_no_model
+from iqc_certify.cli.arguments import Search, Values, print_json, spec_of
 from iqc_certify.core.exact import binary
 from iqc_certify.core.text import bound, number, root_bound, significant, table_lines
 from iqc_certify.sdp.solvers import Array
-from iqc_certify.search.certify import certify_setup
+from iqc_certify.search.certify import certify
 from iqc_certify.search.result import Result
 
 SHOWN_SIZE = 8  # larger matrices are printed only on request
@@ -46,21 +45,18 @@ def command(
         if re.match(r"\w+=", target) and not os.path.exists(target):
             raise InputError(f"{target} is not a target: give a value as --set {target}")
     check_outputs([(save, CERTIFICATE)], targets)
-    setups = [setup_of(target, values, search) for target in targets]
-    for target, setup in zip(targets, setups, strict=True):
-        if setup.has_model:
-            require_no_model(target)
+    specs = [spec_of(target, values, search) for target in targets]
     cases = [
         (target, case)
-        for target, setup in zip(targets, setups, strict=True)
-        for case in setup.expanded()
+        for target, spec in zip(targets, specs, strict=True)
+        for case in spec.expanded()
     ]
     if save is not None and len(cases) > 1:
         raise InputError(f"--save writes one certificate, and there are {len(cases)} cases")
     results = []
     for target, case in cases:
         try:
-            results.append(certify_setup(case))
+            results.append(certify(case))
         except InputError as error:
             named = str(error).startswith(f"{target} ")
             raise InputError(error if named else f"{target}: {error}") from None
@@ -77,8 +73,8 @@ def command(
             {**worst.to_dict(with_proof=False), "cases": [result.to_dict() for result in results]}
         )
     else:
-        if len(setups) == 1 and setups[0].title:
-            print(setups[0].title)
+        if len(specs) == 1 and specs[0].title:
+            print(specs[0].title)
         if len(results) > 1:
             print("\n".join(_table([target for target, _ in cases], results)))
         for result in results if details or len(results) == 1 else ():

@@ -8,7 +8,6 @@ from iqc_certify.base.errors import InputError
 from iqc_certify.base.files import require_own_files
 from iqc_certify.cli.app import INTERRUPTED, UNFINISHED, stop
 from iqc_certify.cli.arguments import Search, Values
-from iqc_certify.cli.cases import require_no_model
 from iqc_certify.studies.sweep.result import SHOWN_ROWS, succeeded
 from iqc_certify.studies.sweep.run import plan_sweep, run_sweep
 from iqc_certify.studies.sweep.workers import WorkersLost
@@ -63,15 +62,12 @@ def command(
         Print one JSON object and nothing else.
     """
     require_own_files([out, plot, save], targets)
-    for target in targets:
-        require_no_model(target)
     if as_csv and as_json:
         raise InputError("give either --csv or --json")
     inputs, options = (values or Values()).as_dict(), (search or Search()).as_dict()
-    for name in inputs.keys() & options.keys():
-        raise InputError(f"{name} is given twice")
-    tight = options.pop("tight", False)
-    plan = plan_sweep(targets, inputs | options, pair, tight)
+    if twice := inputs.keys() & options.keys():
+        raise InputError(f"{min(twice)} is given twice")
+    plan = plan_sweep(targets, inputs | options, pair)
     if plot is not None:
         from iqc_certify.studies.sweep.plots import check_plot
 

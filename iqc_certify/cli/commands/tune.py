@@ -9,7 +9,7 @@ from iqc_certify.base.errors import InputError, excerpt
 from iqc_certify.base.files import CERTIFICATE, check_outputs
 from iqc_certify.cli.arguments import Search, Values, print_json
 from iqc_certify.cli.cases import single_case
-from iqc_certify.studies.tuning.study import tune_setup
+from iqc_certify.studies.tuning.study import tune
 
 Repeated = Annotated[tuple[str, ...], Parameter(n_tokens=1, consume_multiple=False)]
 
@@ -48,9 +48,8 @@ def command(
     """
     check_outputs([(save, CERTIFICATE)], [target])
     names = ",".join(over) if over else None
-    result = tune_setup(
-        single_case(target, values, search), names, _bounds(bounds), max_evaluations
-    )
+    spec = single_case(target, values, search)
+    result = tune(spec, over=names, bounds=_bounds(bounds), max_evaluations=max_evaluations)
     if as_json:
         print_json(result.to_dict())
     else:

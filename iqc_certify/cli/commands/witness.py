@@ -11,9 +11,9 @@ from iqc_certify.core.checker import verify
 from iqc_certify.core.exact import outward
 from iqc_certify.core.text import table_lines
 from iqc_certify.present.figures import image_kind
-from iqc_certify.search.certify import certify_setup
+from iqc_certify.search.certify import certify
 from iqc_certify.search.result import Result
-from iqc_certify.spec.setup import Setup
+from iqc_certify.spec.spec import Spec
 from iqc_certify.studies.worst_case import Run, WorstCase, worst_case
 
 
@@ -50,11 +50,11 @@ def command(
         Print one JSON object and nothing else.
     """
     saved = is_certificate(target, *(given and given.as_dict() for given in (values, search)))
-    setup = None if saved else single_case(target, values, search)
-    inputs = [target] if setup is None else [target, *setup.algorithm.source.files]
+    spec = None if saved else single_case(target, values, search)
+    inputs = [target] if spec is None else [target, *spec.algorithm.source.files]
     figures = [] if plot is None else [(plot, image_kind(plot))]
     check_outputs([*figures, (out, RUN), (save, CERTIFICATE)], inputs)
-    result = None if setup is None else _searched(setup)
+    result = None if spec is None else _searched(spec)
     case = worst_case(result or target, steps=steps, planar=planar)
     run = case.run()
     if save is not None:
@@ -73,12 +73,12 @@ def command(
     return 0
 
 
-def _searched(setup: Setup) -> Result:
+def _searched(spec: Spec) -> Result:
     """The slowest witness, unless a cycle or a quadratic already shows that the method fails."""
-    result = certify_setup(setup)
+    result = certify(spec)
     if result.tight or result.status == "does-not-converge":
         return result
-    return certify_setup(setup.with_options({"tight": True}))
+    return certify(spec.with_options({"tight": True}))
 
 
 def _data(case: WorstCase, run: Run) -> dict[str, Any]:

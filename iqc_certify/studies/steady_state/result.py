@@ -1,6 +1,6 @@
 """Everything about one method under gradient noise, each part computed when asked for."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -15,7 +15,6 @@ from iqc_certify.core.exact import binary, rational, round_significant
 from iqc_certify.core.noise import (
     AnchoredSampling,
     GradientNoise,
-    Noise,
     RelativeError,
 )
 from iqc_certify.core.text import number
@@ -27,6 +26,7 @@ from iqc_certify.search.result import Result
 from iqc_certify.spec.finite_sum import whole_number
 from iqc_certify.spec.options import Options
 from iqc_certify.spec.posing import Posed
+from iqc_certify.spec.spec import Spec
 from iqc_certify.studies.steady_state import summary
 from iqc_certify.studies.steady_state.envelope import Envelope, envelope
 from iqc_certify.studies.steady_state.explicit import DecayingStep, ExplicitBounds
@@ -48,12 +48,9 @@ STEP_FRACTIONS = ("0.9", "0.5", "0.1", "0.01", "0.001")  # of the largest proved
 
 @dataclass(frozen=True, repr=False)
 class NoiseStudy:
-    algorithm: Algorithm
-    pose_with: Callable[[Mapping[str, Any]], Posed]  # the problem, with some values replaced
-    options: Options
+    spec: Spec  # of one case; it has the noise of `model`
     model: Model | None = None
     higher: Mapping[str, fmpq] = field(default_factory=dict)  # sigma4, beta4 and K, if given
-    values: Mapping[str, Any] = field(default_factory=dict)
     remarks: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
@@ -65,19 +62,38 @@ class NoiseStudy:
                 else "describe the noise: give sigma2 and beta2, or delta, or a model"
             )
 
-    def _pose(self, values: Mapping[str, Any]) -> Posed:
-        posed = self.pose_with({**self.values, **values})
-        if self.model is not None:  # at every step tried, since m and L may be defined by it
-            _require_fit(self.model, posed, self.higher)
-        return posed
+    @property
+    def algorithm(self) -> Algorithm:
+        return self.spec.algorithm
+
+    @property
+    def options(self) -> Options:
+        return self.posed.options
+
+    def _pose(self, spec: Spec) -> Posed:
+        posed = spec.pose()
+        if self.model is None:
+            return posed
+        _require_fit(self.model, posed, self.higher)  # at every step, which may define m and L
+        return replace(posed, reference=None)
 
     @cached_property
     def posed(self) -> Posed:
-        return self._pose({})
+        return self._pose(self.spec)
+
+    def _at_step(self, alpha: Any) -> Posed:
+        """With the rate that is asked for held as it is, even if the step defines it."""
+        spec = self.spec.with_options({"at_rho2": self.options.at_rho2})
+        return self._pose(spec.with_values({"alpha": alpha}))
+
+    def _at_error(self, delta: fmpq) -> Posed:
+        """With the method held as it is, even if its tuning refers to delta."""
+        overridden = (*self.spec.overridden, "delta")
+        return replace(self.spec, noise=RelativeError(delta), overridden=overridden).pose()
 
     def at(self, **values: Any) -> "NoiseStudy":
         """The same study with other values, as in `study.at(alpha=0.01)`."""
-        return replace(self, values={**self.values, **values}, remarks=())
+        return replace(self, spec=self.spec.with_values(values), remarks=())
 
     def with_safe_step(self) -> "NoiseStudy":
         """The study at half of the largest proved step, if there is one."""
@@ -97,7 +113,7 @@ class NoiseStudy:
         return self.model is None or self.model.is_local
 
     def _solve(self, options: Options) -> Result:
-        result = solve(self.posed, options)
+        result = solve(replace(self.posed, options=options))
         if self._is_about_class or (claim := result.claim) is None:
             return result
         if claim.rho2 is None:
@@ -163,7 +179,7 @@ class NoiseStudy:
         if "alpha" not in self.algorithm.source.parameters:
             return None
         start = abs(self.posed.parameters["alpha"]) or fmpq(1)
-        limit = threshold(lambda alpha: self._pose({"alpha": alpha}), start, self.options)
+        limit = threshold(self._at_step, start, self.options)
         return limit if self._is_about_class else limit._replace(fails=None)
 
     @property
@@ -179,18 +195,15 @@ class NoiseStudy:
         limit = self.step_limit
         if self.algorithm.source is not gradient.source or limit is None or not limit.single_step:
             return False
-        here, there = self.posed.problem, self._pose({"alpha": limit.proved}).problem
+        here, there = self.posed.problem, self._at_step(limit.proved).problem
         return (here.assumptions, here.noise) == (there.assumptions, there.noise)
 
     @cached_property
     def error_limit(self) -> Threshold | None:
         """The largest relative error with a proof. None under other noise."""
-        posed = self.posed
-        if not isinstance(posed.problem.noise, RelativeError):
+        if not isinstance(self.posed.problem.noise, RelativeError):
             return None
-        return threshold(
-            lambda delta: with_noise(posed, RelativeError(delta)), fmpq(1, 2), self.options
-        )
+        return threshold(self._at_error, fmpq(1, 2), self.options)
 
     @property
     def largest_delta(self) -> float | None:
@@ -366,7 +379,3 @@ def _require_fit(model: Model, posed: Posed, higher: Mapping[str, fmpq]) -> None
         )
     if higher and not model.is_local:
         raise InputError(f"the model determines {', '.join(higher)}: leave it out")
-
-
-def with_noise(posed: Posed, noise: Noise) -> Posed:
-    return replace(posed, problem=replace(posed.problem, noise=noise))

@@ -1,8 +1,11 @@
 """A noise study from Python arguments, or from what a problem file or a command states."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
+
+from flint import fmpq
 
 from iqc_certify.base.errors import InputError, excerpt, unknown_name
 from iqc_certify.core.classes.assumptions import SmoothStronglyConvex
@@ -10,14 +13,13 @@ from iqc_certify.core.inputs import exact_matrix
 from iqc_certify.core.noise import GradientNoise, Noise, RelativeError, nonnegative
 from iqc_certify.methods.algorithm import Algorithm
 from iqc_certify.methods.expressions import Scope
-from iqc_certify.spec.options import Options
-from iqc_certify.spec.posing import Posed, pose
+from iqc_certify.spec.options import OPTIONS
 from iqc_certify.spec.problem_file import known_keys
-from iqc_certify.spec.setup import NOISE_NAMES, Setup
+from iqc_certify.spec.spec import Spec
 from iqc_certify.studies.arguments import noise_constants
 from iqc_certify.studies.steady_state.models import Model, Quadratic
 from iqc_certify.studies.steady_state.regression import lms, logistic
-from iqc_certify.studies.steady_state.result import NoiseStudy, with_noise
+from iqc_certify.studies.steady_state.result import NoiseStudy
 
 HIGHER_CONSTANTS = ("sigma4", "beta4", "K")
 MATRICES, _NUMBERS = ("covariance", "hessian", "noise_covariance"), ("reg", "noise_variance")
@@ -31,7 +33,7 @@ _KINDS = {
 
 
 def noise(
-    algorithm: Algorithm,
+    algorithm: Algorithm | Spec,
     *assumptions: Any,
     sigma2: Any = None,
     beta2: Any = None,
@@ -39,12 +41,12 @@ def noise(
     hessian: Any = None,
     noise_covariance: Any = None,
     noise: GradientNoise | RelativeError | None = None,
-    measure: str | None = None,
     **more: Any,
 ) -> NoiseStudy:
     """Study an algorithm whose gradients have errors s.
 
     Args:
+        algorithm: or a problem from `load_problem`, which may have a [model].
         assumptions: classes as for `certify`, or a model from `lms` or `logistic`.
         sigma2, beta2: E s = 0 and E|s|^2 <= beta2 |y - x*|^2 + sigma2, given the past.
         delta: in place of those, |s| <= delta |grad f(y)|.
@@ -59,8 +61,8 @@ def noise(
             raise InputError("give either noise, or sigma2, beta2 and delta")
         sigma2, beta2, delta = map(noise_constants(noise).get, ("sigma2", "beta2", "delta"))
     higher = {name: nonnegative(more.pop(name), name) for name in HIGHER_CONSTANTS if name in more}
-    for name in more.keys() - Options.__dataclass_fields__:
-        raise unknown_name("argument", name, [*Options.__dataclass_fields__, *HIGHER_CONSTANTS])
+    if unknown := more.keys() - OPTIONS.keys():
+        raise unknown_name("argument", min(unknown), [*OPTIONS, *HIGHER_CONSTANTS])
     model = next((given for given in assumptions if isinstance(given, Model)), None)
     classes = [given for given in assumptions if given is not model]
     gradient_noise = any(given is not None for given in (sigma2, beta2, hessian, noise_covariance))
@@ -71,30 +73,43 @@ def noise(
     elif noise_covariance is not None:
         raise InputError("a noise covariance needs the Hessian beside it")
     errors: Noise | None = None if delta is None else RelativeError(delta)
-    if model is not None:
-        errors, classes = model.noise, classes or [SmoothStronglyConvex(*model.constants[:2])]
-    elif gradient_noise:
+    if model is None and gradient_noise:
         errors = GradientNoise(*(0 if given is None else given for given in (sigma2, beta2)))
+    if model is not None and not classes and not isinstance(algorithm, Spec):
+        classes = [SmoothStronglyConvex(model.constants.m, model.constants.L)]
+    spec = Spec.of(algorithm, classes, errors, **more)
+    if model is not None:
+        if spec.model:
+            raise InputError("the problem has a [model] of its own")
+        spec = replace(spec, model=model)
+    (study,) = studies_of(spec, higher)
+    return study
 
-    def pose_with(values: Mapping[str, Any]) -> Posed:
-        return pose(algorithm(**values) if values else algorithm, classes, errors, measure)
 
-    options = Options.read(Scope(pose_with({}).parameters), **more)
-    study = NoiseStudy(algorithm, pose_with, options, model, higher)
-    return study if model is None or "alpha" in algorithm.given else study.with_safe_step()
+def studies_of(spec: Spec, higher: Mapping[str, fmpq] | None = None) -> list[NoiseStudy]:
+    """One study for each case. `higher` holds HIGHER_CONSTANTS that are not among its values."""
+    model = spec.model if isinstance(spec.model, Model) else _read_model(model_table(spec))
+    return [_study(case, model, higher or {}) for case in replace(spec, model=None).expanded()]
 
 
-def model_table(table: dict[str, Any]) -> dict[str, Any]:
-    """A table [model], with its keys and the types of their values checked."""
-    table = known_keys(table, ("kind", *_DATA, "drop", *MATRICES, *_NUMBERS), "key in [model]")
+def model_table(spec: Spec) -> dict[str, Any]:
+    """The table [model], with its keys and the types of their values checked."""
+    keys = ("kind", *_DATA, "drop", *MATRICES, *_NUMBERS)
+    table = known_keys(spec.model or {}, keys, "key in [model]")
     for key, value in table.items():
-        if not isinstance(value, {**_DATA, "kind": str, "drop": (str, list)}.get(key, object)):
+        if not isinstance(
+            value, {**_DATA, "kind": str, "drop": (str, list, tuple)}.get(key, object)
+        ):
             raise InputError(f"{key} in [model] cannot be {excerpt(value)}")
+    if "data" in table:
+        table["data"] = os.path.join(spec.folder, table["data"])
     return table
 
 
-def studies_of(setup: Setup, table: Mapping[str, Any]) -> list[NoiseStudy]:
-    """One study for each case. `table` describes the model, and is empty if there is none."""
+def _read_model(table: Mapping[str, Any]) -> Model | dict[str, Any] | None:
+    """A regression; or the matrices of a quadratic, to which each case adds sigma2 and beta2."""
+    if not table:
+        return None
     arguments, scope = dict(table), Scope({})
     kind = arguments.pop("kind", "lms" if {"data", "covariance"} & table.keys() else "quadratic")
     kind = kind.strip().lower()
@@ -108,41 +123,43 @@ def studies_of(setup: Setup, table: Mapping[str, Any]) -> list[NoiseStudy]:
             arguments[key] = exact_matrix(value, f"the {key.replace('_', ' ')}", scope.evaluate)
         elif key in _NUMBERS:
             arguments[key] = scope.evaluate(value, key)
-    if kind == "quadratic" and table and "hessian" not in arguments:
+    if kind != "quadratic":
+        return (lms if kind == "lms" else logistic)(**arguments)
+    if "hessian" not in arguments:
         raise InputError("the long-term model needs the Hessian")
-    model = None if kind == "quadratic" else (lms if kind == "lms" else logistic)(**arguments)
-    return [_study(case, model, arguments) for case in setup.expanded()]
+    return arguments
 
 
-def _study(setup: Setup, model: Model | None, arguments: dict[str, Any]) -> NoiseStudy:
-    algorithm, values = setup.algorithm, dict(setup.values)
-    own_names = set(algorithm.parameter_names)
-    given = Scope(setup.tables()[1])
-    higher = {
-        name: nonnegative(given.evaluate(values.pop(name), name), name)
+def _study(
+    spec: Spec, model: Model | dict[str, Any] | None, higher: Mapping[str, fmpq]
+) -> NoiseStudy:
+    algorithm, values, names = spec.algorithm, dict(spec.values), spec.names()
+    scope = Scope(names.definitions)
+    stated_higher = {
+        name: nonnegative(scope.evaluate(values.pop(name), name), name)
         for name in HIGHER_CONSTANTS
-        if name in values and name not in own_names
+        if name in values and name not in algorithm.parameter_names
     }
-    if model is not None or arguments:
-        if algorithm.samples:
-            raise InputError("a model does its own sampling: use gradient in place of sgd")
-        stated = {name: given[name] for name in NOISE_NAMES if name in values.keys() - own_names}
-        for name in (name for name in stated if model is not None or name == "delta"):
-            raise InputError(f"the model determines the noise: leave {name} out")
-        model = model or Quadratic(**arguments, **stated)
-        smooth = {
-            oracle: {"class": "smooth-strongly-convex"} for oracle in algorithm.source.oracles[:1]
-        }
-        setup = replace(setup, assumptions=setup.assumptions or smooth)
-        curvatures = {"m": model.constants.m, "L": model.constants.L}
-        values = {k: v for k, v in curvatures.items() if k not in given.definitions} | values
-        values = {k: v for k, v in values.items() if k not in stated}
-    setup = replace(setup, values=values, measure=setup.measure or ("output" if model else None))
+    higher = stated_higher | dict(higher)
+    if model is None:
+        return NoiseStudy(replace(spec, values=values), None, higher)
 
-    def pose_with(changes: Mapping[str, Any]) -> Posed:
-        posed = setup.with_values(changes).pose()[0]
-        return posed if model is None else replace(with_noise(posed, model.noise), reference=None)
-
-    options = Options.read(setup.pose()[1], **setup.options)
-    study = NoiseStudy(algorithm, pose_with, options, model, higher)
-    return study if model is None or "alpha" in values else study.with_safe_step()
+    if algorithm.samples:
+        raise InputError("a model does its own sampling: use gradient in place of sgd")
+    stated = {name: scope[name] for name in spec.noise_names(names)}
+    if refused := [name for name in stated if isinstance(model, Model) or name == "delta"]:
+        raise InputError(f"the model determines the noise: leave {refused[0]} out")
+    if not isinstance(model, Model):
+        model = Quadratic(**model, **stated)
+    curvatures = {"m": model.constants.m, "L": model.constants.L}
+    curvatures = {k: v for k, v in curvatures.items() if k not in names.definitions}
+    smooth = {"class": "smooth-strongly-convex"}
+    spec = replace(
+        spec,
+        values=curvatures | {k: v for k, v in values.items() if k not in stated},
+        assumptions=spec.assumptions or dict.fromkeys(algorithm.source.oracles[:1], smooth),
+        noise=model.noise,
+        overridden=(*spec.overridden, *curvatures),
+    )
+    study = NoiseStudy(spec, model, higher)
+    return study if "alpha" in algorithm.given | values else study.with_safe_step()

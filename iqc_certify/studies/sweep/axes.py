@@ -11,10 +11,11 @@ from flint import fmpq
 from iqc_certify.base.errors import InputError, excerpt, unknown_name
 from iqc_certify.core.exact import rational, round_significant
 from iqc_certify.methods.expressions import Scope, names_in
+from iqc_certify.spec.options import OPTIONS
 
 MAX_POINTS = 10**6
 LOG_DIGITS = 13  # kept of a geometric step, so that a float in the output is the value certified
-WORD_OPTIONS = ("assume", "measure", "lmi", "solver", "prefer")
+WORD_OPTIONS = tuple(name for name, option in OPTIONS.items() if option.kind != "number")
 
 
 class Values(NamedTuple):
@@ -84,7 +85,7 @@ def _split(text: str) -> list[str]:
 def _item(name: str, value: Any) -> Any:
     """An exact number if it depends on no other input, and otherwise its text."""
     if name in WORD_OPTIONS:
-        return str(value)
+        return value if isinstance(value, bool) else str(value)
     if not isinstance(value, str):
         return rational(int(value) if name == "replacement" and value in (0, 1) else value, name)
     if re.fullmatch(r"0\d+", value):
@@ -146,8 +147,8 @@ def axes_of(
     in_cases = tuple(dict.fromkeys(name for case in cases for name in case))
     axes = [_case_axis(in_cases, cases, values)] if in_cases else []
     free = {name: entry for name, entry in values.items() if name not in in_cases}
-    for missing in (name for group in paired for name in group if name not in free):
-        raise unknown_name("input to pair", missing, free)
+    if missing := [name for group in paired for name in group if name not in free]:
+        raise unknown_name("input to pair", missing[0], free)
     for name in list(free):
         if name in free:
             group = next((group for group in paired if name in group), [name])

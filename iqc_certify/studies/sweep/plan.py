@@ -8,17 +8,16 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, islice
-from typing import Any, NamedTuple
+from typing import Any
 
 from iqc_certify.base.errors import InputError, unknown_name
 from iqc_certify.core.codec import encode
 from iqc_certify.core.lmi.families import build
-from iqc_certify.methods.expressions import Scope
 from iqc_certify.sdp.solvers import find_solver
 from iqc_certify.search.upper.selection import lmi_choices
-from iqc_certify.spec.options import Options
+from iqc_certify.spec.options import OPTIONS
 from iqc_certify.spec.posing import Posed
-from iqc_certify.spec.setup import Setup
+from iqc_certify.spec.spec import Spec
 from iqc_certify.studies.sweep.axes import (
     WORD_OPTIONS,
     Axis,
@@ -28,7 +27,6 @@ from iqc_certify.studies.sweep.axes import (
     read_values,
 )
 
-OPTIONS = (*WORD_OPTIONS, "history", "at_rho2", "tol")  # the inputs that are not parameters
 OUTCOMES = (
     *("status", "rho", "rho2", "gap", "rho_lower", "reference", "difference", "floor", "verdict"),
     *("lmi", "history", "message", "certificate"),
@@ -44,15 +42,10 @@ def column_of(name: str) -> str:
     return f"input_{name}" if taken and name not in OPTIONS else name
 
 
-def setup_at(setup: Setup, inputs: Mapping[str, Any]) -> Setup:
+def setup_at(setup: Spec, inputs: Mapping[str, Any]) -> Spec:
     options = {name: value for name, value in inputs.items() if name in OPTIONS}
     values = {name: value for name, value in inputs.items() if name not in OPTIONS}
-    return (setup.with_options(options) if options else setup).with_values(values)
-
-
-class Sample(NamedTuple):
-    posed: Posed
-    scope: Scope
+    return setup.with_options(options).with_values(values)
 
 
 @dataclass(frozen=True)
@@ -60,7 +53,7 @@ class Grid:
     """One algorithm at every combination of the axes' steps; the last axis changes fastest."""
 
     label: str
-    setup: Setup
+    setup: Spec
     axes: tuple[Axis, ...]
 
     @cached_property
@@ -100,7 +93,7 @@ class Grid:
         setup = replace(self.setup, values=values)
         return Grid(self.label, setup, tuple(axis for axis in axes if axis.names))
 
-    def samples(self) -> Iterator[Sample]:
+    def samples(self) -> Iterator[Posed]:
         """Valid points from all over the grid. If there is none, the input is refused."""
         scattered = random.Random(0).sample(range(self.size), min(self.size, MAX_TRIED))
         errors, tried = [], dict.fromkeys([0, self.size - 1, *scattered])
@@ -113,12 +106,11 @@ class Grid:
             raise InputError(f"{self.label}: {errors[0]}")
 
 
-def _sample(setup: Setup) -> Sample:
-    posed, scope = setup.pose()
-    options = Options.read(scope, **setup.options)
-    find_solver(options.solver)
-    build(posed.problem, *next(lmi_choices(posed.problem, options)))
-    return Sample(posed, scope)
+def _sample(setup: Spec) -> Posed:
+    posed = setup.pose()
+    find_solver(posed.options.solver)
+    build(posed.problem, *next(lmi_choices(posed.problem, posed.options)))
+    return posed
 
 
 @dataclass(frozen=True)
@@ -154,12 +146,18 @@ class Plan:
         digest = hashlib.sha256()
         for grid in self.grids:
             setup, algorithm = grid.setup, grid.setup.algorithm
-            tables, definitions = setup.tables()
-            stated: list[Any] = [grid.label, setup.measure, setup.reference, grid.axes]
-            stated += [sorted(table.items()) for table in (definitions, setup.options)]
+            tables, definitions, *_ = setup.names()
+            options = dict(setup.options)
+            stated: list[Any] = [
+                grid.label,
+                options.pop("measure", None),
+                setup.reference,
+                grid.axes,
+            ]
+            stated += [sorted(table.items()) for table in (definitions, options)]
             stated += [sorted(table.items()) for table in tables.values()]
             # What the equations come to at some points shows a change in anything that they call.
-            posed = [encode(sample.posed.problem) for sample in islice(grid.samples(), SAMPLES)]
+            posed = [encode(sample.problem) for sample in islice(grid.samples(), SAMPLES)]
             digest.update(repr([stated, posed, _instructions(algorithm.source)]).encode())
         return "s" + digest.hexdigest()[:10]
 
@@ -173,7 +171,7 @@ def _instructions(source: Any) -> Any:
 
 
 def make_plan(
-    targets: Sequence[tuple[str, Setup]], given: Mapping[str, Any], paired: Sequence[Sequence[str]]
+    targets: Sequence[tuple[str, Spec]], given: Mapping[str, Any], paired: Sequence[Sequence[str]]
 ) -> Plan:
     """`given` holds values and options, on top of each target's own.
 
@@ -185,29 +183,31 @@ def make_plan(
     for name in given:
         if not name.isidentifier():
             raise InputError(f"{name!r} is not a name for a parameter")
-    grids, used, shown, words = [], dict.fromkeys(OPTIONS), [], set(WORD_OPTIONS)
+    grids, used, shown, words = [], dict.fromkeys(OPTIONS), list[str](), set(WORD_OPTIONS)
     for label, setup in targets:
         usual = _usual_names(setup, given)
         spelt = {usual[name]: value for name, value in given.items()}
         grid = _grid(label, setup, spelt, [[usual.get(k, k) for k in group] for group in paired])
         known: dict[str, Any] = {}
         offered = [name for name in (*spelt, *grid.names) if name not in OPTIONS]
-        for posed, scope in islice(grid.samples(), SAMPLES):
-            known |= scope.values
-            shown += [*posed.parameters, *["at_rho2"] * ("at_rho2" in grid.setup.options)]
+        for posed in islice(grid.samples(), SAMPLES):
+            known |= posed.scope.values
+            shown += posed.parameters
+            if "at_rho2" in grid.setup.options:
+                shown.append("at_rho2")
             if all(name in known for name in offered):
                 break
         used |= known | {name: None for name in given if usual[name] in known}
         words |= {name for name, value in known.items() if isinstance(value, str)}
         grids.append(grid.without([name for name in offered if name not in known]))
-    for name in (name for name in given if name not in used):
-        raise unknown_name("parameter", name, [*used][len(OPTIONS) :] + list(OPTIONS))
+    if unused := [name for name in given if name not in used]:
+        raise unknown_name("parameter", unused[0], [*used][len(OPTIONS) :] + list(OPTIONS))
     check_size(sum(grid.size for grid in grids))
     varied = [name for grid in grids for name in grid.names]
     return Plan(tuple(grids), tuple(dict.fromkeys(varied + shown)), frozenset(words))
 
 
-def _usual_names(setup: Setup, given: Mapping[str, Any]) -> dict[str, str]:
+def _usual_names(setup: Spec, given: Mapping[str, Any]) -> dict[str, str]:
     """What each given name stands for, such as L for l."""
     texts = {k: v if isinstance(v, str) else 0 for k, v in given.items() if k not in OPTIONS}
     spellings = setup.with_values(texts).spellings
@@ -215,7 +215,7 @@ def _usual_names(setup: Setup, given: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _grid(
-    label: str, setup: Setup, given: Mapping[str, Any], paired: Sequence[Sequence[str]]
+    label: str, setup: Spec, given: Mapping[str, Any], paired: Sequence[Sequence[str]]
 ) -> Grid:
     def read(table: Mapping[str, Any]) -> dict[str, Values]:
         counts = COUNTS if setup.algorithm.samples else ()

@@ -12,8 +12,7 @@ from iqc_certify.base.errors import InputError
 from iqc_certify.methods.expressions import Scope
 from iqc_certify.search.certify import solve
 from iqc_certify.search.result import Result
-from iqc_certify.spec.options import Options
-from iqc_certify.spec.setup import Setup
+from iqc_certify.spec.spec import Spec
 from iqc_certify.studies.sweep.plan import column_of, setup_at
 
 Row: TypeAlias = tuple[Any, ...]  # in the order of the plan's columns
@@ -31,7 +30,7 @@ class Point(NamedTuple):
 
 class Task(NamedTuple):
     label: str
-    setup: Setup
+    setup: Spec
     points: list[Point]
     trail: Trail
     columns: tuple[str, ...]
@@ -64,9 +63,7 @@ def run_task(task: Task) -> list[Finished]:
 
 def _certified(task: Task, point: Point, guess: float | None) -> Finished:
     try:
-        setup = setup_at(task.setup, point.inputs)
-        posed, scope = setup.pose()
-        result = solve(posed, Options.read(scope, **setup.options), guess)
+        result = solve(setup_at(task.setup, point.inputs).pose(), guess)
         row = _row(task, point, _outcome(result), result.parameters)
     except InputError as error:
         return failed(task, point, str(error))
@@ -159,8 +156,8 @@ def _guide(result: Result) -> float:
     )
 
 
-def _evaluated(setup: Setup, stated: Mapping[str, Any], name: str) -> float | None:
+def _evaluated(setup: Spec, stated: Mapping[str, Any], name: str) -> float | None:
     """An input that the result does not report, as far as it has a value."""
     with suppress(InputError, OverflowError):
-        return float(Scope({**setup.tables()[1], **stated})[name])
+        return float(Scope({**setup.names().definitions, **stated})[name])
     return None

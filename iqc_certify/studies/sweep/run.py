@@ -18,7 +18,7 @@ from iqc_certify.methods.algorithm import Algorithm
 from iqc_certify.methods.catalogue import canonical
 from iqc_certify.spec.classes import Assumed, table_of
 from iqc_certify.spec.problem_file import load_target
-from iqc_certify.spec.setup import Setup
+from iqc_certify.spec.spec import Spec
 from iqc_certify.studies.arguments import noise_constants
 from iqc_certify.studies.sweep.file import SweepFile
 from iqc_certify.studies.sweep.plan import Plan, make_plan
@@ -38,17 +38,17 @@ def sweep(
     cluster: Any = None,
     progress: bool | None = None,
     noise: GradientNoise | RelativeError | None = None,
-    tight: bool = False,
     **inputs: Any,
 ) -> Sweep:
     """Certify each target at every combination of the inputs' values.
 
     Args:
-        targets: catalogue names, problem files, algorithms, or a dictionary of these by label.
-            Classes such as `SmoothStronglyConvex(1, 10)` may follow, one for each oracle.
-        inputs: parameters (`m`, `L`, `alpha`, `sigma2`, ...) and options (`assume`, `measure`,
-            `lmi`, `history`, `at_rho2`, `tol`, `solver`, `prefer`). Each is a number, an
-            expression, a sequence of these, or a range "FROM:TO:COUNT" or "FROM:TO:COUNT:log".
+        targets: catalogue names, problem files or loaded problems, algorithms, or a dictionary of
+            these by label. Classes such as `SmoothStronglyConvex(1, 10)` may follow, one for each
+            oracle.
+        inputs: parameters (`m`, `L`, `alpha`, `sigma2`, ...) and the options of `certify`. Each is
+            a number, an expression, a sequence of these, or a range "FROM:TO:COUNT" or
+            "FROM:TO:COUNT:log".
         pair: names, such as ("m", "L"), whose values go together instead of forming a grid.
         out: a .csv or .json file, written as points finish. The same sweep continues from it.
         overwrite: start afresh, whatever `out` holds.
@@ -56,15 +56,15 @@ def sweep(
         jobs: the number of processes; by default, one for each core.
         cluster: a Dask client or cluster, or the address of a scheduler.
         progress: whether to show a progress bar; by default, only on a terminal.
-        noise, tight: as in `certify`.
+        noise: as in `certify`.
     """
-    if noise is not None:
-        inputs = noise_constants(noise) | inputs
-    plan = plan_sweep(targets, inputs, pair, tight)
+    plan = plan_sweep(targets, inputs, pair, noise)
     return run_sweep(plan, out, overwrite, certificates, jobs, cluster, progress)
 
 
-def plan_sweep(targets: Sequence[Any], inputs: Mapping[str, Any], pair: Any, tight: bool) -> Plan:
+def plan_sweep(
+    targets: Sequence[Any], inputs: Mapping[str, Any], pair: Any, noise: Any = None
+) -> Plan:
     classes = [target for target in targets if isinstance(target, Assumed)]
     named: list[tuple[Any, Any]] = []
     for target in (target for target in targets if not isinstance(target, Assumed)):
@@ -74,20 +74,22 @@ def plan_sweep(targets: Sequence[Any], inputs: Mapping[str, Any], pair: Any, tig
             named += [(None, t) for t in (target if isinstance(target, list | tuple) else [target])]
     if not named:
         raise InputError("give an algorithm or a problem file, as in: sweep nesterov --m 1 --L 2,5")
-    setups, seen = [], Counter[str]()
+    specs, seen = [], Counter[str]()
     for given, target in named:
-        label, setup = _labelled(target)
+        label, spec = _labelled(target)
         label = " ".join(str(label if given is None else given).split()) or label
         seen[label] += 1
-        setup = _assuming(setup, classes).with_options({"tight": True} if tight else {})
-        setups.append((label + f" #{seen[label]}" * (seen[label] > 1), setup))
-    return make_plan(setups, {k: v for k, v in inputs.items() if v is not None}, _groups(pair))
+        spec = _assuming(spec, classes)
+        if noise is not None:
+            spec = _under_noise(spec, noise)
+        specs.append((label if seen[label] == 1 else f"{label} #{seen[label]}", spec))
+    return make_plan(specs, {k: v for k, v in inputs.items() if v is not None}, _groups(pair))
 
 
-def _labelled(target: Any) -> tuple[str, Setup]:
+def _labelled(target: Any) -> tuple[str, Spec]:
     if isinstance(target, Algorithm):
-        return repr(target) if target.given else target.name, Setup(target)
-    if isinstance(target, Setup):
+        return repr(target) if target.given else target.name, Spec(target)
+    if isinstance(target, Spec):
         return target.algorithm.name, target
     if isinstance(target, Assumed):
         raise InputError(
@@ -105,19 +107,31 @@ def _labelled(target: Any) -> tuple[str, Setup]:
             f"{excerpt(target)} is not a catalogue name, a problem file or an algorithm; update "
             "equations need the decorator @algorithm"
         )
-    setup = load_target(target)
-    is_file = canonical(os.fspath(target)) != setup.algorithm.name
-    return Path(target).stem if is_file else setup.algorithm.name, setup
+    spec = load_target(target)
+    is_file = canonical(os.fspath(target)) != spec.algorithm.name
+    return Path(target).stem if is_file else spec.algorithm.name, spec
 
 
-def _assuming(setup: Setup, classes: Sequence[Assumed]) -> Setup:
+def _assuming(spec: Spec, classes: Sequence[Assumed]) -> Spec:
     """The classes as a problem file would state them, so that their constants can be varied."""
-    oracles, tables = setup.algorithm.source.oracles, dict(setup.assumptions)
+    oracles, tables = spec.algorithm.source.oracles, dict(spec.assumptions)
     if len(classes) > len(oracles):
-        name = setup.algorithm.name
+        name = spec.algorithm.name
         raise InputError(f"{name} takes {len(oracles)} assumptions, not {len(classes)}")
-    tables.update(zip(oracles, map(table_of, classes), strict=False))
-    return replace(setup, assumptions=tables)
+    for oracle, kind in zip(oracles, classes, strict=False):
+        # A parameter of the method that is named like a constant must not replace it.
+        is_shadowed = not spec.algorithm.given.keys().isdisjoint(kind.constants())
+        tables[oracle] = {"class": [kind]} if is_shadowed else table_of(kind)
+    return replace(spec, assumptions=tables)
+
+
+def _under_noise(spec: Spec, noise: Any) -> Spec:
+    """The noise as values, so that they can be varied; as it is, if their names are taken."""
+    constants = noise_constants(noise)
+    noisy = spec.with_values(constants)
+    if constants.keys() <= set(noisy.noise_names(noisy.names())):
+        return noisy
+    return replace(spec, noise=noise)
 
 
 def _groups(pair: Any) -> list[list[str]]:

@@ -24,7 +24,7 @@ from iqc_certify.search.upper.bounds import Bound, LmiSearch
 from iqc_certify.search.upper.floors import boundary_shift, floor_of, search_floor
 from iqc_certify.search.upper.selection import is_settled, lmi_searches
 from iqc_certify.spec.options import Options
-from iqc_certify.studies.tuning.space import Case
+from iqc_certify.spec.posing import Posed
 
 SMALLEST_RHO2 = 1e-12  # the search resolves no faster rate
 SMALLEST_FLOOR = 1e-150
@@ -33,7 +33,7 @@ SMALLEST_FLOOR = 1e-150
 class Trial(NamedTuple):
     loss: float
     # How the loss changes at a very near case, to first order and with no solve; NaN if unknown.
-    change: Callable[[Case], float] | None = None
+    change: Callable[[Posed], float] | None = None
     admissible: bool = True  # False if it misses the rate at which a floor is sought
 
 
@@ -72,21 +72,21 @@ class Fastest(NamedTuple):
         boundary = self.found.boundary
         return float(self.found.checked.gap) if math.isnan(boundary) else boundary
 
-    def shift(self, near: Case) -> float:
+    def shift(self, near: Posed) -> float:
         """How far the gap moves at a very near case, to first order."""
         if self.witness is not None and self.is_tight:
             return witness_shift(self.witness, self.search.problem, near)
         return boundary_shift(self.found, pencil_of(near, self.search))
 
 
-def pencil_of(near: Case, search: LmiSearch) -> Pencil:
-    return replace(search, problem=near.posed.problem).pencil
+def pencil_of(near: Posed, search: LmiSearch) -> Pencil:
+    return replace(search, problem=near.problem).pencil
 
 
-def witness_shift(witness: LinearWitness, problem: Problem, near: Case) -> float:
+def witness_shift(witness: LinearWitness, problem: Problem, near: Posed) -> float:
     """How far the gap on the witness's oracles moves."""
     try:
-        return float(rate_on(problem, witness) ** 2 - rate_on(near.posed.problem, witness) ** 2)
+        return float(rate_on(problem, witness) ** 2 - rate_on(near.problem, witness) ** 2)
     except InvalidCertificate:
         return math.nan
 
@@ -94,36 +94,36 @@ def witness_shift(witness: LinearWitness, problem: Problem, near: Case) -> float
 class Objective:
     """Called with a case, and a loss `ceiling` above which the exact value is of no interest."""
 
-    def __call__(self, case: Case, ceiling: float) -> Trial:
+    def __call__(self, case: Posed, ceiling: float) -> Trial:
         try:
-            return self._trial(case, slowest_linear(case.posed.problem), ceiling)
+            return self._trial(case, slowest_linear(case.problem), ceiling)
         except (InputError, OverflowError):
             return NO_PROOF
 
-    def has_slopes(self, case: Case) -> bool:
+    def has_slopes(self, case: Posed) -> bool:
         """A rate per epoch comes from many solves, and no one dual gives its slopes."""
-        return not isinstance(case.posed.problem.noise, AnchoredSampling)
+        return not isinstance(case.problem.noise, AnchoredSampling)
 
-    def _trial(self, case: Case, witness: LinearWitness | None, ceiling: float) -> Trial:
+    def _trial(self, case: Posed, witness: LinearWitness | None, ceiling: float) -> Trial:
         raise NotImplementedError
 
-    def _searches(self, case: Case, witness: LinearWitness | None) -> Iterator[LmiSearch]:
+    def _searches(self, case: Posed, witness: LinearWitness | None) -> Iterator[LmiSearch]:
         finer = replace(case.options, tol=max(case.options.tol / 10, 1e-10))
-        return lmi_searches(case.posed.problem, finer, witness)
+        return lmi_searches(case.problem, finer, witness)
 
 
 class Rate(Objective):
     """log rho2 of the best LMI."""
 
-    def _trial(self, case: Case, witness: LinearWitness | None, ceiling: float) -> Trial:
-        problem = case.posed.problem
+    def _trial(self, case: Posed, witness: LinearWitness | None, ceiling: float) -> Trial:
+        problem = case.problem
         limit = 1.0 if witness is None else float(1 - witness.rho**2)
         if rate_loss(limit) > ceiling:
             return NO_PROOF
         if witness is not None and not problem.system.calls:  # the witness is exact
             return _rate_trial(limit, partial(witness_shift, witness, problem))
         if not self.has_slopes(case):
-            proved = solve(*case).gap
+            proved = solve(case).gap
             return NO_PROOF if proved is None else Trial(rate_loss(proved))
         best, lowest = None, None if ceiling > 50 else -math.expm1(ceiling)
         for search in self._searches(case, witness):
@@ -136,7 +136,7 @@ class Rate(Objective):
         return NO_PROOF if best is None else _rate_trial(best.gap, best.shift)
 
 
-def _rate_trial(gap: float, shift: Callable[[Case], float]) -> Trial:
+def _rate_trial(gap: float, shift: Callable[[Posed], float]) -> Trial:
     return Trial(rate_loss(gap), lambda near: -shift(near) / max(1 - gap, SMALLEST_RHO2))
 
 
@@ -148,7 +148,7 @@ class Floor(Objective):
         self.penalty = penalty
         self._floor = math.inf  # the last one found: a warm start
 
-    def _trial(self, case: Case, witness: LinearWitness | None, ceiling: float) -> Trial:
+    def _trial(self, case: Posed, witness: LinearWitness | None, ceiling: float) -> Trial:
         if witness is not None and witness.rho >= 1:
             return NO_PROOF
         best = NO_PROOF
@@ -185,7 +185,7 @@ class Floor(Objective):
         floor = self._floor = -found.boundary
         loss = self._loss(floor, share)
 
-        def change(near: Case) -> float:
+        def change(near: Posed) -> float:
             best_gap = math.inf if fastest is None else fastest.gap + fastest.shift(near)
             if not best_gap > 0:
                 return math.nan

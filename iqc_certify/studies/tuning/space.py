@@ -3,9 +3,8 @@
 import math
 import random
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -13,11 +12,10 @@ from flint import fmpq
 
 from iqc_certify.base.errors import InputError, excerpt, unknown_name
 from iqc_certify.core.text import number
-from iqc_certify.methods.algorithm import Algorithm
 from iqc_certify.methods.expressions import Scope, names_in, spelt_as
 from iqc_certify.search.lower.linear import slowest_linear
-from iqc_certify.spec.options import Options
 from iqc_certify.spec.posing import LARGEST, Posed
+from iqc_certify.spec.spec import Spec
 
 MAX_PARAMETERS = 12
 MAX_GUESSES = 400
@@ -26,21 +24,6 @@ GUESSES = ("1/2", "0", "1", "1/L", "0.1/L", "0.01/L", "1/m", "m/L^2", "1e-2", "1
 INFINITIES = {-1: ("-inf",), 1: ("inf", "+inf")}
 
 Point = tuple[fmpq, ...]
-
-
-class Case(NamedTuple):
-    posed: Posed
-    options: Options
-
-
-@dataclass(frozen=True)
-class Family:
-    """The problems that an algorithm gives as its parameters vary."""
-
-    algorithm: Algorithm
-    given: Mapping[str, Any]  # the user's values: numbers or expressions
-    constants: frozenset[str]  # the names that belong to the assumptions
-    case: Callable[[Mapping[str, Any]], Case]  # with these values on top of the given ones
 
 
 class Interval(NamedTuple):
@@ -60,25 +43,26 @@ class Interval(NamedTuple):
 class Space:
     """`start` is the point that the user or the catalogue gave, or None if it is incomplete."""
 
-    def __init__(self, family: Family, over: Any = None, bounds: Any = None) -> None:
-        self.family, algorithm = family, family.algorithm
-        defined = {*algorithm.defaults, *family.given, *family.constants}
+    def __init__(self, spec: Spec, over: Any = None, bounds: Any = None) -> None:
+        self.spec, algorithm = spec, spec.algorithm
+        self._given, self._constants = algorithm.given | dict(spec.values), _constants(spec)
+        defined = {*algorithm.defaults, *self._given, *self._constants}
         missing = [name for name in algorithm.source.parameters if name not in defined]
         self.example = self._first_valid(missing)
         self.names = self._default_names() if over is None else self._chosen_names(over)
-        for name in (name for name in missing if name not in self.names):
-            raise InputError(f"{algorithm.name} needs a value for {name}, which is not tuned")
+        if unset := [name for name in missing if name not in self.names]:
+            raise InputError(f"{algorithm.name} needs a value for {unset[0]}, which is not tuned")
         if not self.names:
             raise InputError(f"{algorithm.name} has no parameter to tune")
         if len(self.names) > MAX_PARAMETERS:
             raise InputError(f"tuning is limited to {MAX_PARAMETERS} parameters at a time")
         self.intervals = self._intervals({} if bounds is None else bounds)
         self._missing = missing
-        values = self.example.posed.parameters
+        values = self.example.parameters
         self.start = None if missing else self.clip([values[name] for name in self.names])
 
-    def case(self, point: Sequence[fmpq]) -> Case:
-        return self.family.case(dict(zip(self.names, point, strict=True)))
+    def case(self, point: Sequence[fmpq]) -> Posed:
+        return self.spec.with_values(dict(zip(self.names, point, strict=True))).pose()
 
     def clip(self, point: Sequence[fmpq]) -> Point:
         return tuple(span.clip(value) for span, value in zip(self.intervals, point, strict=True))
@@ -86,12 +70,12 @@ class Space:
     def fallback(self) -> Point:
         """The point to report on when none has a proof."""
         return next(iter(self.guesses()), ()) or self.clip(
-            [self.example.posed.parameters[name] for name in self.names]
+            [self.example.parameters[name] for name in self.names]
         )
 
     def guesses(self) -> list[Point]:
         """Round values and natural steps for each parameter, the best on linear oracles first."""
-        values, scope = [], Scope(self.example.posed.parameters)
+        values, scope = [], Scope(self.example.parameters)
         for guess in GUESSES:
             with suppress(InputError):
                 values.append(scope.evaluate(guess))
@@ -127,25 +111,25 @@ class Space:
     def _linear_rho(self, point: Point) -> float:
         """The rate on linear oracles; infinite if the point gives no valid problem."""
         try:
-            witness = slowest_linear(self.case(point).posed.problem)
+            witness = slowest_linear(self.case(point).problem)
             return 0.0 if witness is None else float(witness.rho)
         except (InputError, OverflowError):
             return math.inf
 
-    def _first_valid(self, missing: list[str]) -> Case:
+    def _first_valid(self, missing: list[str]) -> Posed:
         errors = []
         for guesses in _combinations([GUESSES] * len(missing)):
             self._filled = dict(zip(missing, guesses, strict=True))
             try:
-                return self.family.case(self._filled)
+                return self.spec.with_values(self._filled).pose()
             except InputError as error:
                 errors.append(error)
         raise errors[0]
 
     def _default_names(self) -> tuple[str, ...]:
         """The parameters of the equations, except those that the user has tied to others."""
-        free = [name for name in self.family.algorithm.source.parameters if not self._fixed(name)]
-        given = {name: text for name, text in self.family.given.items() if isinstance(text, str)}
+        free = [name for name in self.spec.algorithm.source.parameters if not self._fixed(name)]
+        given = {name: text for name, text in self._given.items() if isinstance(text, str)}
         return tuple(
             name
             for name in free
@@ -158,7 +142,7 @@ class Space:
             raise InputError(f"over must name parameters, as in 'alpha,beta', not {excerpt(over)}")
         if not listed:
             raise InputError("over names no parameter")
-        known = self.example.posed.parameters
+        known = self.example.parameters
         listed = [spelt_as(name, known) or name for name in listed]
         for name in listed:
             if name not in known:
@@ -169,14 +153,14 @@ class Space:
 
     def _fixed(self, name: str) -> str | None:
         """Why a name cannot be tuned, if it cannot."""
-        posed = self.example.posed
-        if name in self.family.constants:
+        posed = self.example
+        if name in self._constants:
             return "it describes the problem, not the method"
         value, refusals = posed.parameters[name], []
         for change in (fmpq(1, 10**9), fmpq(-1, 10**9)):
             try:
                 nearby = {**self._filled, name: value + change * (abs(value) or 1)}
-                other = self.family.case(nearby).posed.problem
+                other = self.spec.with_values(nearby).pose().problem
             except InputError as error:
                 refusals.append(error)
                 continue
@@ -191,7 +175,7 @@ class Space:
         if not isinstance(bounds, Mapping):
             raise InputError(f"bounds must be like {{'alpha': (0, '2/L')}}, not {excerpt(bounds)}")
         scope, intervals = (
-            Scope(self.example.posed.parameters),
+            Scope(self.example.parameters),
             dict.fromkeys(self.names, Interval()),
         )
 
@@ -222,6 +206,16 @@ class Space:
                     f"the lower bound on {name}, {number(low)}, is above the upper, {number(high)}"
                 )
         return list(intervals.values())
+
+
+def _constants(spec: Spec) -> set[str]:
+    """The classes' constants under each of their names, and the settings of sampling."""
+    names, oracles = spec.names(), spec.algorithm.source.oracles
+    keys = {key for own in names.constants.values() for key in own}
+    constants = {*keys, *names.settled, *(f"{key}_{oracle}" for key in keys for oracle in oracles)}
+    if spec.algorithm.samples:
+        constants |= {"n", "m_i", "replacement"}
+    return constants
 
 
 def _moved(point: Point, index: int, change: fmpq) -> Point:

@@ -12,19 +12,16 @@ from iqc_certify.core.exact import rational
 from iqc_certify.core.noise import AnchoredSampling, Noise
 from iqc_certify.core.text import number
 from iqc_certify.methods.algorithm import Algorithm
-from iqc_certify.methods.expressions import Scope
 from iqc_certify.present.summary import aligned, heading, summary_rows
 from iqc_certify.search.certify import solve
 from iqc_certify.search.result import Result
 from iqc_certify.search.upper.selection import lmi_searches
-from iqc_certify.spec.classes import Assumed, table_constants
 from iqc_certify.spec.finite_sum import whole_number
-from iqc_certify.spec.options import Options
-from iqc_certify.spec.posing import pose
-from iqc_certify.spec.setup import Setup
+from iqc_certify.spec.posing import Posed
+from iqc_certify.spec.spec import Spec
 from iqc_certify.studies.tuning.objective import Floor, Rate, rate_loss, required_gap
 from iqc_certify.studies.tuning.search import Search
-from iqc_certify.studies.tuning.space import Case, Family, Point, Space
+from iqc_certify.studies.tuning.space import Point, Space
 
 EVALUATIONS = 1000  # the default budget for each tuned parameter
 PENALTIES = (4, 40, 400)
@@ -53,19 +50,13 @@ class Tuning(Result):
 
 
 def tune(
-    algorithm: Algorithm,
+    algorithm: Algorithm | Spec,
     *assumptions: Any,
     over: str | Sequence[str] | None = None,
-    bounds: Mapping[str, tuple[Any, Any]] | None = None,
-    at_rho2: Any = None,
-    noise: Noise | None = None,
-    measure: str | None = None,
-    lmi: str | None = None,
-    history: int | None = None,
-    tol: float = 1e-6,
-    solver: str = "clarabel",
-    tight: bool = False,
+    bounds: Mapping[str, Sequence[Any]] | None = None,
     max_evaluations: int | None = None,
+    noise: Noise | None = None,
+    **options: Any,
 ) -> Tuning:
     """Search for the parameters with the best certified rate, and certify them.
 
@@ -74,48 +65,18 @@ def tune(
     Args:
         over: the parameters to tune; by default, every continuous one in the equations.
         bounds: (low, high) by name. Each is a number, an expression such as "2/L", or None.
-        at_rho2: with noise, seek the lowest floor at this squared rate instead.
         max_evaluations: how many points to try; by default, up to 1000 for each parameter.
 
-    The other arguments are those of `certify`.
+    The other arguments are those of `certify`. With noise and `at_rho2`, the search is for the
+    lowest floor at that squared rate.
     """
-    if not isinstance(algorithm, Algorithm):
-        pose(algorithm, assumptions)  # raises the usual error
-    given = {"lmi": lmi, "history": history, "at_rho2": at_rho2, "tol": tol, "solver": solver}
-
-    def case(values: Mapping[str, Any]) -> Case:
-        posed = pose(algorithm(**values), assumptions, noise, measure)
-        options = Options.read(Scope(posed.parameters), **given, tight=tight, prefer="rate")
-        return Case(posed, options)
-
-    kinds = [k for a in assumptions for k in (a.values() if isinstance(a, Mapping) else [a])]
-    constants = [name for kind in kinds if isinstance(kind, Assumed) for name in kind.constants()]
-    family = Family(algorithm, algorithm.given, _constants(algorithm, constants), case)
-    return _tuned(Space(family, over, bounds), max_evaluations)
-
-
-def tune_setup(
-    setup: Setup, over: Any = None, bounds: Any = None, max_evaluations: int | None = None
-) -> Tuning:
-    """Tune one case of a problem file or a command."""
-    if setup.options.get("prefer") == "floor" and setup.options.get("at_rho2") is None:
+    spec = Spec.of(algorithm, assumptions, noise, **options)
+    if "prefer" not in spec.options:
+        spec = spec.with_options({"prefer": "rate"})
+    space = Space(spec, over, bounds)
+    if space.example.options.prefer == "floor" and space.example.options.at_rho2 is None:
         raise InputError("the floor falls without end as the rate slows: give a rate with at_rho2")
-
-    def case(values: Mapping[str, Any]) -> Case:
-        posed, scope = setup.with_values(values).pose()
-        return Case(posed, Options.read(scope, **{"prefer": "rate", **setup.options}))
-
-    algorithm, (tables, _) = setup.algorithm, setup.tables()
-    constants = [name for table in tables.values() for name in table_constants(table)]
-    given = {**algorithm.given, **setup.values}
-    family = Family(algorithm, given, _constants(algorithm, constants), case)
-    return _tuned(Space(family, over, bounds), max_evaluations)
-
-
-def _constants(algorithm: Algorithm, names: list[str]) -> frozenset[str]:
-    """The classes' constants under each of their names, and the settings of sampling."""
-    suffixed = (f"{name}_{oracle}" for name in names for oracle in algorithm.source.oracles)
-    return frozenset((*names, *suffixed, *("n", "m_i", "replacement") * algorithm.samples))
+    return _tuned(space, max_evaluations)
 
 
 def _tuned(space: Space, max_evaluations: int | None) -> Tuning:
@@ -131,7 +92,8 @@ def _tuned(space: Space, max_evaluations: int | None) -> Tuning:
         search.try_guesses()
     search.descend()
     spent, for_floor = 0, for_floor and search.best[0] <= enough
-    for penalty in PENALTIES if for_floor else ():
+    penalties = PENALTIES if for_floor else ()
+    for penalty in penalties:
         start, spent = search.best[1], spent + search.evaluations
         search = Search(space, Floor(penalty), options.tol, budget - spent, -math.inf)
         search.best = math.inf, start
@@ -151,9 +113,9 @@ def _tuned(space: Space, max_evaluations: int | None) -> Tuning:
     return _certified(space, point, for_floor, spent + search.evaluations, notes)
 
 
-def _seeks_floor(case: Case) -> bool:
+def _seeks_floor(case: Posed) -> bool:
     """Whether a rate is given and the proof has a floor. Raises if the options do not apply."""
-    problem, asked = case.posed.problem, case.options.at_rho2
+    problem, asked = case.problem, case.options.at_rho2
     has_floor = next(lmi_searches(problem, case.options, None)).has_floor
     if asked is None or not has_floor or isinstance(problem.noise, AnchoredSampling):
         return False
@@ -165,18 +127,18 @@ def _seeks_floor(case: Case) -> bool:
 def _certified(
     space: Space, point: Point, for_floor: bool, evaluations: int, remarks: list[str]
 ) -> Tuning:
-    posed, options = space.case(point)
+    posed = space.case(point)
     values = dict(zip(space.names, point, strict=True))
     goal = "lowest floor at this rate" if for_floor else "best rate"
     notes = [f"This is the {goal} found in {evaluations} trials; a better one may exist.", *remarks]
     for (name, value), span in zip(values.items(), space.intervals, strict=True):
         if value in (span.low, span.high):
             notes.append(f"{name} is at its {'lower' if value == span.low else 'upper'} bound.")
-    result = solve(posed, options)
-    if result.floor and options.at_rho2 is None:
+    result = solve(posed)
+    if result.floor and posed.options.at_rho2 is None:
         notes.append("The floor was not tuned. Give a slower rate as at_rho2 to lower it.")
     result = replace(result, posed=replace(posed, notes=(*posed.notes, *notes)))
-    algorithm = space.family.algorithm
+    algorithm = space.spec.algorithm
     return Tuning(
         **{field.name: getattr(result, field.name) for field in fields(result)},
         algorithm=algorithm(**{k: v for k, v in values.items() if k in algorithm.parameter_names}),
