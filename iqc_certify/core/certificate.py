@@ -2,7 +2,7 @@
 
 import json
 import pkgutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any
 
@@ -13,6 +13,7 @@ from iqc_certify.base.errors import InputError, excerpt
 from iqc_certify.base.files import CERTIFICATE, PathLike, read_text, write_whole
 from iqc_certify.core.codec import decode, encode
 from iqc_certify.core.problem import Problem
+from iqc_certify.core.witnesses.linear import with_implied_groups
 from iqc_certify.core.witnesses.witness import Witness
 
 FORMAT = "iqc-certify-certificate/1"
@@ -69,9 +70,10 @@ class Certificate:
         for module in pkgutil.walk_packages(core.__path__, f"{core.__name__}."):
             import_module(module.name)  # importing registers each kind of record
         try:
-            return decode(cls, data, "certificate")
+            read = decode(cls, data, "certificate")
         except RecursionError:
             raise InputError("the certificate is nested too deeply") from None
+        return replace(read, witness=with_implied_groups(read.problem, read.witness))
 
     @classmethod
     def load(cls, path: PathLike) -> "Certificate":

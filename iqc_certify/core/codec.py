@@ -1,6 +1,6 @@
 """Records as JSON data, and back. Reading follows the type annotations and trusts nothing."""
 
-from dataclasses import fields, is_dataclass
+from dataclasses import MISSING, fields, is_dataclass
 from types import UnionType
 from typing import Any, get_args, get_origin, get_type_hints
 
@@ -57,7 +57,7 @@ def decode(expected: Any, data: Any, where: str) -> Any:
     return _decode_record(expected, dict(_require(dict, data, where)), where)
 
 
-def _decode_record(expected: type, data: dict[str, Any], where: str) -> Any:
+def _decode_record(expected: Any, data: dict[str, Any], where: str) -> Any:
     if issubclass(expected, Record):
         kinds = {kind: cls for kind, cls in Record.kinds.items() if issubclass(cls, expected)}
         kind = _require(str, data.pop("kind", None), f"{where}.kind")
@@ -67,9 +67,10 @@ def _decode_record(expected: type, data: dict[str, Any], where: str) -> Any:
     types = _field_types(expected)
     for name in data.keys() - types.keys():
         raise unknown_name(f"key in {where}", name, types)
-    for name in types.keys() - data.keys():
-        raise InputError(f"{where} has no {name!r}")
-    return expected(**{name: decode(types[name], data[name], f"{where}.{name}") for name in types})
+    required = {field.name for field in fields(expected) if field.default is MISSING}
+    if missing := required - data.keys():
+        raise InputError(f"{where} has no {min(missing)!r}")
+    return expected(**{name: decode(types[name], data[name], f"{where}.{name}") for name in data})
 
 
 def _field_types(cls: type) -> dict[str, Any]:

@@ -155,18 +155,28 @@ class TableSystem(Dynamics, kind="table"):
         to zero over i, so their products with the first two drop out.
         The first two moments are the mean and the fluctuation of the next `means`.
         """
-        make, n, size = maker(means), fmpq(1) * self.n, len(self.states)
+        return self.group_moments(fmpq(1) * self.n, means, means, u, spread, u_spread)
+
+    def group_moments(
+        self, n: Scalar, own: Matrix, means: Matrix, u: Matrix, spread: Matrix, u_spread: Matrix
+    ) -> list[Moment]:
+        """`next_moments` within a group of n components, given that one of them is drawn.
+
+        `own` is (shared, the group's table means), and u and the spreads are the group's too.
+        `means` is still of the whole table.
+        """
+        make, size = maker(means), len(self.states)
         shared = selector(make, size, 0, len(self.shared))
         tables = selector(make, size, len(self.shared), len(self.tables))
         to_means = shared.transpose() * shared + tables.transpose() * tables / n
-        change = self.update * stack(means, tables * means, u) - means
+        change = self.update * stack(means, tables * own, u) - own
         if n == 1:  # nothing fluctuates, and a single entry has no spread
-            return [Moment("mean", 1, means + to_means * change), Moment("mean", 1, 0 * means)]
+            return [Moment("mean", 1, own + to_means * change), Moment("mean", 1, 0 * means)]
         fluctuation = self.update * stack(0 * means, spread, u_spread)
         fluctuation = fluctuation - tables.transpose() * spread
         # One entry moves by c, so the variance grows by 2 <d_i, c>/n + |c|^2 (n - 1)/n^2.
         return [
-            Moment("mean", 1, means + to_means * change),
+            Moment("mean", 1, own + to_means * change),
             Moment("mean", 1, to_means * fluctuation),
             Moment("spread", (n - 2) / (n - 1), spread),
             Moment("spread", (n - 1) / n**2, tables * fluctuation + spread * (n / (n - 1))),

@@ -33,8 +33,11 @@ class Noise(Record):
     def facts(self, point: Point, parts: list[Matrix]) -> list[NoiseFact]:
         raise NotImplementedError
 
-    def slope_variance(self, slope: fmpq) -> fmpq:
-        """The variance of a random e such that s = e y is admissible when u = slope y."""
+    def slope_variance(self, slope: fmpq, among_components: fmpq) -> fmpq:
+        """The variance of a random e such that s = e y is admissible when u = slope y.
+
+        If f is a finite sum of quadratics, `among_components` is the variance of their slopes.
+        """
         return fmpq(0)
 
     def describe(self) -> str:
@@ -54,7 +57,7 @@ class GradientNoise(Noise, kind="gradient-noise"):
     def facts(self, point: Point, parts: list[Matrix]) -> list[NoiseFact]:
         return [("variance", self.beta2 * square(point.y) - square(parts[0]), self.sigma2)]
 
-    def slope_variance(self, slope: fmpq) -> fmpq:
+    def slope_variance(self, slope: fmpq, among_components: fmpq) -> fmpq:
         return self.beta2
 
     def describe(self) -> str:
@@ -96,7 +99,7 @@ class ObservationNoise(Noise, kind="observation-noise"):
             facts.append(("total variance", -square(sum(parts[1:], parts[0])), self.total))
         return facts
 
-    def slope_variance(self, slope: fmpq) -> fmpq:
+    def slope_variance(self, slope: fmpq, among_components: fmpq) -> fmpq:
         unbounded = self.total is None and slope > 0
         return min(self.beta2, self.growth * slope) if unbounded else fmpq(0)
 
@@ -169,10 +172,8 @@ class Sampling(Noise, kind="sampling"):
             variances = [("no sampling error", -square(parts[0]), fmpq(0))]
         return [("sector of f_i", sector, 0), *variances]
 
-    def slope_variance(self, slope: fmpq) -> fmpq:
-        # Components of slopes m and L, mixed to this mean. A given n may not allow the mix.
-        spread = (slope - self.component.m) * (self.component.L - slope)
-        return self.factor * spread if self.n is None else fmpq(0)
+    def slope_variance(self, slope: fmpq, among_components: fmpq) -> fmpq:
+        return self.factor * among_components
 
     def describe(self) -> str:
         among = "its components" if self.n is None else f"its {self.n} components"

@@ -10,12 +10,12 @@ from iqc_certify.base.errors import InputError
 from iqc_certify.core.certificate import Certificate, Proof
 from iqc_certify.core.checker import Claim, check_proof
 from iqc_certify.core.noise import AnchoredSampling, Noise
-from iqc_certify.core.witnesses.linear import MAX_RANDOM_STATES
+from iqc_certify.core.witnesses.stability import MAX_RANDOM_STATES
 from iqc_certify.core.witnesses.witness import Witness
 from iqc_certify.methods.algorithm import Algorithm
 from iqc_certify.search.lower.linear import slowest_linear
 from iqc_certify.search.result import Result
-from iqc_certify.search.tight import tightened, with_cycle
+from iqc_certify.search.tight import tightened, with_divergence
 from iqc_certify.search.upper.selection import Best, best_of, epoch_rho2, lmi_searches
 from iqc_certify.spec.options import OPTIONS_HELP, Options
 from iqc_certify.spec.posing import Posed
@@ -57,7 +57,7 @@ def solve(posed: Posed, guess: float | None = None) -> Result:
         if options.tight:
             best, witness = tightened(best, linear, options)
         else:
-            witness = with_cycle(best, linear)
+            witness = with_divergence(best, linear)
     return _result(posed, options, best, witness)
 
 

@@ -8,8 +8,10 @@ from flint import fmpq
 from iqc_certify.base.errors import InputError
 from iqc_certify.core.exact import sqrt_bounds
 from iqc_certify.core.lmi.families import MAX_HISTORY, WITH_HISTORY
+from iqc_certify.core.witnesses.components import components_of
 from iqc_certify.core.witnesses.orbit import Orbit
 from iqc_certify.core.witnesses.witness import Witness
+from iqc_certify.search.lower.linear import slowest_linear
 from iqc_certify.search.lower.orbits import WIDTH_SHARE, find_cycle, slowest_orbit
 from iqc_certify.search.upper.floors import floor_of
 from iqc_certify.search.upper.selection import Best, best_bound, cost, lmi_choices
@@ -20,11 +22,15 @@ PROGRESS = 0.01  # the share of the bracket, or of the noise floor, that counts 
 MAX_MULTIPLIERS, MAX_WITH_FLOOR = 220, 80  # a noise floor takes many more solves
 
 
-def with_cycle(best: Best, witness: Witness | None, thorough: bool = False) -> Witness | None:
-    """The witness, or a cycle if neither bound settles convergence."""
-    if (best.bound is not None and best.bound.gap > 0) or _diverges(best, witness):
+def with_divergence(best: Best, witness: Witness | None, thorough: bool = False) -> Witness | None:
+    """The witness; or, if neither bound settles convergence, a slower finite sum or a cycle."""
+    if best.bound is not None and best.bound.gap > 0:
         return witness
-    return find_cycle(best.search.problem, thorough) or witness
+    if not _diverges(best, witness):
+        witness = _with_slower_sum(best, witness)
+    if not _diverges(best, witness):
+        witness = find_cycle(best.search.problem, thorough) or witness
+    return witness
 
 
 def tightened(
@@ -34,7 +40,7 @@ def tightened(
 ) -> tuple[Best, Witness | None]:
     """The bracket, once it has stopped closing."""
     problem, tol = best.search.problem, options.tol
-    witness = _with_orbit(best, with_cycle(best, witness), tol)
+    witness = _with_orbit(best, with_divergence(best, _with_slower_sum(best, witness)), tol)
     sought_within = _room(best, witness)
     choices = lmi_choices(problem, options)
     growing = {family: history for family, history in choices if family in WITH_HISTORY}
@@ -60,7 +66,7 @@ def tightened(
             if _room(best, witness) < 10 * WIDTH_SHARE * sought_within:
                 witness = _with_orbit(best, witness, tol)
                 sought_within = _room(best, witness)
-    return best, with_cycle(best, witness, thorough=True)
+    return best, with_divergence(best, witness, thorough=True)
 
 
 def _next_winding(witness: Witness | None, history: int) -> int:
@@ -83,6 +89,14 @@ def _rate(witness: Witness | None) -> fmpq:
 
 def _diverges(best: Best, witness: Witness | None) -> bool:
     return witness is not None and witness.diverges(best.search.problem)
+
+
+def _with_slower_sum(best: Best, witness: Witness | None) -> Witness | None:
+    problem = best.search.problem
+    if components_of(problem) is None or _is_closed(best, witness):
+        return witness
+    found = slowest_linear(problem, thorough=True)
+    return found if found and (found.rho > _rate(witness) or _diverges(best, found)) else witness
 
 
 def _with_orbit(best: Best, witness: Witness | None, tol: float) -> Witness | None:

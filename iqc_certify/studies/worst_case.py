@@ -18,7 +18,7 @@ from iqc_certify.core.precision import working_precision
 from iqc_certify.core.problem import Problem
 from iqc_certify.core.system import System
 from iqc_certify.core.text import bound
-from iqc_certify.core.witnesses.linear import LinearWitness, closed_loop
+from iqc_certify.core.witnesses.linear import LinearWitness
 from iqc_certify.core.witnesses.orbit import BITS, POINTWISE, Orbit, calls_by_oracle
 from iqc_certify.core.witnesses.stability import Loop
 from iqc_certify.sdp.pencil import as_array
@@ -183,7 +183,7 @@ def _needs_no_chance(problem: Problem, witness: LinearWitness) -> bool:
 
 
 def _loop(problem: Problem, witness: LinearWitness) -> Loop:
-    return closed_loop(replace(problem, measure="distance"), witness.oracles, witness.error)
+    return witness.loop(replace(problem, measure="distance"))
 
 
 def _count(steps: Any, most: int) -> int:

@@ -227,7 +227,9 @@ def test_a_file_from_windows_is_read(tmp_path):
 )
 def test_saved_certificates_still_open_whole(path):
     claim = iqc.verify(path)
-    assert json.loads(claim.certificate.to_json()) == json.loads(path.read_text())
+    rewritten = json.loads(claim.certificate.to_json())
+    rewritten["witness"].pop("groups", None)  # these files are older than that key
+    assert rewritten == json.loads(path.read_text())
 
 
 def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):

@@ -187,7 +187,12 @@ def test_svrg_factor_per_epoch(alpha, epoch, convex, strongly_convex):
             )
         )
         assert result.rho2 == pytest.approx(factor, abs=2e-7)
-        assert result.rho_lower == pytest.approx((1 - alpha) ** epoch)
+        # f has curvature 1, and a tenth of its convex components can have curvature 10.
+        variance, mean, square = 9 if components == "convex" else 0, 1, 1
+        for _ in range(epoch):
+            square = (1 - alpha) ** 2 * square + alpha**2 * variance * (square - 2 * mean + 1)
+            mean *= 1 - alpha
+        assert result.rho_lower == pytest.approx(square**0.5)
 
 
 @pytest.mark.parametrize("method", [iqc.saga, iqc.sag, iqc.sgd, iqc.svrg])

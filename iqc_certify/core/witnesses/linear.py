@@ -1,8 +1,9 @@
 """Lower bounds from linear oracles: quadratic functions, rotations and subspace constraints."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import groupby
 
-from flint import arb, fmpq, fmpq_mat
+from flint import arb, arb_mat, fmpq, fmpq_mat
 
 from iqc_certify.base.errors import InputError, InvalidCertificate
 from iqc_certify.core.classes.assumptions import Assumption, Point
@@ -23,12 +24,21 @@ from iqc_certify.core.noise import AnchoredSampling, RelativeError, Sampling
 from iqc_certify.core.precision import working_precision
 from iqc_certify.core.problem import Problem
 from iqc_certify.core.system import System
-from iqc_certify.core.text import combination, number
-from iqc_certify.core.witnesses.stability import Loop, Signals
+from iqc_certify.core.text import combination, listed, number
+from iqc_certify.core.witnesses.components import (
+    Group,
+    Groups,
+    components_of,
+    curvature_variance,
+    describe_groups,
+    mean_curvature,
+    require_partition,
+    table_signals,
+)
+from iqc_certify.core.witnesses.stability import MAX_RANDOM_STATES, Loop, Signals
 from iqc_certify.core.witnesses.witness import Witness
 
 MAX_DIMENSION = 4
-MAX_RANDOM_STATES = 30  # the mean-square test solves a system of size states^2/2
 
 
 @dataclass(frozen=True)
@@ -37,6 +47,10 @@ class Graph:
 
     Y: fmpq_mat
     U: fmpq_mat
+
+    @classmethod
+    def scalar(cls, slope: fmpq) -> "Graph":
+        return cls(identity(1), fmpq_mat([[slope]]))
 
     def belongs_to(self, kind: Assumption) -> bool:
         """Whether every inequality of the class holds, with f = <y, u>/2, at any two points."""
@@ -77,31 +91,67 @@ class LinearWitness(Witness, kind="linear-oracles"):
     rho: fmpq
     oracles: dict[str, Graph]
     error: fmpq = fmpq(0)  # under a relative error: s = error x u
+    groups: Groups = ()  # of a sampled sum, whose oracle is their mean; if none, all are equal
 
     def check(self, problem: Problem) -> None:
         require_members(problem, self.oracles, self.error)
+        if self.groups:
+            self._check_groups(problem)
         if self.rho < 0 or (self.rho > 0 and not self._is_slow(problem)):
             raise InvalidCertificate(
                 f"the witness is faster than its stated rate {number(self.rho)}"
             )
 
+    def _check_groups(self, problem: Problem) -> None:
+        components = components_of(problem)
+        if components is None or len(components.oracles) > 1:
+            raise InvalidCertificate("the witness has groups, but no oracle is a sampled sum")
+        require_partition(self.groups, components.n)
+        if self.oracles[components.oracles[0]] != Graph.scalar(mean_curvature(self.groups)):
+            raise InvalidCertificate("the witness's oracle is not the mean of its groups")
+        if not all(Graph.scalar(g.curvature).belongs_to(components.each) for g in self.groups):
+            raise InvalidCertificate(f"a group of the witness is not {components.each.describe()}")
+
     def _is_slow(self, problem: Problem) -> bool:
-        loop = closed_loop(problem, self.oracles, self.error)
         if not isinstance(problem.noise, AnchoredSampling):
-            return loop.is_no_faster_than(self.rho)
-        factor = abs(loop.steps[0][1][0, 0])  # with equal components, each step is exact
+            return self.loop(problem).is_no_faster_than(self.rho)
+        if self.rho <= 1 <= self.step_rho(problem):
+            return True
         with working_precision(256):
-            return factor >= 1 >= self.rho or arb(factor) ** problem.noise.steps >= arb(self.rho)
+            return self.epoch_mean_square(problem) >= arb(self.rho**2)
+
+    def step_rho(self, problem: Problem) -> fmpq:
+        if isinstance(problem.noise, AnchoredSampling):  # the factor of E x
+            return abs(self.loop(problem).steps[0][1][0, 0])
+        return self.rho
+
+    def epoch_mean_square(self, problem: Problem) -> arb:
+        """E x^2 after an epoch from x = a = 1, at the working precision.
+
+        A step is x+ = q x + e (x - a), where e is independent, of mean zero and of variance w.
+        That is linear in (E x^2, E x, 1).
+        """
+        assert isinstance(problem.noise, AnchoredSampling)
+        (mode,), (graph,) = problem.system.modes, self.oracles.values()
+        q = (mode.A + mode.B * graph.U)[0, 0]
+        w = mode.B[0, 0] ** 2 * problem.noise.factor * curvature_variance(self.groups)
+        epoch = arb_mat([[q * q + w, -2 * w, w], [0, q, 0], [0, 0, 1]]) ** problem.noise.steps
+        return epoch[0, 0] + epoch[0, 1] + epoch[0, 2]
+
+    def loop(self, problem: Problem) -> Loop:
+        return closed_loop(problem, self.oracles, self.error, self.groups)
 
     def diverges(self, problem: Problem) -> bool:
         if self.rho != 1:
             return self.rho > 1
         if not problem.system.calls or problem.measure in ("value", "residual"):
             return True  # the measure does not decay, and it vanishes at every solution
+        if isinstance(problem.noise, AnchoredSampling):  # if f is flat, x never leaves the anchor
+            return any(any(graph.U) for graph in self.oracles.values())
         # Other solutions than the origin may be approached. That happens exactly when the moves,
         # and the points' distances from the solutions and from one another, all tend to zero.
         # Then they do so geometrically, on the part of the loop that they see.
-        loop, y, _, moves = _signals(problem, self.oracles, self.error)
+        loop, y, _, moves = _signals(problem, self.oracles, self.error, self.groups)
         size = _dimension(self.oracles)
         points = [selector(fmpq_mat, y.nrows(), i, size) * y for i in range(0, y.nrows(), size)]
         if problem.measure == "output":
@@ -113,18 +163,31 @@ class LinearWitness(Witness, kind="linear-oracles"):
     def describe(self, problem: Problem) -> str:
         if not self.oracles:
             return "an eigenvector"
-        text = _listed(
-            [
-                graph.describe(name, problem.assumptions[name].is_function)
-                for name, graph in self.oracles.items()
-            ]
-        )
-        return f"{text} with the error s = {number(self.error)} u" if self.error else text
+        texts, others = [], dict(self.oracles)
+        if (components := components_of(problem)) is not None:
+            slopes = [others.pop(name).U[0, 0] for name in components.oracles]
+            runs = tuple(Group(fmpq(len([*run]), len(slopes)), h) for h, run in groupby(slopes))
+            texts.append(describe_groups(self.groups or runs, components.n))
+        for name, graph in others.items():
+            texts.append(graph.describe(name, problem.assumptions[name].is_function))
+        error = f" with the error s = {number(self.error)} u" if self.error else ""
+        return listed(texts) + error
 
 
-def _listed(items: list[str]) -> str:
-    *others, last = items
-    return f"{', '.join(others)} and {last}" if others else last
+def with_implied_groups(problem: Problem, witness: Witness | None) -> Witness | None:
+    """A stored witness of SGD on any number of components may list no groups.
+
+    It then means the components of the two extreme curvatures, mixed to the mean that it gives.
+    """
+    noise = problem.noise
+    if not (isinstance(witness, LinearWitness) and type(noise) is Sampling and noise.n is None):
+        return witness
+    graph = witness.oracles.get(problem.system.calls[problem.noisy_calls[0]])
+    m, L = noise.component.m, noise.component.L
+    if witness.groups or graph is None or shape(graph.U) != (1, 1) or not m < graph.U[0, 0] < L:
+        return witness
+    steep = (graph.U[0, 0] - m) / (L - m)
+    return replace(witness, groups=(Group(1 - steep, m), Group(steep, L)))
 
 
 def require_members(problem: Problem, oracles: dict[str, Graph], error: fmpq) -> None:
@@ -159,18 +222,20 @@ def require_members(problem: Problem, oracles: dict[str, Graph], error: fmpq) ->
         raise InvalidCertificate("the witness's error is larger than the problem allows")
 
 
-def closed_loop(problem: Problem, oracles: dict[str, Graph], error: fmpq) -> Loop:
+def closed_loop(
+    problem: Problem, oracles: dict[str, Graph], error: fmpq, groups: Groups = ()
+) -> Loop:
     """The method on these oracles, reduced to what the problem's measure sees."""
-    loop, y, u, _ = _signals(problem, oracles, error)
+    loop, y, u, _ = _signals(problem, oracles, error, groups)
     if problem.measure == "distance":
         return loop
     return loop.seen_through(_measured_signal(problem, loop.steps[0][1], y, u, oracles))
 
 
-def _signals(problem: Problem, oracles: dict[str, Graph], error: fmpq) -> Signals:
+def _signals(problem: Problem, oracles: dict[str, Graph], error: fmpq, groups: Groups) -> Signals:
     system = problem.system
     if isinstance(system, TableSystem):
-        return _table_signals(system, oracles["f_i"].U[0, 0])
+        return table_signals(system, groups or (Group(fmpq(1), oracles["f_i"].U[0, 0]),))
     if problem.is_random and len(system.states) > MAX_RANDOM_STATES:
         raise InvalidCertificate(f"a random witness is limited to {MAX_RANDOM_STATES} states")
     size = _dimension(oracles)
@@ -193,8 +258,9 @@ def _signals(problem: Problem, oracles: dict[str, Graph], error: fmpq) -> Signal
     moves = [T - identity(states) for _, T in steps]
     if problem.noise is not None and not isinstance(problem.noise, AnchoredSampling):
         # An independent error e y at one call. Leaving the others exact keeps the loop linear in e.
+        # Where they are sampled too, their own draws can only add to the mean square.
         call = problem.noisy_calls[0]
-        variance = problem.noise.slope_variance(U[call, call])
+        variance = problem.noise.slope_variance(U[call, call], curvature_variance(groups))
         if variance:
             pick = selector(fmpq_mat, len(system.calls), call)
             effect = system.modes[0].B * (identity(len(system.calls)) + U * solve * D)
@@ -243,24 +309,6 @@ def _measured_signal(
         signal = graph.Y.transpose() * selector(fmpq_mat, u.nrows(), size * call, size) * u
         signals.append(signal * step if later else signal)
     return stack(*signals)
-
-
-def _table_signals(system: TableSystem, slope: fmpq) -> Signals:
-    """All components equal, so the drawn gradient does not fluctuate."""
-    if system.n == 1:
-        single = system.expanded(1)
-        T, size = single.A[0] + slope * single.B[0] * single.C, len(single.states)
-        loop = Loop([(fmpq(1), T)], (size,))
-        return Signals(loop, single.C, slope * single.C, [T - identity(size)])
-    sizes = (len(system.states), len(system.tables))
-    means = selector(fmpq_mat, sum(sizes), 0, sizes[0])
-    spread = selector(fmpq_mat, sum(sizes), sizes[0], sizes[1])
-    u, place = slope * system.query * means, {"mean": means, "spread": spread}
-    moments = system.next_moments(means, u, spread, 0 * u)
-    steps = [(fmpq(1) * weight, place[block].transpose() * T) for block, weight, T in moments]
-    return Signals(
-        Loop(steps, sizes), system.query * means, u, [steps[0][1] - identity(sum(sizes))]
-    )
 
 
 def _dimension(oracles: dict[str, Graph]) -> int:

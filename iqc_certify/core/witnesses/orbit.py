@@ -245,7 +245,7 @@ def calls_by_oracle(problem: Problem) -> dict[str, list[int]]:
 
 
 def has_zero(kind: Assumption) -> bool:
-    return Graph(identity(1), fmpq_mat(1, 1)).belongs_to(kind)
+    return Graph.scalar(fmpq(0)).belongs_to(kind)
 
 
 def can_interpolate(problem: Problem, oracle: str) -> bool:

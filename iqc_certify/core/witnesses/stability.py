@@ -10,6 +10,7 @@ from flint import acb, arb, arb_mat, fmpq, fmpq_mat, fmpq_poly
 from iqc_certify.core.exact import echelon, is_semidefinite, require_tractable, stack, submatrix
 from iqc_certify.core.precision import working_precision
 
+MAX_RANDOM_STATES = 30  # the mean-square test solves a system of size states^2/2
 MAX_EXACT_SOLVE = 60  # equations; beyond this an approximate solution is checked instead
 
 

@@ -13,6 +13,10 @@ class Witness(Record):
         """Raise `InvalidCertificate` unless no rate below `rho` can hold for the problem."""
         raise NotImplementedError
 
+    def step_rho(self, problem: Problem) -> fmpq:
+        """A lower bound on the rate of one step. It is `rho`, unless that is per epoch."""
+        return self.rho
+
     def diverges(self, problem: Problem) -> bool:
         """For a witness that passed `check`: whether the iterates approach no solution on it.
 

@@ -2,58 +2,63 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice, product
 from typing import NamedTuple
 
 import numpy as np
-from flint import arb, fmpq
+from flint import acb_poly, arb, arb_poly, fmpq, fmpq_mat
 
 from iqc_certify.base.errors import InvalidCertificate
-from iqc_certify.core.classes.assumptions import Assumption, Slope
+from iqc_certify.core.classes.assumptions import Slope
 from iqc_certify.core.exact import binary, magnitude, round_down, round_significant
 from iqc_certify.core.noise import AnchoredSampling, RelativeError, Sampling
 from iqc_certify.core.precision import working_precision
 from iqc_certify.core.problem import Problem
-from iqc_certify.core.witnesses.linear import Graph, LinearWitness, closed_loop
-from iqc_certify.core.witnesses.stability import Loop, root_moduli
+from iqc_certify.core.witnesses.components import Groups, components_of
+from iqc_certify.core.witnesses.linear import Graph, LinearWitness
+from iqc_certify.core.witnesses.stability import root_moduli
 from iqc_certify.sdp.pencil import as_array
-from iqc_certify.search.lower.plane import graph_of, member_near, slowest_on_plane
-from iqc_certify.search.lower.slopes import corners, step_size
+from iqc_certify.search.lower.plane import slowest_on_plane
+from iqc_certify.search.lower.slopes import extreme_slopes, graph_of, step_size
+from iqc_certify.search.lower.sums import Mixes, placements
 
-MAX_CANDIDATES = 256
+MAX_CANDIDATES = 256  # every choice between two corners for eight oracles
 EXACT_OPERATOR_SIZE = 40  # above this, a mean-square rate is estimated in floats
-INTERIOR_SLOPES = 24
+FLOAT_DIGITS, BALL_DIGITS, BITS = 12, 40, 160  # of an estimate in floats, and in balls of BITS
+EPOCH_RANGE = 1e30  # a rate per epoch is kept within this factor of 1, so that it stays short
+INTERIOR_SLOPES, INTERIOR_ROUNDS = 24, 5  # they locate a slope to about six digits
 STEEP = 1000  # a slope that stands for infinity, times the step size
+NEARLY_FLAT = fmpq(1, 10**9)  # a slope that stands for zero, over the largest
 
 
 class Candidate(NamedTuple):
-    rho: fmpq  # an estimate, good to about `digits` digits
-    digits: int
-    oracles: dict[str, Graph]
-    error: fmpq
+    witness: LinearWitness  # unchecked: its rho is an estimate
+    digits: int  # how many of its digits to believe
+
+    @property
+    def least(self) -> fmpq:
+        """The estimate less its error, and rounded so that equal rates tie."""
+        return round_significant(self.witness.rho, self.digits - 2) - fmpq(10) ** (2 - self.digits)
 
 
-def slowest_linear(problem: Problem) -> LinearWitness | None:
-    """The best checked witness among the extreme members of the classes, if any is admissible."""
-    noise = problem.noise
-    errors = [-noise.delta, noise.delta] if isinstance(noise, RelativeError) else [fmpq(0)]
-    options, candidates = _extreme_slopes(problem), []
+def slowest_linear(problem: Problem, thorough: bool = False) -> LinearWitness | None:
+    """The best checked witness among the extreme members of the classes, if any is admissible.
 
-    def consider(oracles: dict[str, Graph]) -> None:
-        for error in errors:
-            with suppress(InvalidCertificate):
-                loop = closed_loop(problem, oracles, error)
-                candidates.append(Candidate(*_rate(problem, loop), oracles, error))
-
+    For a finite sum, `thorough` also scans the share of steep components.
+    """
+    options, choices = _extreme_slopes(problem), []
     for slopes in _slope_choices(problem, options):
         plane = any(slope.imaginary for slope in slopes.values())
-        consider({name: graph_of(slope, plane) for name, slope in slopes.items()})
-    slowest = max((float(candidate.rho) for candidate in candidates), default=0.0)
+        choices.append({name: graph_of(slope, plane) for name, slope in slopes.items()})
+    candidates = [found for oracles in choices for found in _candidates(problem, oracles)]
+    candidates += _unequal_sums(problem, choices, thorough)
+    slowest = max((float(candidate.witness.rho) for candidate in candidates), default=0.0)
     if slowest < STEEP / 10 and (planar := slowest_on_plane(problem, options, slowest)):
-        consider(planar)
+        candidates += _candidates(problem, planar)
     flat = None  # a witness of rate 1 on which the method converges: another may tie with it
-    for candidate in sorted(candidates, key=lambda candidate: -candidate.rho):
-        if flat is not None and 1 - candidate.rho > fmpq(10) ** (4 - candidate.digits):
+    for candidate in sorted(candidates, key=lambda candidate: -candidate.least):
+        if flat is not None and 1 - candidate.least > fmpq(10) ** (4 - candidate.digits):
             break
         if (witness := _checked(problem, candidate)) is None:
             continue
@@ -63,9 +68,50 @@ def slowest_linear(problem: Problem) -> LinearWitness | None:
     return flat
 
 
+def _candidates(
+    problem: Problem, oracles: dict[str, Graph], groups: Groups = ()
+) -> Iterator[Candidate]:
+    """One for each extreme error, unless the method is not defined on these oracles."""
+    noise = problem.noise
+    for error in (-noise.delta, noise.delta) if isinstance(noise, RelativeError) else (fmpq(0),):
+        with suppress(InvalidCertificate):
+            yield _estimated(problem, LinearWitness(fmpq(0), oracles, error, groups))
+
+
+def _unequal_sums(
+    problem: Problem, choices: list[dict[str, Graph]], thorough: bool
+) -> list[Candidate]:
+    """Unequal components, beside each choice of the other oracles."""
+    components = components_of(problem)
+    mixes = None if components is None else Mixes.of(components)
+    if components is None or mixes is None:
+        return []
+    others, found = [], []
+    for choice in choices:
+        rest = {name: graph for name, graph in choice.items() if name not in components.oracles}
+        if rest not in others:
+            others.append(rest)
+
+    def rate(groups: Groups) -> fmpq:
+        new = [
+            candidate
+            for (oracles, listed), rest in product(placements(problem, components, groups), others)
+            for candidate in _candidates(problem, oracles | rest, listed)
+        ]
+        found.extend(new)
+        return max((candidate.least for candidate in new), default=fmpq(0))
+
+    for groups in map(mixes.at, mixes.ends()):
+        if len(groups) > 1:  # equal components are among the choices
+            rate(groups)
+    if thorough:
+        mixes.scan(rate)
+    return found
+
+
 def _checked(problem: Problem, candidate: Candidate) -> LinearWitness | None:
     for rho in _rates_to_try(candidate):
-        witness = LinearWitness(rho, candidate.oracles, candidate.error)
+        witness = replace(candidate.witness, rho=rho)
         with suppress(InvalidCertificate):
             witness.check(problem)
             return witness
@@ -74,12 +120,7 @@ def _checked(problem: Problem, candidate: Candidate) -> LinearWitness | None:
 
 def rate_on(problem: Problem, witness: LinearWitness) -> fmpq:
     """An estimate of a problem's rate on the oracles of a witness found for a nearby one."""
-    return _rate(problem, closed_loop(problem, witness.oracles, witness.error))[0]
-
-
-def extreme_slopes(kind: Assumption) -> list[Slope]:
-    """The corners of a class: its own suggestions if it has some, or else from its inequalities."""
-    return list(kind.slopes()) or [member_near(corner.gram, kind) for corner in corners(kind)]
+    return _estimated(problem, witness).witness.rho
 
 
 def has_many_solutions(problem: Problem) -> bool:
@@ -102,10 +143,12 @@ def _extreme_slopes(problem: Problem) -> dict[str, list[Slope]]:
             least = max(2 * abs(slope.real or fmpq(0)) for slope in options[name])
             steep = Slope(round_significant(max(STEEP / step_size(system), least), 3))
             options[name] = [steep if slope.real is None else slope for slope in options[name]]
-    for slopes in options.values() if problem.measure in ("value", "residual") else ():
+    if problem.measure in ("value", "residual"):
         # These measures see nothing of a flat function, but a nearly flat one is slow.
-        largest = max((slope.real or fmpq(0) for slope in slopes), default=fmpq(0))
-        slopes += [Slope(largest / 10**9)] * (largest > 0 and Slope(fmpq(0)) in slopes)
+        for slopes in options.values():
+            largest = max((slope.real or fmpq(0) for slope in slopes), default=fmpq(0))
+            if largest > 0 and Slope(fmpq(0)) in slopes:
+                slopes.append(Slope(largest * NEARLY_FLAT))
     if isinstance(problem.noise, Sampling):
         options[system.calls[problem.noisy_calls[0]]] += problem.noise.component.slopes()
     return options
@@ -139,7 +182,7 @@ def _interior_slopes(problem: Problem, slopes: list[Slope]) -> list[Slope]:
     low, high = min(reals), max(reals)
     grid = np.linspace(low, high, INTERIOR_SLOPES)
     grid = np.unique([*grid, *np.geomspace(low, high, INTERIOR_SLOPES)[1:-1]]) if low > 0 else grid
-    for _ in range(5):
+    for _ in range(INTERIOR_ROUNDS):
         h = grid[:, None, None]
         try:
             radii = abs(
@@ -157,24 +200,43 @@ def _interior_slopes(problem: Problem, slopes: list[Slope]) -> list[Slope]:
     return [Slope(round_significant(binary(slope), 9))]
 
 
-def _rate(problem: Problem, loop: Loop) -> tuple[fmpq, int]:
-    """The loop's root-mean-square rate, and how many digits of it to believe."""
+def _estimated(problem: Problem, witness: LinearWitness) -> Candidate:
+    """With the root-mean-square rate on the witness's oracles."""
+    loop = witness.loop(problem)
     if not loop.is_deterministic and len(loop.positions) > EXACT_OPERATOR_SIZE:
-        eigenvalues = np.linalg.eigvals(as_array(loop.operator()))
-        return binary(float(abs(eigenvalues).max()) ** 0.5), 12
-    M = loop.steps[0][1] if loop.is_deterministic else loop.operator()
-    with working_precision(160):
-        radius = max((modulus.mid() for modulus in root_moduli(M.charpoly())), default=None)
-        if not radius:
-            return fmpq(0), 40
-        if isinstance(problem.noise, AnchoredSampling):  # a rate per epoch, kept to a sane size
-            radius = min(max((radius**problem.noise.steps).mid(), arb(1e-30)), arb(1e30))
-        return (radius if loop.is_deterministic else radius.sqrt()).mid().fmpq(), 40
+        rho2 = float(abs(np.linalg.eigvals(as_array(loop.operator()))).max())
+        return Candidate(replace(witness, rho=binary(rho2**0.5)), FLOAT_DIGITS)
+    with working_precision(BITS):
+        if isinstance(problem.noise, AnchoredSampling):
+            rate = abs(witness.epoch_mean_square(problem).mid()).sqrt().mid()
+            rate = min(max(rate, arb(1 / EPOCH_RANGE)), arb(EPOCH_RANGE)) if rate else rate
+        elif loop.is_deterministic:
+            moduli = root_moduli(loop.steps[0][1].charpoly())
+            rate = max((modulus.mid() for modulus in moduli), default=arb(0))
+        else:
+            rate = _perron_root(loop.operator()).sqrt()
+        return Candidate(replace(witness, rho=rate.mid().fmpq()), BALL_DIGITS)
+
+
+def _perron_root(operator: fmpq_mat) -> arb:
+    """The spectral radius of a map that keeps forms semidefinite, which is one of its eigenvalues.
+
+    No root has a larger real part, so Newton's method falls to it from above. That is much quicker
+    than isolating every root, above all when a large n crowds them near 1.
+    """
+    charpoly = operator.charpoly()
+    exact = (charpoly // charpoly.gcd(charpoly.derivative())).numer()  # each root once
+    with working_precision(2 * BITS + exact.height_bits()):
+        p, tolerance = arb_poly(exact), arb(2) ** -BITS
+        slope, root = p.derivative(), acb_poly(p).root_bound().upper()
+        while root > 0 and (step := (p(root) / slope(root)).mid()) > tolerance * root:
+            root = (root - step).mid()
+        return max(root, arb(0))
 
 
 def _rates_to_try(candidate: Candidate) -> Iterator[fmpq]:
     """The estimate itself if it is a simple fraction; then ever safer roundings down."""
-    rho, digits = candidate.rho, candidate.digits
+    rho, digits = candidate.witness.rho, candidate.digits
     simple = round_significant(rho, digits - 4) if rho else rho
     if simple.height_bits() < digits * 2 or simple == 1:
         yield simple

@@ -15,12 +15,12 @@ import numpy as np
 from flint import fmpq, fmpq_mat
 
 from iqc_certify.core.classes.assumptions import Assumption, Slope
-from iqc_certify.core.exact import binary, identity, round_significant
+from iqc_certify.core.exact import binary, round_significant
 from iqc_certify.core.problem import Problem
 from iqc_certify.core.witnesses.linear import Graph
 from iqc_certify.sdp.pencil import as_array
 from iqc_certify.sdp.solvers import Array
-from iqc_certify.search.lower.slopes import Gram, corners, slopes_near, step_size
+from iqc_certify.search.lower.slopes import Gram, corners, graph_of, member_near, step_size
 
 MAX_SIZE = 24  # states and calls
 COARSE, SPACING = np.linspace(-4, 4, 13, retstep=True)  # of w, where t = exp(sinh w)
@@ -28,20 +28,6 @@ MAX_SAMPLES = 1100
 RESOLUTION = 1e-4
 NEAR_END = 3.5
 AT_END = fmpq(1, 10**11)  # a smaller t stands for zero
-
-
-def graph_of(slope: Slope, plane: bool) -> Graph:
-    unit = identity(1 + plane)
-    if slope.real is None:
-        return Graph(0 * unit, unit)
-    turn = fmpq_mat([[0, -slope.imaginary], [slope.imaginary, 0]]) if plane else 0 * unit
-    return Graph(unit, slope.real * unit + turn)
-
-
-def member_near(gram: Gram, kind: Assumption) -> Slope:
-    """The slope with these Gram coordinates, rounded toward the inside of the class."""
-    inside, *others = slopes_near(gram)
-    return inside if not others or graph_of(inside, True).belongs_to(kind) else others[0]
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,8 +10,9 @@ from typing import NamedTuple
 from flint import fmpq, fmpq_mat
 
 from iqc_certify.core.classes.assumptions import Assumption, Point, Slope
-from iqc_certify.core.exact import inner, sqrt_bounds
+from iqc_certify.core.exact import identity, inner, sqrt_bounds
 from iqc_certify.core.system import Dynamics
+from iqc_certify.core.witnesses.linear import Graph
 
 DIGITS = 45  # of an irrational slope
 Gram = tuple[fmpq, fmpq, fmpq]
@@ -21,6 +22,11 @@ ZERO, ONE = fmpq(0), fmpq(1)
 class Corner(NamedTuple):
     gram: Gram
     active: frozenset[int]  # the inequalities on whose boundary it lies
+
+
+def extreme_slopes(kind: Assumption) -> list[Slope]:
+    """The corners of a class: its own suggestions if it has some, or else from its inequalities."""
+    return list(kind.slopes()) or [member_near(corner.gram, kind) for corner in corners(kind)]
 
 
 def corners(kind: Assumption) -> list[Corner]:
@@ -58,12 +64,21 @@ def _lines(kind: Assumption) -> list[Gram]:
     return list(dict.fromkeys((Q[0, 0], 2 * Q[0, 1], Q[1, 1]) for Q in forms))
 
 
-def slopes_near(gram: Gram) -> list[Slope]:
-    """The slope with these coordinates; if it is irrational, one on each side."""
+def member_near(gram: Gram, kind: Assumption) -> Slope:
+    """The slope with these Gram coordinates, rounded toward the inside of the class."""
     p, q, r = gram
     if not p:
-        return [Slope(None)]
-    return [Slope(q / p, s / p) for s in dict.fromkeys(sqrt_bounds(p * r - q * q, DIGITS))]
+        return Slope(None)
+    below, above = (Slope(q / p, s / p) for s in sqrt_bounds(p * r - q * q, DIGITS))
+    return below if below == above or graph_of(below, True).belongs_to(kind) else above
+
+
+def graph_of(slope: Slope, plane: bool) -> Graph:
+    unit = identity(2 if plane else 1)
+    if slope.real is None:
+        return Graph(0 * unit, unit)
+    turn = fmpq_mat([[0, -slope.imaginary], [slope.imaginary, 0]]) if plane else 0 * unit
+    return Graph(unit, slope.real * unit + turn)
 
 
 def step_size(system: Dynamics) -> fmpq:

@@ -68,9 +68,7 @@ def lmi_searches(
     problem: Problem, options: Options, witness: Witness | None
 ) -> Iterator[LmiSearch]:
     """A search for each of `lmi_choices` that applies."""
-    limit = 1.0 if witness is None else float(1 - witness.rho**2)
-    if isinstance(problem.noise, AnchoredSampling) and witness is not None and witness.rho > 0:
-        limit = -math.expm1(2 * math.log(witness.rho) / problem.noise.steps)  # the LMI is per step
+    limit = 1.0 if witness is None else float(1 - witness.step_rho(problem) ** 2)
     solver = find_solver(options.solver)
     for index, (family, history) in enumerate(lmi_choices(problem, options)):
         try:
