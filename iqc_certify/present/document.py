@@ -101,13 +101,13 @@ class Document:
                 lines.append("")
             match block:
                 case Heading(text, level):
-                    lines += [text, "=-"[level > 1] * min(len(text), WIDTH)]
+                    lines += [text, ("=" if level == 1 else "-") * min(len(text), WIDTH)]
                 case Paragraph(parts, is_item):
                     lines += textwrap.wrap(
                         "".join(parts),
                         WIDTH,
-                        initial_indent="  - " * is_item,
-                        subsequent_indent="    " * is_item,
+                        initial_indent="  - " if is_item else "",
+                        subsequent_indent="    " if is_item else "",
                         break_long_words=False,
                         break_on_hyphens=False,
                     )
@@ -116,9 +116,9 @@ class Document:
                     lines += ["    " + first, *("        " + line for line in rest)]
                 case Grid(name, rows):
                     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-                    for i, line in enumerate(rows):
+                    for i, cells in enumerate(rows):
                         lead = f"{name} = " if i == 0 else " " * (len(name) + 3)
-                        lines.append(f"    {lead}[ {'  '.join(map(str.rjust, line, widths))} ]")
+                        lines.append(f"    {lead}[ {'  '.join(map(str.rjust, cells, widths))} ]")
         return "\n".join(lines) + "\n"
 
     @property
@@ -129,7 +129,8 @@ class Document:
                 case Heading(text, level):
                     chunks.append(f"{'#' * level} {markdown_text(text)}")
                 case Paragraph(parts, is_item):
-                    chunks.append("- " * is_item + _inline(parts, markdown_text, math))
+                    line = _inline(parts, markdown_text, math)
+                    chunks.append(f"- {line}" if is_item else line)
                 case Formula(text):
                     body = " \\\\\n&\\quad ".join(map(math, _broken(text, WIDTH)))
                     aligned = f"\\begin{{aligned}}\n& {body}\n\\end{{aligned}}"
@@ -147,7 +148,8 @@ class Document:
                     chunks.append(rf"\{'sub' * (level - 1)}section*{{{latex_text(text)}}}")
                 case Paragraph(parts, is_item):
                     bullet = r"\hangindent=1em\makebox[1em][l]{\textbullet}"
-                    chunks.append(bullet * is_item + _inline(parts, latex_text, math))
+                    line = _inline(parts, latex_text, math)
+                    chunks.append(bullet + line if is_item else line)
                 case Formula(text):
                     lines = map(math, _broken(text, WIDTH))
                     chunks.append("\\formula{" + "\n  ".join(lines) + "}")
@@ -157,7 +159,7 @@ class Document:
 
     def _latex_grid(self, grid: Grid, breakable: bool) -> str:
         rows = (
-            "{} " * line[0].startswith("[")
+            ("{} " if line[0].startswith("[") else "")
             + " & ".join(latex_formula(entry, self.names, breakable) for entry in line)
             for line in grid.rows
         )

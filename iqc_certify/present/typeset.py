@@ -15,12 +15,13 @@ _WORDS = {name: f"\\{name}" for name in _GREEK.split()} | {
     "eps": r"\varepsilon",
     "E": r"\mathbb{E}",
     "grad": r"\nabla",
-    **{word: rf"\;\mathrm{{{word}}}\;" for word in ("if", "else", "and")},
+    **{word: rf"\;\mathrm{{{word}}}\;" for word in ("if", "else", "and", "or", "not")},
 }
 _SYMBOLS = {
     "<=": r"\le",
     ">=": r"\ge",
     "==": "=",
+    "!=": r"\ne",
     "~": r"{\sim}",
     "'": r"{}^{\top}",
     " ": "",
@@ -38,13 +39,16 @@ _CHARACTERS = {
 }
 _TOKEN = r"""
     (?P<step>\[(?:k(?:[+-]\d+)?|-?\d+|\d+,\d+)\])
-  | (?P<power>\^(?:\d+|k\b|\([\w +-]+\)))
+  | (?P<group>(?:\^|\*\*)\s*\(|sqrt\(|abs\()
+  | (?P<power>(?:\^|\*\*)\s*(?P<exponent>-?(?:\d*\.?\d+|[^\W\d]\w*\b(?!\())))
   | (?P<fraction>(?<![/\w.])\d+/\d+(?![\d.^]))
-  | (?P<number>\d+(?:\.\d+)?(?:e-?\d+)?)
-  | (?P<root>sqrt\()
+  | (?P<number>\d+(?:\.\d+)?(?:[eE][-+]?\d+)?)
   | (?P<word>[^\W\d]\w*)
-  | (?P<other><=|>=|==|.)
+  | (?P<other><=|>=|==|!=|.)
 """
+_GROUPS = {"sqrt(": (r"\sqrt{", "}"), "abs(": (r"\lvert", r"\rvert")}
+# <a, b> follows no operand but E, and none follows it: 0<m, L>1 are two comparisons.
+_INNER_PRODUCT = re.compile(r"(?<![^\WE]|[)\]])<[^\s<>=][^<>=]*,[^<>=]*[^\s<>=]>(?!=|\s*-?[\w(.])")
 
 
 def _character(character: str) -> str:
@@ -73,7 +77,7 @@ def _word(word: str) -> str:
 
 
 def _number(text: str, breakable: bool) -> str:
-    digits, _, exponent = text.partition("e")
+    digits, _, exponent = text.lower().partition("e")
     digits = re.sub(r"(\d{20})(?=\d)", "\\1\\\\allowbreak\n", digits) if breakable else digits
     return digits + (rf"\cdot 10^{{{exponent}}}" if exponent else "")
 
@@ -84,6 +88,7 @@ def latex_formula(formula: str, names: Collection[str] = (), breakable: bool = T
     pattern = re.compile(rf"(?P<name>{literal}) | {_TOKEN}", re.VERBOSE | re.DOTALL)
     out: list[str] = []
     closers: list[str] = []
+    products = [product.span() for product in _INNER_PRODUCT.finditer(formula)]
     for token in pattern.finditer(formula):
         text, start, end = token[0], token.start(), token.end()
         before, after = formula[max(start - 1, 0) : start], formula[end : end + 1]
@@ -97,8 +102,7 @@ def latex_formula(formula: str, names: Collection[str] = (), breakable: bool = T
             case "step":
                 out.append(f"{{}}_{{{text[1:-1]}}}")
             case "power":
-                attach = "{}" if out and "^" in out[-1] else ""
-                out.append(f"{attach}^{{{_literal_power(text[1:].strip('()'))}}}")
+                out.append(f"{_raised(out)}{latex_formula(token['exponent'])}}}")
             case "fraction":
                 above, below = (_number(part, breakable) for part in text.split("/"))
                 out.append(
@@ -106,9 +110,10 @@ def latex_formula(formula: str, names: Collection[str] = (), breakable: bool = T
                 )
             case "number":
                 out.append(_number(text, breakable))
-            case "root":
-                out.append(r"\sqrt{")
-                closers.append("}")
+            case "group":
+                opener, closer = _GROUPS.get(text, (_raised(out), "}"))
+                out.append(opener)
+                closers.append(closer)
             case "word":
                 out.append(_word(text))
             case _ if text == "(":
@@ -117,17 +122,16 @@ def latex_formula(formula: str, names: Collection[str] = (), breakable: bool = T
             case _ if text == ")":
                 out.append(closers.pop() if closers else ")")
             case _ if text == "*" and (before.isalnum() or before == ")"):
-                product = after.isalnum() or after == "("
-                divided = re.search(r"/[^ ]*$", formula[:start])
-                out.append((r"\cdot" if divided else r"\,") if product else r"{}^{\ast}")
-            case _ if text == "<" and after not in (" ", ""):
+                out.append(_star(formula[:start], formula[end:]))
+            case _ if any(start == first for first, _ in products):
                 out.append(r"\langle")
-            case _ if text == ">" and before != " ":
+            case _ if any(end == last for _, last in products):
                 out.append(r"\rangle")
             case _ if text == "," and breakable:
                 out.append(r",\allowbreak")
             case _ if text == "|":
-                out.append(r"\rVert" if after == "^" else r"\lVert")
+                opens = re.match(r"[\w(]", after) or (before in " (" and after not in " ^")
+                out.append(r"\lVert" if opens else r"\rVert")
             case _ if text == " " and before not in "+-=<>," and after not in "+-=>":
                 out.append(r"\,")
             case _:
@@ -136,8 +140,16 @@ def latex_formula(formula: str, names: Collection[str] = (), breakable: bool = T
     return " ".join(filter(None, out))
 
 
-def _literal_power(text: str) -> str:
-    return "".join(map(_character, text.replace(" ", "")))
+def _star(left: str, right: str) -> str:
+    """A product, with a dot where a blank would mislead; or the star of the solution x*."""
+    if not re.match(r"-?\.?[\w(]", right):
+        return r"{}^{\ast}"
+    return r"\cdot" if re.search(r"/[^ ]*$", left) or re.match(r"[-.\d]", right) else r"\,"
+
+
+def _raised(earlier: list[str]) -> str:
+    """The start of a superscript. TeX refuses a second one on the same symbol."""
+    return "{}^{" if earlier and ("^" in earlier[-1] or earlier[-1] == "}") else "^{"
 
 
 def latex_text(text: str) -> str:
