@@ -37,19 +37,21 @@ class Table:
 
     def prepared(self, standardize: bool, intercept: bool) -> "Table":
         features, columns = self.features, self.columns
+        steps = []
         if standardize:
-            for j in np.flatnonzero(np.ptp(features, axis=0) == 0):
+            if constant := [columns[j] for j in np.flatnonzero(np.ptp(features, axis=0) == 0)]:
                 raise InputError(
-                    f"the column {excerpt(columns[j])} is constant, so it cannot be standardized: "
+                    f"the column {excerpt(constant[0])} is constant, so it cannot be standardized: "
                     "drop it"
                 )
             features = features - features.mean(axis=0)
             features /= abs(features).max(axis=0)
             features /= np.sqrt(np.einsum("ij,ij->j", features, features) / len(features))
+            steps.append("standardized")
         if intercept:
             features = np.column_stack([features, np.ones(len(features))])
             columns = (*columns, "(intercept)")
-        steps = ["standardized"] * standardize + ["one of them an intercept"] * intercept
+            steps.append("one of them an intercept")
         preparation = f" ({', '.join(steps)})" if steps else ""
         return replace(self, features=features, columns=columns, preparation=preparation)
 
@@ -110,8 +112,8 @@ class _Sheet:
         self.reader = csv.reader(
             chain(head, lines), delimiter=self.delimiter, skipinitialspace=True
         )
-        titles = sum(any(map(str.strip, row)) for row in list(islice(self.reader, above + 1))[:-1])
-        self.notes = [f"Lines above the header that were skipped: {titles}."] * bool(titles)
+        top = [(self.reader.line_num, row) for row in islice(self.reader, above + 1)]
+        *self.titles, self.header = [row for row in top if any(map(str.strip, row[1]))]
         self.names, self.empty_rows = _column_names(header), 0
         self.unnamed = [j for j, name in enumerate(header) if not name.strip()]
         self.target = _position(target, self.names)
@@ -126,24 +128,33 @@ class _Sheet:
             if any(map(str.strip, cells[width:])):
                 raise InputError(f"line {line} has {len(cells)} cells, and the header only {width}")
             cells += [""] * (width - len(cells))
-            for j in (j for j in must_be_empty if cells[j].strip()):
+            if filled := [self.names[j] for j in must_be_empty if cells[j].strip()]:
                 raise InputError(
-                    f"{self.names[j]} has no name, and a value on line {line}: name it, or drop "
-                    f"{self.names[j]!r}"
+                    f"{filled[0]} has no name, and a value on line {line}: name it, or drop "
+                    f"{filled[0]!r}"
                 )
             yield line, cells
 
     def table(self, labelled: bool, drop: Sequence[str], decimal: str | None) -> Table:
         kept = _kept(self.names, [*drop, self.names[self.target]])
+        if _is_observation(self.header[1], [*kept, self.target]):
+            raise self._no_header()
         rows = self._rows([j for j in kept if j in self.unnamed])
         kept = [j for j in kept if j not in self.unnamed]
         numeric = kept if labelled else [*kept, self.target]
         names = [self.names[j] for j in numeric]
+        for line, title in self.titles:
+            if _is_observation(title, numeric) and sum(map(bool, title)) > 1:
+                raise InputError(
+                    f"line {line} looks like a row of data, and stands above the header on line "
+                    f"{self.header[0]}: move the header up, or remove that line"
+                )
         blocks, labels, lines = [], [], list[int]()
         while chunk := list(islice(rows, CHUNK_CELLS // len(self.names) + 1)):
             first = len(lines)
             lines += [line for line, _ in chunk]
-            labels += [cells[self.target] for _, cells in chunk] if labelled else []
+            if labelled:
+                labels += [cells[self.target] for _, cells in chunk]
             if len(lines) * len(numeric) > MAX_CELLS:
                 raise InputError(f"a table is limited to {MAX_CELLS:.0e} cells")
             cells = [[cells[j] for j in numeric] for _, cells in chunk]
@@ -154,11 +165,28 @@ class _Sheet:
         features = np.concatenate([block[:, : len(kept)] for block in blocks])
         if labelled:
             name = self.names[self.target]
+            if _is_observation(self.header[1], kept) and _folded(name) in map(_folded, labels):
+                raise self._no_header()
             targets = _labels(labels, name, _on_lines(lines), decimal or ".")
         else:
             targets = np.concatenate([block[:, -1] for block in blocks])
-        self.notes += [f"Empty rows that were skipped: {self.empty_rows}."] * bool(self.empty_rows)
-        return Table(features, targets, tuple(names[: len(kept)]), tuple(self.notes))
+        skipped = {"Lines above the header": len(self.titles), "Empty rows": self.empty_rows}
+        notes = [f"{what} that were skipped: {count}." for what, count in skipped.items() if count]
+        return Table(features, targets, tuple(names[: len(kept)]), tuple(notes))
+
+    def _no_header(self) -> InputError:
+        return InputError(
+            f"line {self.header[0]} looks like a row of data, not a header: give the columns names "
+            "that are not numbers, in a line above the data, and name the target by one of them"
+        )
+
+
+def _is_observation(row: list[str], columns: list[int]) -> bool:
+    """Whether none of the row's cells in these columns is a word: each is a number, or missing."""
+    cells = [row[j].strip().lower() for j in columns if j < len(row)]
+    words = [cell for cell in cells if any(map(str.isalpha, cell)) and cell not in MISSING]
+    is_numeric = all(_number(word.replace(",", "."), ".") is not None for word in words)
+    return is_numeric and any(map(str.isdigit, "".join(cells)))
 
 
 def _on_lines(lines: list[int]) -> Callable[[int], str]:
@@ -243,7 +271,7 @@ def _number(cell: Any, decimal: str) -> float | None:
     elif "." in whole + fraction:
         return None
     try:
-        return float(whole + "." * bool(mark) + fraction)
+        return float(f"{whole}.{fraction}" if mark else whole)
     except ValueError:
         return {"true": 1.0, "false": 0.0}.get(text.lower())
 
@@ -259,7 +287,8 @@ def _numbers(
         values = np.asarray(plain, dtype=float)
     except (ValueError, TypeError, OverflowError):
         values = np.array([[_number(cell, decimal) for cell in row] for row in rows], dtype=float)
-    for i, j in np.argwhere(~(abs(values) <= LARGEST))[:1].tolist():
+    if len(bad := np.argwhere(~(abs(values) <= LARGEST))):
+        i, j = bad[0].tolist()
         cell, where = str(rows[i][j]).strip(), f"the column {excerpt(names[j])}"
         if cell.lower() in MISSING:
             raise InputError(f"{where} has a missing value on {place(i)}: fill it in, or remove it")
@@ -291,7 +320,7 @@ def _labels(cells: list[str], name: str, place: Callable[[int], str], decimal: s
         listed = ", ".join(f"{excerpt(key, 20)} ({n} rows)" for key, n in counts.most_common(5))
         raise InputError(
             f"logistic regression needs two classes, and the column {excerpt(name)} has "
-            f"{len(counts)}: {listed}{', ...' * (len(counts) > 5)}"
+            f"{len(counts)}: {listed}{', ...' if len(counts) > 5 else ''}"
         )
     positive = max(counts, key=lambda key: (isinstance(key, str), key))
     return np.array([1.0 if classes[cell] == positive else -1.0 for cell in cells])
