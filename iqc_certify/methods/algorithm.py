@@ -8,10 +8,10 @@ from typing import Any, Literal, overload
 
 from iqc_certify.base.errors import InputError, excerpt, unknown_name
 from iqc_certify.core.exact import rational
-from iqc_certify.methods.matrix_files import state_space
 from iqc_certify.methods.source import Matrices, Source
 from iqc_certify.methods.text_equations import TextEquations
 from iqc_certify.methods.tracing import Equations
+from iqc_certify.methods.transfer_functions import matrices_of
 
 
 @dataclass(frozen=True)
@@ -62,8 +62,9 @@ class Algorithm:
         calls: Sequence[str] | None = None,
         name: str | None = None,
     ) -> None:
+        self.notes: tuple[str, ...] = ()  # what a result must say about how it was read
         if hasattr(A, "dt") and not hasattr(A, "tolist"):
-            A, B, C, D = state_space(A)
+            (A, B, C, D), self.notes = matrices_of(A)
         source = A if isinstance(A, Source) else Matrices(A, B, C, D, probabilities, states, calls)
         self.source: Source = source
         self.name = str(name or "") or ("algorithm" if source.oracles else "linear system")

@@ -1,4 +1,4 @@
-"""Matrices that come from elsewhere: .csv, .npy and .mat files, and transfer functions."""
+"""Matrices in .csv, .npy and .mat files."""
 
 import csv
 import json
@@ -14,13 +14,20 @@ from flint import fmpq
 
 from iqc_certify.base.errors import InputError
 from iqc_certify.base.files import read_text
-from iqc_certify.core.exact import parse_number, rational
-from iqc_certify.core.inputs import MAX_ENTRIES, nested_rows
-from iqc_certify.core.system import MAX_STATES
+from iqc_certify.core.exact import parse_number
+from iqc_certify.core.inputs import MAX_ENTRIES
 from iqc_certify.methods import mat_reader
 
 MAX_BYTES = 8 * 2**20
 _FILE = re.compile(r"(.+\.(csv|npy|mat))(?::(\w+))?", re.IGNORECASE)
+# A cell that is meant as an entry, readable or not. A line that has one is no heading.
+_ENTRY = re.compile(
+    r"""\W*\d.*                     # 0.5, 50%, $3, (2)
+      | [-+\u2212=]\w.*             # -alpha, =A1
+      | \w+(\(|\s*[*/^+-]\s*)\d.*   # sqrt(2), pi/4
+      | nan|inf(inity)?|n/?a|null|none|true|false|\?|\#\S+[!?]|\#n/a""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 def names_a_file(value: Any) -> bool:
@@ -102,7 +109,7 @@ def _csv_rows(path: str) -> list[list[fmpq]]:
         cells = [cell.strip().replace("\u2212", "-") for cell in cells]
         while cells and not cells[-1]:
             cells.pop()
-        if not rows and not any(re.fullmatch(r"[-+.,/\deE]*\d[-+.,/\deE]*", c) for c in cells):
+        if not rows and not any(map(_ENTRY.fullmatch, cells)):
             continue
         try:
             rows.append([_cell(cell) for cell in cells])
@@ -124,32 +131,3 @@ def _cell(text: str) -> fmpq:
     if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text):
         raise InputError(f"{text} could have a decimal comma or a thousands mark: use a point")
     return parse_number(text.replace(",", ".") if re.fullmatch(r"[^.,]*,[^.,]*", text) else text)
-
-
-def state_space(system: Any) -> tuple[Any, Any, Any, Any]:
-    """(A, B, C, D) of a discrete-time system of python-control or SciPy, from u to y."""
-    if not system.dt:
-        raise InputError("an algorithm is in discrete time, and the system is not: give it dt=1")
-    if hasattr(system, "A"):
-        return system.A, system.B, system.C, system.D
-    system = system.to_tf() if hasattr(system, "to_tf") else system
-    if not hasattr(system, "den"):
-        raise InputError("give the system in state space or as a transfer function")
-    top, bottom = system.num, system.den
-    if isinstance(top, list):  # python-control has a polynomial for each output and input
-        if len(top) != 1 or len(top[0]) != 1:
-            raise InputError("a transfer function must have one input and one output")
-        top, bottom = top[0][0], bottom[0][0]
-    (*others, b), (a,) = nested_rows(top, "the numerator"), nested_rows(bottom, "the denominator")
-    size = len(a) - 1
-    if others or not len(b) <= len(a) <= MAX_STATES or size < 1:
-        raise InputError(
-            f"a transfer function must be proper, with one output and 1 to {MAX_STATES} poles"
-        )
-    lead = rational(a[0], "a coefficient")
-    padded = [0] * (len(a) - len(b)) + b
-    a, b = ([rational(c, "a coefficient") / lead for c in line] for line in (a, padded))
-    # The observable canonical form, whose first state is y unless the step is implicit.
-    A = [[-a[i + 1], *(int(j == i + 1) for j in range(1, size))] for i in range(size)]
-    B = [[b[i + 1] - b[0] * a[i + 1]] for i in range(size)]
-    return A, B, [[1] + [0] * (size - 1)], [[b[0]]]

@@ -210,7 +210,7 @@ class Spec:
                 "the problem has a [model], which only the noise command reads. For a certificate "
                 "to explain or check, add --save FILE to that command."
             )
-        algorithm, names, notes = self.algorithm, self.names(), list[str]()
+        algorithm, names, notes = self.algorithm, self.names(), list(self.algorithm.notes)
         scope = Scope(names.definitions, arithmetic)
         assumptions = {
             oracle: construct(table, scope, names.constants[oracle])
