@@ -87,10 +87,12 @@ class Algorithm:
 
     @property
     def parameter_names(self) -> tuple[str, ...]:
-        names = (*self.source.parameters, *self.traits.defaults, *["n"] * self.samples)
+        names = [*self.source.parameters, *self.traits.defaults]
+        if self.samples:
+            names.append("n")
         return tuple(dict.fromkeys(names))
 
-    def __call__(self, **parameters: Any) -> "Algorithm":
+    def __call__(self, /, **parameters: Any) -> "Algorithm":
         bound = copy.copy(self)
         bound.given = dict(self.given)
         for name, value in parameters.items():
@@ -121,8 +123,8 @@ def algorithm(update: Any = None, /, *, tables: Sequence[str] = (), **traits: An
     component of a finite sum. The other options are the fields of `Traits`.
     """
     known = [trait.name for trait in fields(Traits)]
-    for name in traits.keys() - set(known):
-        raise unknown_name("option of @algorithm", name, ["tables", *known])
+    if unknown := traits.keys() - set(known):
+        raise unknown_name("option of @algorithm", min(unknown), ["tables", *known])
 
     def decorate(function: Any) -> Algorithm:
         names = [tables] if isinstance(tables, str) else tables

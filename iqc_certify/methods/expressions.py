@@ -1,9 +1,11 @@
 """Arithmetic typed by a user, such as `2/(m+L)`. It is parsed, and never executed."""
 
 import ast
+import keyword
 import operator
+import re
 from collections.abc import Callable, Iterable, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, ClassVar
 
 from flint import arb, fmpq, fmpq_mat, fmpz
@@ -23,6 +25,7 @@ from iqc_certify.core.text import number
 MAX_LENGTH = 2000
 MAX_DEPTH = 100
 MAX_BITS = 8000
+_MASK = "__keyword"  # lets Python's parser take a word such as lambda for a name
 _TYPOGRAPHY = str.maketrans(
     {"^": "**", "\u2212": "-", "\u2013": "-", "\u00d7": "*", "\u00b7": "*", "\u00b2": "**2"}
 )
@@ -41,12 +44,6 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
 }
 
 
-def sqrt(value: fmpq) -> fmpq:
-    if value < 0:
-        raise InputError(f"the square root of {number(value)} is not real")
-    return _short_root(value.p, value.q)
-
-
 @lru_cache(maxsize=64)
 def _short_root(numerator: fmpz, denominator: fmpz) -> fmpq:
     """The root, or its first continued fraction that is accurate enough. That has half the digits
@@ -61,41 +58,51 @@ def _short_root(numerator: fmpz, denominator: fmpz) -> fmpq:
     return fmpq(p, q)
 
 
-def _rounded(function: Callable[..., arb]) -> Callable[..., fmpq]:
-    def rounded(*arguments: fmpq) -> fmpq:
-        with working_precision(256):
-            value = function(*map(arb, arguments))
-            huge = arb(2) ** MAX_BITS
-            if not (value.is_zero() or 1 / huge < abs(value) < huge):
-                raise InputError("the value is not a real number of reasonable size")
-            return round_significant(value.mid().fmpq(), ROUNDED_DIGITS)
-
-    return rounded
-
-
 class Arithmetic:
     """Exact rational arithmetic, with irrational values rounded to 24 digits where they arise."""
 
     matrix: ClassVar[Any] = fmpq_mat
     rounds: ClassVar[bool] = True  # if not, a problem is posed exactly as stated, with no repairs
-    functions: ClassVar[Mapping[str, Callable[..., Any]]] = {
-        "sqrt": sqrt,
-        "abs": abs,
-        "min": min,
-        "max": max,
-        "exp": _rounded(arb.exp),
-        "log": _rounded(arb.log),
-    }
+
+    def __init__(self) -> None:
+        self.functions: dict[str, Callable[..., Any]] = {
+            "sqrt": self.sqrt,
+            "abs": abs,
+            "min": min,
+            "max": max,
+            "exp": partial(self._enclosed, arb.exp),
+            "log": partial(self._enclosed, arb.log),
+        }
 
     def number(self, value: Any, name: str) -> Scalar:
+        """The value of an input."""
         return rational(value, name)
+
+    def irrational(self, approximation: fmpq) -> fmpq:
+        """What stands for a value that we had to round."""
+        return approximation
+
+    def sqrt(self, value: Scalar) -> Scalar:
+        if value < 0:
+            raise InputError(f"the square root of {number(value)} is not real")
+        root = _short_root(value.p, value.q)
+        return root if root * root == value else self.irrational(root)
 
     def power(self, base: Scalar, exponent: Scalar) -> Scalar:
         if exponent.q == 2:
-            return self.power(sqrt(base), 2 * exponent)
+            return self.power(self.sqrt(base), 2 * exponent)
         if exponent.q == 1 and abs(exponent.p) * (base.height_bits() - 1) <= MAX_BITS:
             return base ** int(exponent.p) if base.height_bits() > 1 else base ** _small(exponent)
-        return _rounded(operator.pow)(base, exponent)
+        return self._enclosed(operator.pow, base, exponent)
+
+    def _enclosed(self, function: Callable[..., arb], *arguments: fmpq) -> fmpq:
+        with working_precision(256):
+            value = function(*map(arb, arguments))
+            huge = arb(2) ** MAX_BITS
+            if not (value.is_zero() or 1 / huge < abs(value) < huge):
+                raise InputError("the value is not a real number of reasonable size")
+            rounded = round_significant(value.mid().fmpq(), ROUNDED_DIGITS)
+            return rounded if value == arb(rounded) else self.irrational(rounded)
 
 
 def _small(exponent: fmpq) -> int:
@@ -111,7 +118,7 @@ def parse(text: str) -> ast.expr:
     """The syntax tree of an expression, with each numeral read exactly."""
     if len(text) > MAX_LENGTH:
         raise InputError(f"an expression is limited to {MAX_LENGTH} characters: {excerpt(text)}")
-    source = " ".join(text.translate(_TYPOGRAPHY).split())
+    source = _masked(" ".join(text.translate(_TYPOGRAPHY).split()))
     try:
         tree = ast.parse(source, mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
@@ -121,13 +128,28 @@ def parse(text: str) -> ast.expr:
     level: list[Any] = [tree]
     for _ in range(MAX_DEPTH):
         for node in level:
-            if isinstance(node, ast.Constant) and node.value is not None:
+            if isinstance(node, ast.Name):
+                node.id = node.id.removesuffix(_MASK)
+            elif isinstance(node, ast.Constant) and node.value is not None:
                 numeral = source.encode()[node.col_offset : node.end_col_offset].decode()
                 node.value = parse_number(numeral.replace("_", ""))  # type: ignore[assignment]
         level = [child for node in level for child in ast.iter_child_nodes(node)]
         if not level:
             return tree
     raise InputError(f"an expression is limited to {MAX_DEPTH} levels: {excerpt(text)}")
+
+
+def _masked(source: str) -> str:
+    """A keyword is a name wherever an operand is due. After one, it is the `if` of a condition."""
+    pieces, operand_due = [], True
+    for token in re.findall(r"[\w.]+|.", source):
+        is_keyword = keyword.iskeyword(token) and token != "None"
+        pieces.append(token + _MASK if is_keyword and operand_due else token)
+        if is_keyword:
+            operand_due = not operand_due
+        elif token != " ":
+            operand_due = not re.match(r"[\w.)\]]", token)
+    return "".join(pieces)
 
 
 @lru_cache(maxsize=4096)

@@ -3,33 +3,33 @@
 import ast
 import operator
 from collections.abc import Callable, Hashable
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 from flint import fmpq
 
 from iqc_certify.base.errors import InputError
-from iqc_certify.core.exact import Scalar, rational
-from iqc_certify.methods.expressions import EXACT, MAX_BITS, Arithmetic, Scope, sqrt
+from iqc_certify.core.exact import Scalar, Symbolic
+from iqc_certify.methods.expressions import MAX_BITS, Arithmetic, Scope
 
 
-def coefficient(value: Any) -> Scalar:
+def coefficient(value: Any, arithmetic: Arithmetic) -> Scalar:
     """The exact number, or the symbolic one, that a factor stands for."""
     if isinstance(value, Parameter):
         return value.value
-    return (
-        value
-        if hasattr(value, "free_symbols") and not value.is_number
-        else rational(value, "a factor")
-    )
+    if isinstance(value, fmpq | Symbolic):  # computed here, and so no input
+        return value
+    return arithmetic.number(value, "a factor")
 
 
-def _arithmetic(function: Callable[[Any, Any], Any], swap: bool = False) -> Callable[..., Any]:
+def _operation(function: Callable[[Any, Any], Any] | None, swap: bool = False) -> Any:
+    """A binary operator of `Parameter`. None is the power, which the arithmetic may round."""
+
     def method(self: "Parameter", other: Any) -> Any:
         if isinstance(other, Signal):
             return NotImplemented
-        operands = (self.value, coefficient(other))
-        result = function(*(operands[::-1] if swap else operands))
-        return result if isinstance(result, bool) else Parameter(result)
+        operands = (self.value, coefficient(other, self.arithmetic))
+        result = (function or self.arithmetic.power)(*(operands[::-1] if swap else operands))
+        return result if isinstance(result, bool) else Parameter(result, self.arithmetic)
 
     return method
 
@@ -37,32 +37,32 @@ def _arithmetic(function: Callable[[Any, Any], Any], swap: bool = False) -> Call
 class Parameter:
     """An exact number that mixes with floats, as in `0.5 * alpha`, and stays exact."""
 
-    __slots__ = ("value",)
+    __slots__ = ("arithmetic", "value")
     __array_priority__, _op_priority = 1, 99  # NumPy and SymPy defer to the methods below
 
-    def __init__(self, value: fmpq) -> None:
-        self.value = value
+    def __init__(self, value: fmpq, arithmetic: Arithmetic) -> None:
+        self.value, self.arithmetic = value, arithmetic
 
-    __add__ = __radd__ = _arithmetic(operator.add)
-    __mul__ = __rmul__ = _arithmetic(operator.mul)
-    __sub__, __rsub__ = _arithmetic(operator.sub), _arithmetic(operator.sub, swap=True)
+    __add__ = __radd__ = _operation(operator.add)
+    __mul__ = __rmul__ = _operation(operator.mul)
+    __sub__, __rsub__ = _operation(operator.sub), _operation(operator.sub, swap=True)
     __truediv__, __rtruediv__ = (
-        _arithmetic(operator.truediv),
-        _arithmetic(operator.truediv, swap=True),
+        _operation(operator.truediv),
+        _operation(operator.truediv, swap=True),
     )
-    __pow__, __rpow__ = _arithmetic(EXACT.power), _arithmetic(EXACT.power, swap=True)
-    __lt__, __le__ = _arithmetic(operator.lt), _arithmetic(operator.le)
-    __gt__, __ge__ = _arithmetic(operator.gt), _arithmetic(operator.ge)
-    __eq__ = _arithmetic(operator.eq)
+    __pow__, __rpow__ = _operation(None), _operation(None, swap=True)
+    __lt__, __le__ = _operation(operator.lt), _operation(operator.le)
+    __gt__, __ge__ = _operation(operator.gt), _operation(operator.ge)
+    __eq__ = _operation(operator.eq)
 
     def __neg__(self) -> "Parameter":
-        return Parameter(-self.value)
+        return Parameter(-self.value, self.arithmetic)
 
     def __pos__(self) -> "Parameter":
         return self
 
     def __abs__(self) -> "Parameter":
-        return Parameter(abs(self.value))
+        return Parameter(abs(self.value), self.arithmetic)
 
     def __bool__(self) -> bool:
         return bool(self.value)
@@ -76,17 +76,24 @@ class Parameter:
         return int(self.value.p)
 
     def sqrt(self) -> "Parameter":  # what numpy.sqrt calls
-        return Parameter(sqrt(self.value))
+        return Parameter(self.arithmetic.sqrt(self.value), self.arithmetic)
 
 
 class Signal:
-    """A linear combination of the states and of the oracles' values."""
+    """A linear combination of the states and of the oracles' values. It never changes."""
 
-    __slots__ = ("weights",)
+    __slots__ = ("arithmetic", "weights")
     _op_priority = 100  # makes SymPy numbers defer to the methods below
 
-    def __init__(self, weights: dict[Hashable, Scalar]) -> None:
-        self.weights = weights
+    def __init__(self, weights: dict[Hashable, Scalar], arithmetic: Arithmetic) -> None:
+        self.weights, self.arithmetic = weights, arithmetic
+
+    def like(self, weights: dict[Hashable, Scalar]) -> Self:
+        return type(self)(weights, self.arithmetic)
+
+    @property
+    def support(self) -> set[Hashable]:
+        return {key for key, weight in self.weights.items() if weight != 0}
 
     def __array_ufunc__(self, function: Any, _: str, *operands: Any, **options: Any) -> Any:
         """Arithmetic with NumPy scalars. Any other function of NumPy's is refused."""
@@ -100,28 +107,27 @@ class Signal:
 
     def __add__(self, other: Any) -> "Signal":
         if not isinstance(other, Signal):
-            if coefficient(other) != 0:
+            if coefficient(other, self.arithmetic) != 0:
                 raise InputError("adding a constant to a vector is not linear")
-            return self
+            return self.copy()
         weights = dict(self.weights)
         for key, weight in other.weights.items():
             weights[key] = weights[key] + weight if key in weights else weight
-        return Signal(weights)
+        return self.like(weights)
 
     def __mul__(self, factor: Any) -> "Signal":
         if isinstance(factor, Signal):
             self._refuse()
-        scale = coefficient(factor)
-        return Signal({key: scale * weight for key, weight in self.weights.items()})
+        scale = coefficient(factor, self.arithmetic)
+        return self.like({key: scale * weight for key, weight in self.weights.items()})
 
     def __truediv__(self, divisor: Any) -> "Signal":
-        return self._refuse() if isinstance(divisor, Signal) else self * (1 / coefficient(divisor))
+        if isinstance(divisor, Signal):
+            self._refuse()
+        return self * (1 / coefficient(divisor, self.arithmetic))
 
     def __neg__(self) -> "Signal":
-        return Signal({key: -weight for key, weight in self.weights.items()})
-
-    def __pos__(self) -> "Signal":
-        return self
+        return self.like({key: -weight for key, weight in self.weights.items()})
 
     def __sub__(self, other: Any) -> "Signal":
         return self + -other
@@ -130,15 +136,31 @@ class Signal:
         return -self + other
 
     def copy(self) -> "Signal":
-        return self
+        return self.like(self.weights)
 
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise InputError("this is not linear: vectors can only be added, and scaled by numbers")
 
-    __radd__, __rmul__ = __add__, __mul__
+    __radd__, __rmul__, __pos__ = __add__, __mul__, copy
     __rtruediv__ = __pow__ = __rpow__ = __matmul__ = __rmatmul__ = __abs__ = _refuse
     __bool__ = __float__ = __array__ = __getitem__ = _refuse
     __lt__ = __le__ = __gt__ = __ge__ = __eq__ = __ne__ = _refuse
+
+
+def _in_place(function: Callable[[Any, Any], Signal]) -> Any:
+    def method(self: Signal, other: Any) -> Signal:
+        self.weights = function(self, other).weights
+        return self
+
+    return method
+
+
+class ArraySignal(Signal):
+    """Like an array: `x += v` changes x under each of its names."""
+
+    __slots__ = ()
+    __iadd__, __isub__ = _in_place(operator.add), _in_place(operator.sub)
+    __imul__, __itruediv__ = _in_place(operator.mul), _in_place(operator.truediv)
 
 
 class SignalScope(Scope):

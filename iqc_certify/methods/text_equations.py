@@ -13,9 +13,16 @@ from flint import fmpq
 
 from iqc_certify.base.errors import InputError, excerpt, unknown_name
 from iqc_certify.core.system import MAX_STATES
-from iqc_certify.methods.expressions import EXACT, Arithmetic, Scope, parse
+from iqc_certify.methods.expressions import EXACT, Scope, parse
 from iqc_certify.methods.signals import Signal, SignalScope
-from iqc_certify.methods.tracing import EXPLICIT, IMPLICIT, Traced, as_signal, oracle_names
+from iqc_certify.methods.tracing import (
+    EXPLICIT,
+    IMPLICIT,
+    UNCLEAR_MEAN,
+    Traced,
+    as_signal,
+    oracle_names,
+)
 
 MAX_LINES = 500
 MAX_CHARACTERS = 50_000
@@ -33,8 +40,9 @@ class Reference(NamedTuple):
     @property
     def state(self) -> str:
         """The name of the state that holds it: x, x_prev, x_prev2, ..."""
-        suffix = "_prev" + str(-self.offset) * (self.offset < -1)
-        return self.name + suffix * (self.offset < 0)
+        if self.offset < -1:
+            return f"{self.name}_prev{-self.offset}"
+        return f"{self.name}_prev" if self.offset else self.name
 
 
 class Line(NamedTuple):
@@ -53,7 +61,8 @@ class TextEquations(Traced):
             if line.target.name in defined:
                 raise InputError(f"{line.place}: {line.target.name} is defined twice")
             defined[line.target.name] = line.target.offset
-        reach = dict(defined)  # the lowest offset at which each name is read
+        # The lowest offset at which each name is read. A table keeps the entries not drawn.
+        reach = {name: 0 if name in self.tables else newest for name, newest in defined.items()}
         known, called, parameters = set(), [], []
         for line in self.lines:
             with _located(line.place):
@@ -80,14 +89,19 @@ class TextEquations(Traced):
             raise InputError("the update has no state: write one as x[k+1] = x - alpha*grad(x)")
         if len(self.states) > MAX_STATES:
             raise InputError(f"{len(self.states)} states are more than the limit of {MAX_STATES}")
-        for table in set(self.tables) - set(self.states):
-            raise unknown_name("table", table, self.states)
+        self._require_tables()
+        for name in {reference.name for reference in self.held if reference.state in self.tables}:
+            if defined[name] - reach[name] > 1:
+                raise InputError(
+                    f"{Reference(name, reach[name])} is a past value of a table, which is not "
+                    "kept. Store what you need of it in a state or a table of its own"
+                )
         self.keywords = oracle_names(called)
         self.oracles = tuple(sorted(set(self.keywords.values()), key=lambda n: (n.lower(), n)))
         self.parameters = tuple(dict.fromkeys(parameters))
 
     def _function(self, name: str) -> str:
-        plain = [*EXACT.functions, *["mean"] * bool(self.tables)]
+        plain = [*EXACT.functions, "mean"] if self.tables else list(EXACT.functions)
         if name not in plain and not oracle_names([name]):
             raise unknown_name("function", name, [*EXPLICIT, *IMPLICIT, "prox_g", *plain])
         return name
@@ -95,7 +109,8 @@ class TextEquations(Traced):
     def step(
         self, states: list[Signal], oracles: Mapping[str, Callable[..., Signal]], scope: Scope
     ) -> list[Signal]:
-        step = _StepScope(scope.arithmetic, oracles)
+        tables = [reference for reference in self.held if reference.state in self.tables]
+        step = _StepScope(scope, oracles, tables)
         step.values = {name: scope[name] for name in self.parameters}
         step.values |= zip(map(str, self.held), states, strict=True)
         read_later = {reference.name for reference in self.held}
@@ -103,22 +118,56 @@ class TextEquations(Traced):
             with _located(line.place):
                 value = step.checked(line.tree)
                 is_vector = line.target.name in read_later
-                step.values[str(line.target)] = as_signal(value) if is_vector else value
+                step.values[str(line.target)] = (
+                    as_signal(value, scope.arithmetic) if is_vector else value
+                )
         return [step.values[str(Reference(name, offset + 1))] for name, offset in self.held]
 
 
 class _StepScope(SignalScope):
-    def __init__(self, arithmetic: Arithmetic, oracles: Mapping[str, Callable[..., Signal]]):
-        super().__init__(arithmetic)
-        self.oracles = oracles
+    def __init__(
+        self, outer: Scope, oracles: Mapping[str, Callable[..., Signal]], tables: list[Reference]
+    ) -> None:
+        super().__init__(outer.arithmetic)
+        self.outer, self.oracles, self.tables = outer, oracles, tables
 
     def node(self, node: ast.expr) -> Any:
         match node:
             case ast.Subscript():
                 return self.values[str(_reference(node))]
+            case ast.Call(ast.Name("mean"), [inside], []):
+                return self._mean(inside)
             case ast.Call(ast.Name(name), arguments, []) if name in self.oracles:
                 return self.oracles[name](*map(self.node, arguments))
         return super().node(node)
+
+    def _mean(self, inside: ast.expr) -> Signal:
+        """The expression is linear, so its mean is its value at the means of the tables."""
+        mentions = list(_mentions(inside))
+        names = {item.name for item in mentions if isinstance(item, Reference)}
+        has_call = any(item in self.oracles or item == "mean" for item in mentions)
+        if has_call or names.isdisjoint(table.name for table in self.tables):
+            raise InputError(UNCLEAR_MEAN)
+        means = _StepScope(self.outer, {}, self.tables)
+        means.values = {
+            str(item): self._mean_of(item) for item in mentions if isinstance(item, Reference)
+        }
+        return means.node(inside)
+
+    def _mean_of(self, reference: Reference) -> Any:
+        value = self.values[str(reference)]
+        for table in self.tables:
+            if table.name == reference.name:
+                mean = value.like({("mean", table.state): 1})
+                if reference == table:
+                    return mean
+                return mean + (value - self.values[str(table)]) / self.outer["n"]  # one entry moved
+        if isinstance(value, Signal):
+            entries = {table.state for table in self.tables}
+            is_drawn = any(isinstance(key, int) or key in entries for key in value.support)
+            if is_drawn or reference.offset < 0:
+                raise InputError(f"{reference} is no table, and {UNCLEAR_MEAN}")
+        return value
 
 
 @contextmanager

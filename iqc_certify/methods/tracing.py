@@ -1,22 +1,28 @@
 """Update equations, traced to their matrices."""
 
 import inspect
+import sys
 import traceback
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from flint import fmpq, fmpq_mat
 
 from iqc_certify.base.errors import InputError, unknown_name
 from iqc_certify.core.exact import Maker, Matrix
 from iqc_certify.core.system import MAX_CALLS
-from iqc_certify.methods.expressions import Scope
-from iqc_certify.methods.signals import Parameter, Signal, coefficient
+from iqc_certify.methods.expressions import Arithmetic, Scope
+from iqc_certify.methods.purity import Snapshot, changing
+from iqc_certify.methods.signals import ArraySignal, Parameter, Signal, coefficient
 from iqc_certify.methods.source import Draft, Source
 
 EXPLICIT = ("grad", "forward")  # called as grad(y)
 IMPLICIT = ("prox", "resolvent")  # called as prox(v, step)
+UNCLEAR_MEAN = (
+    "mean() takes tables: of anything else it is unclear whether one entry has changed or all. "
+    "After the drawn entry of y becomes `new`, the mean is mean(y) + (new - y)/n"
+)
 
 
 def oracle_names(keywords: Sequence[str]) -> dict[str, str]:
@@ -36,6 +42,18 @@ def oracle_names(keywords: Sequence[str]) -> dict[str, str]:
     }
 
 
+class Trace(NamedTuple):
+    """One step."""
+
+    oracles: tuple[str, ...]  # of each call
+    points: list[Signal]  # of each call; the key of its value is its index
+    results: list[Signal]  # the next states
+
+    def agrees_with(self, other: "Trace") -> bool:
+        pairs = zip(self.points + self.results, other.points + other.results, strict=False)
+        return self.oracles == other.oracles and not any((a - b).support for a, b in pairs)
+
+
 class Traced(Source):
     """A step that is run on signals to find its matrices.
 
@@ -51,6 +69,10 @@ class Traced(Source):
     ) -> list[Signal]:
         """The next states."""
         raise NotImplementedError
+
+    def _require_tables(self) -> None:
+        if unknown := set(self.tables) - set(self.states):
+            raise unknown_name("table", min(unknown), self.states)
 
     @property
     def explicit(self) -> tuple[str, ...]:
@@ -68,14 +90,13 @@ class Traced(Source):
         return ("smooth-strongly-convex", "strongly-convex") if leads else "convex"
 
     def draft(self, scope: Scope, make: Maker = fmpq_mat) -> Draft:
-        calls, results = self._run(scope)
+        calls, points, results = self.trace(scope)
         inputs: list[Hashable] = list(range(len(calls)))
 
         def matrix(signals: Sequence[Signal], keys: Sequence[Hashable]) -> Matrix:
             flat = [signal.weights.get(key, 0) for signal in signals for key in keys]
             return make(len(signals), len(keys), flat)
 
-        points = [point for _, point in calls]
         if not self.tables:
             return Draft.linear(
                 matrix(results, self.states),
@@ -83,13 +104,11 @@ class Traced(Source):
                 matrix(points, self.states),
                 matrix(points, inputs),
                 self.states,
-                tuple(oracle for oracle, _ in calls),
+                calls,
             )
         shared = tuple(name for name in self.states if name not in self.tables)
         means: list[Hashable] = [*shared, *(("mean", table) for table in self.tables)]
-        if len(calls) != 1 or any(
-            w != 0 for key, w in points[0].weights.items() if key not in means
-        ):
+        if len(calls) != 1 or not points[0].support.issubset(means):
             raise InputError(
                 "a table method takes one gradient a step, at a point made of the shared states "
                 "and the means of the tables"
@@ -98,15 +117,19 @@ class Traced(Source):
         update = matrix(ordered, [*means, *self.tables, *inputs])
         return Draft.table(shared, self.tables, matrix(points, means), update)
 
-    def _run(self, scope: Scope) -> tuple[list[tuple[str, Signal]], list[Signal]]:
-        """Each call's oracle and point, and the next states."""
-        calls: list[tuple[str, Signal]] = []
+    def trace(self, scope: Scope) -> Trace:
+        return self._run([Signal({name: 1}, scope.arithmetic) for name in self.states], scope)
+
+    def _run(self, states: list[Signal], scope: Scope) -> Trace:
+        calls: list[str] = []
+        points: list[Signal] = []
 
         def record(oracle: str, point: Any) -> Signal:
             if len(calls) >= MAX_CALLS:
                 raise InputError(f"a step is limited to {MAX_CALLS} oracle calls")
-            calls.append((oracle, as_signal(point)))
-            return Signal({len(calls) - 1: 1})
+            calls.append(oracle)
+            points.append(as_signal(point, scope.arithmetic))
+            return states[0].like({len(calls) - 1: 1})
 
         def explicit(keyword: str, *arguments: Any) -> Signal:
             if len(arguments) != 1:
@@ -116,29 +139,19 @@ class Traced(Source):
         def implicit(keyword: str, point: Any = None, step: Any = None, *extra: Any) -> Signal:
             if step is None or extra or isinstance(step, Signal):
                 raise InputError(f"{keyword} takes a point and a step, as in {keyword}(x, alpha)")
-            size = coefficient(step)
+            size = coefficient(step, scope.arithmetic)
             if isinstance(size, fmpq) and size <= 0:
                 raise InputError("a proximal step must be positive")
-            result = as_signal(point) - record(self.keywords[keyword], point) * size
-            calls[-1] = (self.keywords[keyword], result)
+            result = record(self.keywords[keyword], point) * -size + point
+            points[-1] = result.copy()
             return result
 
         oracles: dict[str, Callable[..., Signal]] = {
             keyword: partial(explicit if keyword.startswith(EXPLICIT) else implicit, keyword)
             for keyword in self.keywords
         }
-        if self.tables:
-            oracles["mean"] = self._mean
-        return calls, self.step([Signal({name: 1}) for name in self.states], oracles, scope)
-
-    def _mean(self, value: Any) -> Signal:
-        if any(isinstance(key, int) for key in as_signal(value).weights):
-            raise InputError("mean() takes tables, not the drawn gradient")
-        parts = (
-            Signal({("mean", k) if k in self.tables else k: w})
-            for k, w in as_signal(value).weights.items()
-        )
-        return sum(parts, start=Signal({}))
+        results = self.step(states, oracles, scope)
+        return Trace(tuple(calls), points, results)
 
 
 class Equations(Traced):
@@ -151,40 +164,91 @@ class Equations(Traced):
         self.states = tuple(p.name for p in signature if p.name not in keywords)
         self.keywords = oracle_names(list(keywords))
         self.oracles = tuple(dict.fromkeys(self.keywords.values()))
-        special = {*self.keywords, *(["mean"] if tables else [])}
+        special = {*self.keywords, "mean"} if tables else set(self.keywords)
         self.parameters = tuple(name for name in keywords if name not in special)
         empty = inspect.Parameter.empty
         self.defaults = {
             name: keywords[name] for name in self.parameters if keywords[name] is not empty
         }
-        self.accepted = frozenset(keywords)
+        self.takes_mean = "mean" in keywords
         if not self.states or oracle_names(self.states):
             raise InputError(
                 "write the states first, then a `*`, then the oracles and parameters, as in "
                 "`def method(x, *, grad, alpha)`"
             )
-        for table in set(self.tables) - set(self.states):
-            raise unknown_name("table", table, self.states)
-        self._repeats = False  # whether two runs have been seen to agree
+        self._require_tables()
+        # What a call was seen to change. A warm-up that our own calls used up would be lost.
+        self._changed: str | None = None
 
-    def draft(self, scope: Scope, make: Maker = fmpq_mat) -> Draft:
-        draft = super().draft(scope, make)
-        if not self._repeats and scope.arithmetic.rounds:
-            if any(super(Equations, self).draft(scope, make) != draft for _ in range(3)):
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle finds a function by its name, which a decorator has given to the algorithm."""
+        owner: Any = sys.modules.get(getattr(self.update, "__module__", ""))
+        for name in getattr(self.update, "__qualname__", "").split("."):
+            owner = getattr(owner, name, None)
+        if getattr(getattr(owner, "source", None), "update", None) is self.update:
+            self.update.__qualname__ += ".source.update"
+        return vars(self)
+
+    def trace(self, scope: Scope) -> Trace:
+        if self._changed is None:
+            before = Snapshot(self.update)
+            trace = super().trace(scope)
+            self._changed = Snapshot(self.update).change_since(before)
+        if self._changed is not None:
+            raise changing(f"modifies {self._changed}")
+        if before.in_place:
+            self._require_one_meaning(scope)
+        return trace
+
+    def _require_one_meaning(self, scope: Scope) -> None:
+        """Floats and arrays must take the same step, also once two states are one array."""
+        names, tried = self.states, set()
+        while names not in tried:
+            tried.add(names)
+            arrays = {name: ArraySignal({name: 1}, scope.arithmetic) for name in names}
+            on_arrays = self._run([arrays[name] for name in names], scope)
+            on_floats = self._run([Signal({name: 1}, scope.arithmetic) for name in names], scope)
+            if not on_arrays.agrees_with(on_floats):
                 raise InputError(
-                    "the update changes from one call to the next, as with a counter or a random "
-                    "number. Every step must be the same; for steps that repeat, see `periodic`."
+                    "the update changes a vector in place, as in `x += v`, that also goes by "
+                    "another name, so it is one method on floats and another on arrays. Write "
+                    "`x = x + v`, or take a `.copy()` first."
                 )
-            self._repeats = True
-        return draft
+            first: dict[int, str] = {}  # a table stores a copy
+            names = tuple(
+                name if name in self.tables else first.setdefault(id(result), name)
+                for name, result in zip(self.states, on_arrays.results, strict=True)
+            )
 
     def step(
         self, states: list[Signal], oracles: Mapping[str, Callable[..., Signal]], scope: Scope
     ) -> list[Signal]:
-        arguments: dict[str, Any] = {k: call for k, call in oracles.items() if k in self.accepted}
+        arguments: dict[str, Any] = dict(oracles)
+        averaged: list[Signal] = []  # the arguments of mean(), but for the plain tables
+
+        def mean(value: Any) -> Signal:
+            entry = as_signal(value, scope.arithmetic)
+            if not entry.support or not entry.support.issubset(self.tables):
+                raise InputError(UNCLEAR_MEAN)
+            if list(entry.weights.values()) != [1]:
+                averaged.append(entry)
+            return value.like({("mean", table): w for table, w in entry.weights.items()})
+
+        if self.tables and self.takes_mean:
+            arguments["mean"] = mean
         for name in self.parameters:
             value = scope[name]
-            arguments[name] = Parameter(value) if isinstance(value, fmpq) else value
+            arguments[name] = Parameter(value, scope.arithmetic) if type(value) is fmpq else value
+        results = self._call(states, arguments, scope.arithmetic)
+        for name, result in zip(self.states, results, strict=True):
+            could_be_averaged = name in self.tables and result.support.issubset(self.tables)
+            if averaged and could_be_averaged:
+                raise InputError(UNCLEAR_MEAN)
+        return results
+
+    def _call(
+        self, states: list[Signal], arguments: dict[str, Any], arithmetic: Arithmetic
+    ) -> list[Signal]:
         try:
             returned = self.update(*states, **arguments)
         except ZeroDivisionError as error:
@@ -196,7 +260,7 @@ class Equations(Traced):
             raise InputError(
                 f"the update must return the next {', '.join(self.states)}, in that order"
             )
-        return [as_signal(result) for result in results]
+        return [r if isinstance(r, Signal) else as_signal(r, arithmetic) for r in results]
 
     def _place(self, error: Exception) -> str:
         """The line of the user's function at which an error arose."""
@@ -208,5 +272,6 @@ class Equations(Traced):
         return f"{last.name}, line {last.lineno}" + (f" ({last.line})" if last.line else "")
 
 
-def as_signal(value: Any) -> Signal:
-    return Signal({}) + value
+def as_signal(value: Any, arithmetic: Arithmetic) -> Signal:
+    """A copy of a signal, or the signal that 0 stands for."""
+    return Signal({}, arithmetic) + value

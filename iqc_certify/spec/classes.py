@@ -75,7 +75,7 @@ def table_constants(table: Table) -> dict[str, inspect.Parameter]:
     constants = {}
     for text in _texts(table):
         for name in constants_in(text):
-            constants[name] = inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY)
+            constants[name] = inspect.Parameter("constant", inspect.Parameter.KEYWORD_ONLY)
     for cls in classes_of(table):
         constants.update(arguments_of(cls))
     return constants

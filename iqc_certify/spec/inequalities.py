@@ -6,6 +6,8 @@ from functools import lru_cache
 from itertools import product
 from typing import Any
 
+from flint import fmpq
+
 from iqc_certify.base.errors import InputError, excerpt, unknown_name
 from iqc_certify.core.classes.assumptions import Assumption
 from iqc_certify.core.classes.composite import Stated, intersect
@@ -33,8 +35,8 @@ def inequality(
         raise InputError(f"an inequality is text, not {excerpt(text)}")
     scope = Scope(constants)
     kind = stated_class(text, scope, name, gradient)
-    for unused in constants.keys() - scope.values.keys():
-        raise unknown_name("constant", unused, constants_in(text))
+    if unused := constants.keys() - scope.values.keys():
+        raise unknown_name("constant", min(unused), constants_in(text))
     return kind
 
 
@@ -58,7 +60,7 @@ def stated_class(text: str, constants: Scope, name: Any, gradient: Any) -> Assum
     *vectors, f1, f2 = signals = AT_SOLUTION if at_solution else ANY_TWO
     scope = _FormScope(constants.arithmetic)
     scope.values = {key: constants[key] for key in constants_in(text)}
-    scope.values |= {key: Signal({key: 1}) for key in signals}
+    scope.values |= {key: Signal({key: 1}, scope.arithmetic) for key in signals}
     members = []
     try:
         if at_solution and not mentioned.isdisjoint(ANY_TWO):
@@ -66,11 +68,11 @@ def stated_class(text: str, constants: Scope, name: Any, gradient: Any) -> Assum
         for weights in (form.weights for form in scope.nonnegative(parse(_as_calls(text)))):
             if any(weights.get(key, 0) != 0 for key in vectors):
                 raise InputError(_NOT_QUADRATIC)
-            weight = constants.evaluate(weights.get(f1, 0))
+            weight = fmpq(0) + weights.get(f1, 0)
             if weight + weights.get(f2, 0) != 0:
                 raise InputError(f"function values must enter through {f1} - {f2}")
             flat = [
-                constants.evaluate(weights.get((a, b), 0) + weights.get((b, a), 0)) / 2
+                fmpq(1, 2) * (weights.get((a, b), 0) + weights.get((b, a), 0))
                 for a, b in product(vectors, repeat=2)
             ]
             Q = constants.arithmetic.matrix(4, 4, flat)
@@ -91,7 +93,7 @@ class _FormScope(SignalScope):
                 sides = [self.checked(side) for side in (left, right)]
                 if any(not isinstance(side, Signal) and side != 0 for side in sides):
                     raise InputError(_NOT_QUADRATIC)
-                excess = Signal({}) + sides[0] - sides[1]
+                excess = Signal({}, self.arithmetic) + sides[0] - sides[1]
                 signs = {ast.GtE: [1], ast.LtE: [-1], ast.Eq: [1, -1]}[type(op)]
                 return [excess * sign for sign in signs]
         raise InputError("it needs two sides, with one of >=, <= and == between them")
@@ -114,4 +116,4 @@ class _FormScope(SignalScope):
             if not isinstance(side, Signal) or any(key not in vectors for key in side.weights):
                 raise InputError("<a, b> and |a| take combinations of points y and values u")
         pairs = product(left.weights.items(), right.weights.items())
-        return Signal({(a, b): v * w for (a, v), (b, w) in pairs})
+        return left.like({(a, b): v * w for (a, v), (b, w) in pairs})

@@ -35,7 +35,7 @@ class GenericSpace(Space):
     def __init__(self) -> None:
         super().__init__(MAX_SYMBOLS, time.process_time() + SECONDS)
         self.symbols: dict[str, tuple[fmpq, tuple[str, Scalar] | None]] = {}
-        self.functions |= {name: self._opaque(name) for name in ("exp", "log")}  # type: ignore[misc,operator]
+        self.functions |= {name: self._opaque(name) for name in ("exp", "log")}
 
     @property
     def names(self) -> list[str]:

@@ -220,12 +220,8 @@ class Space(Arithmetic):
     def __init__(self, size: int, deadline: float) -> None:
         self.deadline = deadline  # in processor time
         self.ring = fmpq_mpoly_ctx.get(("t", size), "lex")
-        self.functions = {  # type: ignore[misc]
-            **Arithmetic.functions,
-            "sqrt": self.sqrt,
-            "exp": _transcendental,
-            "log": _transcendental,
-        }
+        super().__init__()
+        self.functions |= {"exp": _transcendental, "log": _transcendental}
 
     def sign(self, value: Scalar) -> int:
         raise NotImplementedError

@@ -11,6 +11,7 @@ import pytest
 from support import ROOT
 
 import iqc_certify as iqc
+from iqc_certify.methods.source import Matrices
 from iqc_certify.studies.sweep.workers import WorkersLost
 
 INPUTS = {"m": 1, "L": "0.5:500:30:log"}
@@ -22,8 +23,14 @@ STEP = 0.5
 
 @iqc.algorithm
 def mine(x, *, grad, L):
-    open(os.path.join(sys.argv[2], str(os.getpid())), "w").close()
     return x - STEP / L * grad(x)
+
+class Signing(type(mine.source)):
+    def trace(self, scope):
+        open(os.path.join(sys.argv[2], str(os.getpid())), "w").close()
+        return super().trace(scope)
+
+mine.source.__class__ = Signing
 
 if sys.argv[1] == "threaded":  # as in a notebook
     threading.Thread(target=threading.Event().wait, daemon=True).start()
@@ -44,16 +51,25 @@ def serial():
     return iqc.sweep("nesterov", jobs=1, **INPUTS)
 
 
+def gradient_with(effect):
+    """The gradient method, which calls `effect(L)` whenever it is posed. An update may not."""
+
+    class Hooked(Matrices):
+        def draft(self, scope, *rest):
+            effect(scope["L"])
+            return super().draft(scope, *rest)
+
+    return iqc.Algorithm(Hooked(1, "-1/L", 1))
+
+
 def fatal_elsewhere():
     parent = os.getpid()
 
-    @iqc.algorithm
-    def fatal(x, *, grad, L):
+    def fatal(L):
         if os.getpid() != parent:
             os._exit(1)
-        return x - grad(x) / L
 
-    return fatal
+    return gradient_with(fatal)
 
 
 @pytest.mark.parametrize("jobs", [None, 3])
@@ -79,13 +95,11 @@ def test_workers_that_cannot_start_are_reported(monkeypatch):
 def test_points_that_kill_their_worker_fail_alone(tmp_path):
     parent = os.getpid()
 
-    @iqc.algorithm
-    def fatal(x, *, grad, L):
+    def fatal(L):
         if os.getpid() != parent and L in (5, 13):
             os._exit(1)
-        return x - grad(x) / L
 
-    result = iqc.sweep(fatal, m=1, L="2:13:12", jobs=2, out=tmp_path / "rows.csv")
+    result = iqc.sweep(gradient_with(fatal), m=1, L="2:13:12", jobs=2, out=tmp_path / "rows.csv")
     for row in result:
         if row["L"] in (5, 13):
             assert row["status"] == "failed" and "killed its worker" in row["message"]
@@ -99,14 +113,13 @@ def test_a_worker_that_is_killed_once_costs_no_point(tmp_path):
     parent, fuse = os.getpid(), tmp_path / "fuse"
     fuse.touch()
 
-    @iqc.algorithm
-    def unlucky(x, *, grad, L):
+    def unlucky(L):
         if os.getpid() != parent and L == 5 and fuse.exists():
             fuse.unlink()
             os._exit(1)
-        return x - grad(x) / L
 
-    assert iqc.sweep(unlucky, m=1, L="2:13:12", jobs=2).counts == {"converges": 12}
+    result = iqc.sweep(gradient_with(unlucky), m=1, L="2:13:12", jobs=2)
+    assert result.counts == {"converges": 12}
     assert not fuse.exists()
 
 
@@ -118,12 +131,7 @@ def test_workers_start_while_errors_are_redirected(monkeypatch):
 
 def test_an_algorithm_that_cannot_be_pickled_is_explained():
     lock = threading.Lock()
-
-    @iqc.algorithm
-    def guarded(x, *, grad, L):
-        with lock:
-            return x - grad(x) / L
-
+    guarded = gradient_with(lambda _: lock.locked())
     with pytest.raises(iqc.InputError, match="jobs=1"):
         iqc.sweep(guarded, jobs=2, **INPUTS)
 
