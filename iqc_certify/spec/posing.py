@@ -108,7 +108,7 @@ def pose_in_scope(
     if isinstance(sampled, FiniteSum):
         if noise is not None:
             raise InputError(f"{algorithm.name} has its own noise, from sampling")
-        problem = _sampled_problem(algorithm, system, sampled, others, scope, measure)
+        problem = _sampled_problem(algorithm, system, sampled, others, scope, measure, notes)
     else:
         mapped = algorithm.traits.mapped
         if mapped is not None:
@@ -199,15 +199,14 @@ def _sampled_problem(
     others: dict[str, Assumption],
     scope: Scope,
     measure: str | None,
+    notes: list[str],
 ) -> Problem:
     n = whole_number(scope["n"], "n") if "n" in scope.definitions else None
-    if f.n not in (None, n) or algorithm.source.components not in (
-        0,
-        n or algorithm.source.components,
-    ):
+    inputs = algorithm.source.components
+    if f.n not in (None, n) or (inputs and n not in (None, inputs)):
         raise InputError("the algorithm and the finite sum disagree about n")
     if algorithm.traits.ridge:
-        f = FiniteSum(0, f.L, f.n, f.components)
+        f = _without_ridge(algorithm, f, scope["m"], notes)
     if algorithm.traits.sampling is None:
         components: dict[str, Assumption] = dict.fromkeys(system.oracles, f.component_class())
         return Problem(system, components, measure or "distance", mean=f.mean_class())
@@ -220,15 +219,26 @@ def _sampled_problem(
     noise: Sampling | None = None
     if algorithm.traits.sampling == "anchored":
         kind = f.component_class()
-        noise = AnchoredSampling(
-            kind, (kind.L - kind.m) ** 2 / 4, count("batch"), n, True, count("epoch")
-        )
+        variance = (kind.L - kind.m) ** 2 / 4
+        noise = AnchoredSampling(kind, variance, count("batch"), n, replacement, count("epoch"))
         return Problem(system, assumptions, measure or "distance", noise)
     if n == 1 or (not replacement and count("batch") == n):  # the sample is the whole sum
         assumptions[algorithm.sampled] = intersect(f.mean_class(), f.component_class())
     else:
         noise = Sampling(f.component_class(), f.sigma2, count("batch"), n, replacement)
     return Problem(system, assumptions, measure or "output", noise)
+
+
+def _without_ridge(algorithm: Algorithm, f: FiniteSum, ridge: fmpq, notes: list[str]) -> FiniteSum:
+    """For a method that adds m|x|^2/2 itself, m is no constant of the sum that it samples."""
+    purpose = f"{algorithm.name} minimizes f + m|x|^2/2 for a convex f"
+    if ridge != f.m:
+        raise InputError(f"{purpose}, and takes that m from the finite sum: give it there only")
+    if f.mean == "one-point" and f.components == "smooth":
+        raise InputError(f"{purpose}, so its mean cannot be one-point: leave mean out")
+    if f.components == "strongly-convex":
+        notes.append(f"{purpose}: its components are assumed to be convex, and not strongly so.")
+    return FiniteSum(0, f.L, f.n, f.components)
 
 
 def _reference(

@@ -36,7 +36,8 @@ from iqc_certify.spec.posing import (
 
 MAX_CASES = 1000
 NOISE_NAMES = ("sigma2", "beta2", "delta")
-COMMON_NAMES = ("m", "L", "nu", "components", "mean", *NOISE_NAMES)
+CLASS_CONSTANTS = ("m", "L", "nu")
+COMMON_NAMES = (*CLASS_CONSTANTS, "components", "mean", *NOISE_NAMES)
 
 
 class Names(NamedTuple):
@@ -46,6 +47,13 @@ class Names(NamedTuple):
     definitions: dict[str, Any]
     constants: dict[str, dict[str, str]]  # by oracle and key: L in the first class, then L_g
     settled: dict[str, Any]  # the constants of ready-made classes, which no value changes
+
+    def in_classes(self) -> set[str]:
+        """The names that the classes read."""
+        names = set(self.settled)
+        for oracle, table in self.tables.items():
+            names.update(self.constants[oracle].values(), names_used(table))
+        return names
 
 
 @dataclass(frozen=True)
@@ -227,6 +235,7 @@ class Spec:
         options, noise = Options.read(self.options, scope), self._noise(scope, names)
         self._require_values_used(scope, names)
         require_inputs(algorithm, assumptions, scope)
+        notes += self._not_assumed(scope, names)
         posed = pose_in_scope(algorithm, assumptions, scope, noise, options, notes)
 
         shown = (name for name in self.values if name not in posed.parameters)
@@ -251,15 +260,31 @@ class Spec:
                 if not any(name in names_in(text) for text in texts if isinstance(text, str)):
                     raise unknown_name("parameter", name, scope.values | self.algorithm.defaults)
 
+    def _not_assumed(self, scope: Scope, names: Names) -> list[str]:
+        """A note for each value that reads like an assumption, and is none."""
+        algorithm, oracles = self.algorithm, self.algorithm.source.oracles
+        if not oracles or not self.values:
+            return []
+        suffixed = (f"{key}_{oracle}" for key in CLASS_CONSTANTS for oracle in oracles)
+        idle = (self.values.keys() & {*CLASS_CONSTANTS, *suffixed}) - names.in_classes()
+        notes = [
+            f"{name} is not assumed: no class here has this constant. It only sets other values."
+            for name in sorted(idle & scope.values.keys())
+        ]
+        if "sigma2" in self.values and algorithm.samples and algorithm.traits.sampling != "batch":
+            notes.append(
+                "sigma2 adds no noise here: it bounds the components' gradients at x*, and the "
+                f"rate of {algorithm.name} does not depend on them."
+            )
+        return notes
+
     def noise_names(self, names: Names) -> list[str]:
         """Those of `sigma2`, `beta2` and `delta` that have a value, and so describe noise.
 
         A class or the method may have such a name for itself. But a tuning such as
         alpha = m/(L^2 + beta2) refers to the noise, and does not remove it.
         """
-        taken = set(self.algorithm.parameter_names)
-        for oracle, table in names.tables.items():
-            taken.update(names.constants[oracle].values(), names_used(table))
+        taken = names.in_classes().union(self.algorithm.parameter_names)
         return [name for name in NOISE_NAMES if name in self.values and name not in taken]
 
     def _noise(self, scope: Scope, names: Names) -> Noise | None:

@@ -66,7 +66,15 @@ def sdca(y: Any, *, grad: Any, mean: Any, alpha: Any, m: Any, n: Any) -> Any:
     return y - alpha * m * n * (y + grad(mean(y) / m))
 
 
-@algorithm(sampling="anchored", defaults={"alpha": "1/(10*L)", "epoch": 200, "batch": 1})
+@algorithm(
+    sampling="anchored",
+    # The distance contracts in an epoch of any length if the step is of the order of m/L^2.
+    defaults={
+        "alpha": "1/(10*L) if m == 0 else min(1/(10*L), m/L^2) if m_i >= 0 else m/(10*L^2)",
+        "epoch": 200,
+        "batch": 1,
+    },
+)
 def svrg(x: Any, *, grad: Any, alpha: Any) -> Any:
     """SVRG with the last iterate as the next anchor. Its rate is per epoch."""
     return x - alpha * grad(x)
