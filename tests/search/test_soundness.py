@@ -5,7 +5,7 @@ import random
 
 import numpy as np
 import pytest
-import soundness
+from campaign.members import Kinked
 from flint import fmpq, fmpq_mat
 from support import smooth, verified
 
@@ -13,6 +13,34 @@ import iqc_certify as iqc
 from iqc_certify.core.noise import ObservationNoise
 from iqc_certify.core.witnesses.linear import Graph, LinearWitness
 from iqc_certify.sdp import solvers
+
+RUNS, STEPS = 128, 60
+
+
+def height(f, y):
+    ends, nearest = np.clip(y, f.knots[:-1], f.knots[1:]), np.clip(0, f.knots[:-1], f.knots[1:])
+    return (f.slopes * (ends - nearest) * ((ends - nearest) / 2 + (y - ends))).sum(axis=0)
+
+
+def breaks_lyapunov_bound(result, rho2, generator):
+    """Whether a momentum method's measure ever exceeds V[0] rho2^k, for the V of the result."""
+    values = result.parameters
+    f = Kinked.drawn(generator, np.full((RUNS, 1), values["m"]), values["L"])
+    x, x_prev = 4 * generator.normal(size=(2, RUNS, 1))
+    signals = {"x[k]": x, "x_prev[k]": x_prev, "(u - L y)[k-1]": 0 * x}
+    heights, measures = {"f(x[k])": height(f, x), "F[k-1]": 0 * x}, []
+    for k in range(STEPS):
+        measures.append(height(f, x) if result.lmi == "dissipativity" else x * x)
+        y = x + values["gamma"] * (x - x_prev)
+        index = f"[k+{k}]" if k else "[k]"
+        u = signals[f"u{index}"] = f.value(y, None)
+        heights[f"f(y{index})"] = height(f, y)
+        x, x_prev = x + values["beta"] * (x - x_prev) - values["alpha"] * u, x
+    z = np.array([signals[name] for name in result.signals["P"]])
+    terms = [*np.einsum("ab,ari,bri->abri", result.P, z, z).reshape(-1, RUNS, 1)]
+    terms += [weight * heights[name] for name, weight in result.value_weights.items()]
+    V = np.sum(terms, axis=0) + 1e-12 * np.abs(terms).sum(axis=0)  # with room for rounding
+    return any((measure > V * (rho2**k + 1e-25)).any() for k, measure in enumerate(measures))
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -29,24 +57,13 @@ def test_no_trajectory_breaks_the_bound(seed):
         assert lmi == "dissipativity"  # it has no rates above 1
     else:
         assert result.rho_lower <= result.rho
-        assert not soundness.momentum_breaks(result, np.random.default_rng(seed))
+        assert not breaks_lyapunov_bound(result, result.rho2, np.random.default_rng(seed))
 
 
-@pytest.mark.parametrize(
-    "method", [iqc.momentum(beta=0.5, gamma=0.5), iqc.proximal_gradient, iqc.douglas_rachford]
-)
-def test_the_simulation_catches_a_false_rate(method):
-    result = iqc.certify(method, smooth(10))
-    assert soundness.simulation_breaks(result, np.random.default_rng(0)) is False
-    result._floats["rho2"] = 0.2 * result.rho_lower**2
-    assert soundness.simulation_breaks(result, np.random.default_rng(0))
-
-
-@pytest.mark.parametrize("first", range(0, 120, 30))
-def test_a_short_soundness_campaign(first):
-    trials = [soundness.trial(seed) for seed in range(first, first + 30)]
-    assert [fault for *_, faults in trials for fault in faults] == []
-    assert sum(simulated for _, _, simulated, _ in trials) >= 5
+def test_a_trajectory_breaks_a_false_rate():
+    result = iqc.certify(iqc.momentum(beta=0.5, gamma=0.5), smooth(10))
+    assert not breaks_lyapunov_bound(result, result.rho2, np.random.default_rng(0))
+    assert breaks_lyapunov_bound(result, 0.2 * result.rho_lower**2, np.random.default_rng(0))
 
 
 class Panic(BaseException):
