@@ -1,91 +1,149 @@
-"""The relative error in the gap 1 - rho^2 as L/m grows from 10 to 1e12, for us and the peers.
+"""The relative error in the gap 1 - rho^2 as L/m grows from 100 to 1e12, for us and the peers.
 
-Every tool is asked for six digits of the gap. AutoLyap and PEPit get the best of three scalings
-(L = 1, mL = 1 and m = 1), chosen with hindsight; the cvxpy script works at L = 1.
+Every tool is asked for six digits of the gap. No one setting suits every L/m, so a peer that is
+set up gets the best of several, chosen with hindsight.
 A negative error is a weaker bound. A positive error, against a closed form, is a false claim.
-All tools use Clarabel.
 """
 
-import warnings
+from contextlib import redirect_stdout
+from dataclasses import replace
+from functools import partial
+from itertools import product
 
 from common import print_table
 
-from cvxpy import SolverError
-from peers import autolyap_momentum
-from rate import cvxpy_bisection
+from peers import (
+    AS_IT_COMES,
+    AUTOLYAP_SET_UP,
+    CVXPY_SET_UP,
+    TOL,
+    Momentum,
+    Setup,
+    autolyap_momentum,
+    cvxpy_momentum,
+    nesterov,
+    triple_momentum,
+    unless_failed,
+)
+from PEPit import PEP
+from PEPit.functions import SmoothStronglyConvexFunction
 
 import iqc_certify as iqc
 
-KAPPAS = [10**power for power in (1, 2, 3, 4, 5, 6, 8, 10, 12)]
-
-
-def pepit_gradient(kappa, step, L):
-    """The worst squared distance after one step, which for this method is rho^2."""
-    from PEPit import PEP
-    from PEPit.functions import SmoothStronglyConvexFunction
-
-    problem = PEP()
-    f = problem.declare_function(SmoothStronglyConvexFunction, mu=L / kappa, L=L)
-    solution, x = f.stationary_point(), problem.set_initial_point()
-    problem.set_initial_condition((x - solution) ** 2 <= 1)
-    problem.set_performance_metric((x - step / L * f.gradient(x) - solution) ** 2)
-    return problem.solve(wrapper="cvxpy", solver="CLARABEL", verbose=0)
+KAPPAS = [10**power for power in (2, 4, 6, 8, 10, 12)]
+CLARABEL = [  # each is the best at some L/m
+    {},
+    {"equilibrate_enable": False},
+    {"static_regularization_enable": False},
+    {"static_regularization_constant": 1e-7},
+]
+FINEST = 1e-15  # the least tolerance on rho2 at which a bisection in floats ends
 
 
 def gradient(kappa):
-    """The true gap, then the step times L, beta and gamma."""
-    return 4 * kappa / (1 + kappa) ** 2, (2 * kappa / (1 + kappa), 0, 0)
+    return Momentum(kappa, 2 * kappa / (1 + kappa), 0, 0)
 
 
-def triple_momentum(kappa):
-    root = kappa**-0.5
-    r = 1 - root
-    return root * (2 - root), (1 + r, r**2 / (2 - r), r**2 / ((1 + r) * (2 - r)))
+def pepit_gap(method, m=1, shift=0, weight=1, strict=False, **solver):
+    """Gradient descent's gap, from the worst squared distance after one step from distance 1.
+
+    The solver maximizes that distance less `shift`, times `weight`.
+    """
+    problem, L = PEP(), m * method.kappa
+    f = problem.declare_function(SmoothStronglyConvexFunction, mu=m, L=L)
+    solution, x = f.stationary_point(), problem.set_initial_point()
+    before, after = (x - solution) ** 2, (x - method.step / L * f.gradient(x) - solution) ** 2
+    problem.set_initial_condition(before <= 1)
+    problem.set_performance_metric(weight * (after - shift))
+    with redirect_stdout(None):  # it prints warnings whatever its verbosity
+        value = unless_failed(partial(problem.solve, verbose=0, **solver))
+    if value is None or (strict and problem.wrapper.prob.status != "optimal"):
+        return None
+    gap = 1 - shift - value / weight
+    return gap if gap > 0 else None
 
 
-def nesterov(kappa):
-    """Its best gap has no closed form, so the peers are compared with the certified one."""
-    beta = (kappa**0.5 - 1) / (kappa**0.5 + 1)
-    return None, (1, beta, beta)
+def pepit_gaps(method):
+    """Set up: Clarabel, at L = 1, mL = 1 or m = 1, on the change in the distance, scaled or not."""
+    kappa = method.kappa
+    for m, weight, options in product((1 / kappa, kappa**-0.5, 1), (1, kappa), CLARABEL):
+        yield pepit_gap(method, m, 1, weight, strict=True, solver="CLARABEL", **options)
 
 
-def error_of(peer, truth, *variants):
-    """The smallest error over the peer's variants, each a tuple of arguments."""
-    errors, failure = [], "no rate"
-    for arguments in variants:
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                rho2 = peer(*arguments)
-        except SolverError:
-            rho2, failure = None, "solver error"
-        if rho2 is not None and rho2 < 1:
-            errors.append((1 - rho2) / truth - 1)
-    return f"{min(errors, key=abs):+.1e}" if errors else failure
+def variants(setup):
+    for strict, weight, options in product((True, False), (1, 1e-2), CLARABEL):
+        yield replace(setup, strict=strict, weight=weight, clarabel=setup.clarabel | options)
 
 
-def table(name, tuning, **inputs):
+def gaps(peer, setups, method, truth):
+    """The gap that the peer finds under each setup, or None."""
+    for setup in setups:
+        rho2 = peer(setup, method, max(TOL * truth, FINEST), method.rho2_on_quadratics())
+        yield None if rho2 is None else 1 - rho2
+
+
+def least_error(found, truth):
+    errors = [gap / truth - 1 for gap in found if gap is not None]
+    return f"{min(errors, key=abs):+.0e}" if errors else "no rate"
+
+
+def row(name, method, ours, truth):
+    columns = [
+        [ours],
+        gaps(autolyap_momentum, [AS_IT_COMES], method, truth),
+        gaps(autolyap_momentum, variants(AUTOLYAP_SET_UP), method, truth),
+        gaps(cvxpy_momentum, [AS_IT_COMES], method, truth),
+        gaps(cvxpy_momentum, variants(CVXPY_SET_UP), method, truth),
+    ]
+    return [name, f"{method.kappa:.0e}", *(least_error(found, truth) for found in columns)]
+
+
+def false_claims(cases):
+    """Count them as the two settings that bear on them are turned on, without a lower bound."""
+    setups = {
+        "as it comes": AS_IT_COMES,
+        "inaccurate solves refused": Setup(strict=True),
+        "scaled": Setup(scaled=True),
+        "both": Setup(scaled=True, strict=True),
+    }
     rows = []
-    for kappa, ours in zip(KAPPAS, iqc.sweep(name, m=1, L=KAPPAS, **inputs), strict=True):
-        known, parameters = tuning(kappa)
-        truth = known or ours["gap"]
-        tol = max(1e-6 * truth, 1e-15)
-        row = [f"{kappa:.0e}", f"{truth:.6e}"]
-        row += [f"{ours['gap'] / known - 1:+.1e}" if known else ours["status"]]
-        arguments = (kappa, *parameters, tol)
-        scalings = [(*arguments, float(L)) for L in (1, kappa**0.5, kappa)]
-        row.append(error_of(autolyap_momentum, truth, *scalings))
-        row.append(error_of(cvxpy_bisection, truth, arguments))
-        if name == "gradient":
-            row.append(
-                error_of(pepit_gradient, truth, *((kappa, parameters[0], L) for *_, L in scalings))
-            )
-        rows.append(row)
-    print(", ".join([name, *(f"{key} = {value}" for key, value in inputs.items())]) + "\n")
-    header = ["L/m", "gap", "iqc_certify", "AutoLyap", "cvxpy bisection", "PEPit"]
-    print_table(header[: len(rows[0])], rows)
+    for name, peer in (("AutoLyap", autolyap_momentum), ("cvxpy script", cvxpy_momentum)):
+        cells = []
+        for setup in setups.values():
+            found = [(*gaps(peer, [setup], method, truth), truth) for method, truth in cases]
+            errors = [gap / truth - 1 for gap, truth in found if gap is not None]
+            cells.append(f"{sum(error > TOL for error in errors)} of {len(errors)}")
+        rows.append([name, *cells])
+    print_table(["false claims, of the rates found", *setups], rows)
+
+
+def main():
+    families = {  # our algorithm, the peers', and the true gap where it has a closed form
+        "gradient": (iqc.gradient(alpha="2/(m+L)"), gradient, lambda k: 4 * k / (1 + k) ** 2),
+        "triple momentum": (iqc.triple_momentum, triple_momentum, lambda k: 2 * k**-0.5 - 1 / k),
+        "Nesterov": (iqc.nesterov, nesterov, None),
+    }
+    rows, pepit_rows, known = [], [], []
+    for (name, (algorithm, tuning, closed_form)), kappa in product(families.items(), KAPPAS):
+        method, f = tuning(kappa), iqc.SmoothStronglyConvex(1, kappa)
+        if closed_form:
+            truth = closed_form(kappa)
+            known.append((method, truth))
+        else:
+            truth = iqc.certify(algorithm, f, tol=1e-9).gap
+        rows.append(row(name, method, iqc.certify(algorithm, f).gap, truth))
+        if tuning is gradient:
+            columns = [pepit_gap(method)], pepit_gaps(method)
+            pepit_rows.append([least_error(found, truth) for found in columns])
+    peers = ["AutoLyap as it comes", "set up", "cvxpy script as it comes", "set up"]
+    print_table(["method", "L/m", "iqc_certify", *peers], rows)
+    as_it_comes, set_up = zip(*pepit_rows, strict=True)
+    print_table(
+        ["PEPit, one gradient step, L/m", *(f"{kappa:.0e}" for kappa in KAPPAS)],
+        [["as it comes", *as_it_comes], ["set up", *set_up]],
+    )
+    false_claims(known)
 
 
 if __name__ == "__main__":
-    table("gradient", gradient, alpha="2/(m+L)")
-    table("triple-momentum", triple_momentum)
-    table("nesterov", nesterov)
+    main()

@@ -10,6 +10,8 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
+README_COMMAND = ["-m", "iqc_certify", "rate", "nesterov", "--m", "1", "--L", "100"]
+
 # A process inherits the peak memory of its parent, so a small one starts it.
 LAUNCHER = """
 import resource, subprocess, sys, time

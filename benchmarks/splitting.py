@@ -1,32 +1,48 @@
-"""Every linear-rate method of AutoLyap's, in both tools: the rates, and the times side by side.
+"""Every linear-rate method of AutoLyap's, in both tools, on one core.
 
-Where AutoLyap's rate is the lower, a witness or a longer history says which tool is right.
+Set up, AutoLyap gets our lower bound for nothing, and the best of four settings with hindsight.
+Where its rate is the lower, a witness or a longer history says which tool is right.
+With --cases, each case is printed too.
 """
 
 import statistics
+import sys
+from collections import Counter
+from dataclasses import replace
 from functools import partial
 
 from common import print_table, timed
 
+import numpy as np
 from autolyap import algorithms as their
 from autolyap import problemclass as classes
-from peers import autolyap_rho2
+from peers import AS_IT_COMES, AUTOLYAP_SET_UP, TOL, System, autolyap_rho2
 
 import iqc_certify as iqc
 
-TOLERANCE = 1e-5  # on rho2: AutoLyap bisects to 1e-6, with a solver that is accurate to less
+REPEATS = 2  # for both tools, after a call that is not timed
+SAME = 1e-3  # of the gap: about AutoLyap's worst error in rate.py, once it is set up
+SAME_RATE, HIGHER, NO_RATE = "the same rate", "a weaker rate", "no rate"
+FALSE, LOWER = "a rate that a witness refutes", "a better rate"
+# Where the first setting gives a weaker rate or none, this one mostly gives ours.
+LENIENT = replace(
+    AUTOLYAP_SET_UP, strict=False, clarabel=AUTOLYAP_SET_UP.clarabel | {"equilibrate_enable": False}
+)
 
 
-def cases(L):
-    """(name, our arguments, AutoLyap's algorithm, AutoLyap's classes), all with m = 1/L, L = 1."""
-    m = 1 / L
-    root = L**0.5
+def cases(kappa, scale):
+    """(name, our arguments, AutoLyap's algorithm, AutoLyap's classes), with L = 1.
+
+    In AutoLyap's classes, every oracle is multiplied by `scale`.
+    """
+    m = 1 / kappa
+    root = kappa**0.5
     beta = (root - 1) / (root + 1)
-    f, f_ = iqc.SmoothStronglyConvex(m, 1), classes.SmoothStronglyConvex(m, 1)
+    f, f_ = iqc.SmoothStronglyConvex(m, 1), classes.SmoothStronglyConvex(scale * m, scale)
     F = iqc.StronglyMonotone(m) & iqc.Lipschitz(1)
-    F_ = [classes.StronglyMonotone(m), classes.LipschitzOperator(1)]
+    F_ = [classes.StronglyMonotone(scale * m), classes.LipschitzOperator(scale)]
     convex, monotone = classes.Convex(), classes.MaximallyMonotone()
-    strong, strong_ = iqc.StronglyMonotone(m), classes.StronglyMonotone(m)
+    strong, strong_ = iqc.StronglyMonotone(m), classes.StronglyMonotone(scale * m)
     yield "gradient", (iqc.gradient(alpha=1), f), their.GradientMethod(1), [f_]
     yield "heavy ball", (iqc.heavy_ball(alpha=1, beta=0.4), f), their.HeavyBallMethod(1, 0.4), [f_]
     yield "Nesterov", (iqc.nesterov, f), their.NesterovConstant(m, 1), [f_]
@@ -41,7 +57,7 @@ def cases(L):
         "proximal point",
         (iqc.proximal_point(alpha=2), iqc.StronglyConvex(m)),
         their.ProximalPoint(2),
-        [classes.StronglyConvex(m)],
+        [classes.StronglyConvex(scale * m)],
     )
     yield "forward step", (iqc.forward_step(alpha=m), F), their.ForwardMethod(m), [F_]
     yield "extragradient", (iqc.extragradient(alpha=0.5), F), their.Extragradient(0.5, 0.5), [F_]
@@ -67,7 +83,7 @@ def cases(L):
         "forward-reflected-backward, G strong",
         (iqc.forward_reflected_backward(alpha=0.4), iqc.Monotone() & iqc.Lipschitz(1), strong),
         their.MalitskyTamFRB(0.4),
-        [[monotone, classes.LipschitzOperator(1)], strong_],
+        [[monotone, classes.LipschitzOperator(scale)], strong_],
     )
     yield (
         "Douglas-Rachford",
@@ -79,13 +95,13 @@ def cases(L):
         "Douglas-Rachford, weakly convex g",
         (iqc.douglas_rachford(alpha=1), f, iqc.WeaklyConvex(m / 2)),
         their.DouglasRachford(1, 1, type="function"),
-        [f_, classes.WeaklyConvex(m / 2)],
+        [f_, classes.WeaklyConvex(scale * m / 2)],
     )
     yield (
         "Douglas-Rachford, cocoercive",
         (iqc.douglas_rachford(alpha=2, t=0.75), strong, iqc.Cocoercive(L=1)),
         their.DouglasRachford(2, 1.5),
-        [strong_, classes.Cocoercive(1)],
+        [strong_, classes.Cocoercive(1 / scale)],
     )
     yield (
         "Peaceman-Rachford, Lipschitz",
@@ -97,7 +113,7 @@ def cases(L):
         "Davis-Yin",
         (iqc.davis_yin(alpha=0.9), f, iqc.SmoothConvex(2)),
         their.DavisYin(0.9, 1),
-        [classes.SmoothConvex(2), f_, convex],
+        [classes.SmoothConvex(2 * scale), f_, convex],
     )
     yield (
         "Chambolle-Pock",
@@ -113,51 +129,81 @@ def cases(L):
             f"{name}, gradient-dominated",
             (ours, iqc.GradientDominated(m) & iqc.Smooth(1)),
             theirs,
-            [[classes.GradientDominated(m), classes.Smooth(1)]],
+            [[classes.GradientDominated(scale * m), classes.Smooth(scale)]],
         )
 
 
+def rescaled(algorithm, scale):
+    """For oracles multiplied by `scale`. A state (x, x_prev) becomes (x, scale (x - x_prev))."""
+    A, B, C, D = algorithm.get_ABCD(0)
+    change = np.eye(len(A))
+    if len(A) == 2 and list(A[1]) == [1, 0]:
+        change = np.array([[1, 0], [scale, -scale]])
+    back = np.linalg.inv(change)
+    return System((change @ A @ back, change @ B / scale, C @ back, D / scale), algorithm)
+
+
 def comparison(result, arguments, theirs):
+    """What AutoLyap found, beside our result."""
     if theirs is None:
-        return "AutoLyap finds none"
-    if result.rho2 <= theirs + TOLERANCE:
-        return "ours is lower" if result.rho2 < theirs - TOLERANCE else "same"
-    tight = iqc.certify(*arguments, tight=True)
-    if tight.rho_lower**2 > theirs:
-        return "AutoLyap's is false: a witness is slower"
-    return "LOOSER, but not with tight" if tight.rho2 <= theirs + TOLERANCE else "LOOSER"
+        return NO_RATE
+    if abs(theirs - result.rho2) <= SAME * result.gap:
+        return SAME_RATE
+    if theirs > result.rho2:
+        return HIGHER
+    return FALSE if iqc.certify(*arguments, tight=True).rho_lower ** 2 > theirs else LOWER
+
+
+def closest(runs, result):
+    """The first run that gives our rate within the two tools' tolerances, or else the nearest."""
+    errors = {}
+    for run in runs:
+        errors[run] = abs((run() or np.inf) - result.rho2)
+        if errors[run] <= 2 * TOL * result.gap:
+            break
+    return min(errors, key=errors.get)
+
+
+def compare(kappa):
+    """For each case and way to run AutoLyap: (way, case, comparison, its time over ours)."""
+    scales = (1, kappa**0.5)  # L = 1 and mL = 1
+    for versions in zip(*(cases(kappa, scale) for scale in scales), strict=True):
+        name, arguments, algorithm, kinds = versions[0]
+        certify = partial(iqc.certify, *arguments)
+        result = certify()
+        ours = timed(certify, REPEATS)[1]
+        peer = partial(
+            autolyap_rho2,
+            tol=TOL * result.gap,
+            lower=result.rho_lower**2,
+            value=result.problem.measure == "value",
+        )
+        set_up = [
+            partial(peer, rescaled(algorithm, scale), scaled_kinds, setup)
+            for setup in (AUTOLYAP_SET_UP, LENIENT)
+            for scale, (*_, scaled_kinds) in zip(scales, versions, strict=True)
+        ]
+        ways = {"as it comes": [partial(peer, algorithm, kinds, AS_IT_COMES)], "set up": set_up}
+        for way, runs in ways.items():
+            theirs, seconds = timed(closest(runs, result), REPEATS)
+            found = comparison(result, arguments, theirs)
+            yield way, f"{name}, L/m = {kappa}", found, seconds / ours
 
 
 def main():
-    rows, ratios = [], []
-    autolyap_rho2(*next(cases(10))[2:])  # neither tool is timed while it imports
-    iqc.certify(*next(cases(10))[1])
-    for L in (10, 1000):
-        for name, arguments, algorithm, kinds in cases(L):
-            result, ours = timed(partial(iqc.certify, *arguments), repeats=3)
-            value = result.problem.measure == "value"
-            theirs, seconds = timed(partial(autolyap_rho2, algorithm, kinds, value=value))
-            ratios += [seconds / ours] * (theirs is not None)
-            rates = (result.rho_lower**2, result.rho2, theirs)
-            rows.append(
-                [
-                    name,
-                    L,
-                    *("none" if rate is None else f"{rate:.7f}" for rate in rates),
-                    comparison(result, arguments, theirs),
-                    f"{1e3 * ours:.1f}",
-                    f"{1e3 * seconds:.0f}",
-                    f"{seconds / ours:.0f}x",
-                ]
-            )
-    header = ["method", "L/m", "rho2, witness", "rho2, proved", "rho2, AutoLyap", "comparison"]
-    print_table([*header, "ms", "ms, AutoLyap", "ratio"], rows)
-    print(
-        f"Over the {len(ratios)} cases where AutoLyap finds a rate, the ratio of times has median "
-        f"{statistics.median(ratios):.0f}x and least value {min(ratios):.1f}x."
-    )
-    if any("LOOSER" in row[5] for row in rows):
-        raise SystemExit("a rate is looser than AutoLyap's")
+    runs = [*compare(10), *compare(1000)]
+    if "--cases" in sys.argv:
+        rows = [[*run, f"{ratio:.2f}x"] for *run, ratio in runs]
+        print_table(["AutoLyap", "case", "finds", "time over ours"], rows)
+    outcomes, rows = [SAME_RATE, HIGHER, NO_RATE, FALSE, LOWER], []
+    for chosen in ("as it comes", "set up"):
+        counts = Counter(found for way, _, found, _ in runs if way == chosen)
+        ratios = [ratio for way, _, found, ratio in runs if way == chosen and found != NO_RATE]
+        times = (f"{summary(ratios):.2f}x" for summary in (statistics.median, min, max))
+        rows.append([chosen, *(counts[outcome] for outcome in outcomes), *times])
+    print_table(["AutoLyap", *outcomes, "time over ours, median", "least", "most"], rows)
+    if any(found == LOWER for _, _, found, _ in runs):
+        raise SystemExit("a rate is looser than AutoLyap's: run with --cases")
 
 
 if __name__ == "__main__":
