@@ -89,6 +89,46 @@ def test_changed_equations_are_a_different_sweep(path):
         iqc.sweep(method(0.5), out=path, **INPUTS)
 
 
+@pytest.mark.parametrize("written_as", ["closure", "text", "matrix file", "schedule"])
+def test_a_change_at_a_single_point_is_a_different_sweep(path, tmp_path, written_as):
+    def method(spike):
+        step = f"({spike} if L == 23 else 1)/L"
+        if written_as == "closure":
+            return iqc.algorithm(lambda x, *, grad, L: x - (spike if L == 23 else 1) / L * grad(x))
+        if written_as == "text":
+            return iqc.algorithm(f"x[k+1] = x - {step}*grad(x)")
+        if written_as == "schedule":
+            return iqc.periodic(iqc.gradient, alpha=["1/L", step])
+        (tmp_path / "C.csv").write_text(str(spike))
+        return iqc.Algorithm(1, "-1/L", tmp_path / "C.csv")
+
+    inputs = {"m": 1, "L": "2:41:40", "jobs": 1}
+    first = iqc.sweep(method(1), out=path, **inputs)
+    before = path.read_bytes()
+    assert iqc.sweep(method(1), out=path, **inputs).resumed == 40
+    with pytest.raises(iqc.InputError, match="different sweep"):
+        iqc.sweep(method(3), out=path, **inputs)
+    with pytest.raises(iqc.InputError, match="different sweep"):
+        iqc.sweep(method(3), **inputs).save(path)
+    first.save(path)
+    assert path.read_bytes() == before
+
+
+def test_edited_methods_can_share_a_folder_of_certificates(tmp_path):
+    def swept(step):
+        method = iqc.algorithm(f"x[k+1] = x - {step}*grad(x)")
+        return iqc.sweep(method, m=1, L=10, certificates=tmp_path)[0]
+
+    for row, rho2 in zip([swept(0.1), swept(0.05)], [0.81, 0.9025], strict=True):
+        assert float(iqc.verify(tmp_path / row["certificate"]).rho2) == pytest.approx(rho2)
+
+
+def test_a_finished_file_may_be_read_only(path):
+    iqc.sweep("gradient", out=path, **INPUTS)
+    path.chmod(0o444)
+    assert iqc.sweep("gradient", out=path, **INPUTS).resumed == 4
+
+
 @pytest.mark.parametrize("text", ["notes", "a,b\n1,2\n", '{"rows": []}', "[1, 2"])
 def test_another_file_is_left_alone(path, text):
     path.write_text(text)

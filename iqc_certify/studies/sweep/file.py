@@ -1,7 +1,7 @@
 """The output file of a sweep, which is also how it continues after an interruption."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import BinaryIO
 
@@ -14,42 +14,60 @@ from iqc_certify.base.files import (
     write_whole,
     writing,
 )
-from iqc_certify.studies.sweep.formats import format_of
+from iqc_certify.studies.sweep.formats import DIFFERENT, format_of
 from iqc_certify.studies.sweep.plan import Plan
-from iqc_certify.studies.sweep.points import Row
+from iqc_certify.studies.sweep.points import UNKNOWN, Entry, pose, question_of
 
 MAX_BYTES = 2**30
 
 
 class SweepFile:
     def __init__(self, path: PathLike, plan: Plan) -> None:
-        self.path, self.format = path, format_of(path, plan)
+        self.path, self.plan, self.format = path, plan, format_of(path, plan)
         sources = [grid.setup.algorithm.source for grid in plan.grids]
         require_own_files([path], [file for source in sources for file in source.files])
         self._file: BinaryIO | None = None
         self._empty = True
         self._held: int | None = None  # a hash of the text last read
 
-    def read(self) -> dict[int, Row]:
-        """The rows that are already there. A file that holds anything else is refused."""
+    def read(self, question_at: Callable[[int], str] | None = None) -> dict[int, Entry]:
+        """The rows that are already there. A file that holds anything else is refused.
+
+        Each point is posed again, unless `question_at` knows its question. A row that does not say
+        what it answers is returned with an empty question, and must go through `migration`.
+        """
         text = read_text(self.path, MAX_BYTES) if os.path.isfile(self.path) else ""
         self._held = hash(text)
         try:
-            return self.format.read(text) if text.strip(', \t\n"') else {}
+            entries = self.format.read(text) if text.strip(', \t\n"') else {}
         except InputError as error:
-            raise InputError(
-                f"{self.path} was left as it is, because {error}. Choose another name, or replace "
-                "it with --overwrite (overwrite=True)."
-            ) from None
+            raise self._refusal(str(error)) from None
+        entries = {n: entry for n, entry in entries.items() if entry.question != UNKNOWN}
+        for number, (_, question) in entries.items():
+            if question and (question_at or self._question_at)(number) not in (question, UNKNOWN):
+                raise self.different_at(number)
+        return entries
 
-    def write(self, rows: Mapping[int, Row]) -> None:
+    def _question_at(self, number: int) -> str:
+        return question_of(pose(self.plan.setup_of(number)))
+
+    def different_at(self, number: int) -> InputError:
+        return self._refusal(f"{DIFFERENT}: the method or its inputs differ at point {number}")
+
+    def _refusal(self, reason: str) -> InputError:
+        return InputError(
+            f"{self.path} was left as it is, because {reason}. Choose another name, or replace it "
+            "with --overwrite (overwrite=True)."
+        )
+
+    def write(self, rows: Mapping[int, Entry]) -> None:
         text = self.format.whole(sorted(rows.items()))
         if hash(text) != self._held:
             write_whole(self.path, text, ANYTHING)
         self._held = None
 
     @contextmanager
-    def growing(self, rows: Mapping[int, Row]) -> Iterator[None]:
+    def growing(self, rows: Mapping[int, Entry]) -> Iterator[None]:
         """Allow `append`. The file holds `rows` before, and holds them in order afterwards."""
         self._held = None  # appending needs the file's own line endings
         self.write(rows)
@@ -63,7 +81,7 @@ class SweepFile:
                 self._file.close()
                 self.write(rows)
 
-    def append(self, rows: Sequence[tuple[int, Row]]) -> None:
+    def append(self, rows: Sequence[tuple[int, Entry]]) -> None:
         assert self._file is not None
         self._file.seek(-len(self.format.footer), os.SEEK_END)
         self._file.write((self.format.lines(rows, self._empty) + self.format.footer).encode())

@@ -1,25 +1,28 @@
 """A sweep's rows as CSV or JSON, one row to a line, and back.
 
-Each row carries its number and a checksum, which starts with the sweep's fingerprint. A row that
-is read back therefore is this sweep's, and says what the checker said.
+Each row carries its number and a checksum of three parts: the sweep's fingerprint, a digest of the
+question at that point, and one of the row's cells. See `migration` for checksums of two parts.
 """
 
 import csv
-import hashlib
 import io
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
 from iqc_certify.base.errors import InputError
 from iqc_certify.base.files import PathLike, path_of
-from iqc_certify.studies.sweep.plan import Plan, column_of
-from iqc_certify.studies.sweep.points import Row
+from iqc_certify.studies.sweep.plan import Plan, column_of, digest
+from iqc_certify.studies.sweep.points import Entry, Row
 
 FORMAT = "iqc-certify-sweep/1"
 TEXT_COLUMNS = ("algorithm", "status", "verdict", "lmi", "message", "certificate")
 ESCAPED = tuple("=+-@'\t\r")  # a spreadsheet takes text that starts so for a formula
+CHECKSUM = re.compile(r"(?:s\w{10}|(?P<sweep>t\w{10})-(?P<question>\w{12}))-(?P<cells>\w{8})")
+DIFFERENT = "it holds a different sweep"
+OTHER_COLUMNS = "its columns are those of a different sweep, or have been edited"
 
 
 class Format:
@@ -32,7 +35,7 @@ class Format:
     def header(self) -> str:
         raise NotImplementedError
 
-    def lines(self, rows: Iterable[tuple[int, Row]], first: bool) -> str:
+    def lines(self, rows: Iterable[tuple[int, Entry]], first: bool) -> str:
         """Numbered rows, to follow the header if `first`, and otherwise other rows."""
         raise NotImplementedError
 
@@ -40,36 +43,46 @@ class Format:
         """The rows of a file, but for a last one that a kill has cut short."""
         raise NotImplementedError
 
-    def whole(self, rows: Iterable[tuple[int, Row]]) -> str:
+    def whole(self, rows: Iterable[tuple[int, Entry]]) -> str:
         return self.header() + self.lines(rows, first=True) + self.footer
 
-    def checksum(self, number: int, row: Row) -> str:
-        cells = [cell if cell is None or isinstance(cell, str) else cell + 0.0 for cell in row]
-        digest = hashlib.sha256(repr((number, cells)).encode()).hexdigest()
-        return f"{self.plan.fingerprint}-{digest[:8]}"
+    def cells(self, number: int, entry: Entry) -> Row:
+        """What is written for a row."""
+        checksum = f"{self.plan.fingerprint}-{entry.question}-{_digest(number, entry.row)}"
+        return *entry.row, number, checksum
 
-    def read(self, text: str) -> dict[int, Row]:
-        """The rows by their numbers. Anything but rows of this sweep is refused."""
-        rows = {}
+    def read(self, text: str) -> dict[int, Entry]:
+        """The intact rows by their numbers. The question is empty where a row has none."""
+        entries = {}
         for count, record in enumerate(self.records(text), start=1):
-            checksum = str(record.get("checksum"))
-            if checksum.startswith("s") and not checksum.startswith(self.plan.fingerprint):
-                raise InputError("it holds a different sweep")
+            edited = InputError(
+                f"its row {count} has been edited, or rounded by a spreadsheet (a row that you "
+                "delete is computed again)"
+            )
+            checksum = CHECKSUM.fullmatch(str(record.get("checksum")))
+            if checksum is None:
+                raise edited
+            if checksum["sweep"] not in (None, self.plan.fingerprint):
+                raise InputError(DIFFERENT)
+            if record.keys() != set(self.columns):
+                raise InputError(OTHER_COLUMNS)
             try:
                 number = int(float(record["point"]))
-                row = tuple(
-                    map(_cell, self.plan.columns, self.is_text, map(record.get, self.plan.columns))
-                )
-                intact = checksum == self.checksum(number, row) and len(record) == len(self.columns)
-            except (KeyError, ValueError, TypeError, OverflowError):
-                intact = False
-            if not intact or not 0 <= number < self.plan.size:
-                raise InputError(
-                    f"its row {count} has been edited, or rounded by a spreadsheet (a row that "
-                    "you delete is computed again)"
-                )
-            rows[number] = row
-        return rows
+                values = map(record.get, self.plan.columns)
+                row = tuple(map(_cell, self.plan.columns, self.is_text, values))
+            except (ValueError, TypeError, OverflowError):
+                raise edited from None
+            if checksum["cells"] != _digest(number, row):
+                raise edited
+            if not 0 <= number < self.plan.size:
+                raise InputError(DIFFERENT)
+            entries[number] = Entry(row, checksum["question"] or "")
+        return entries
+
+
+def _digest(number: int, row: Row) -> str:
+    cells = [cell if cell is None or isinstance(cell, str) else cell + 0.0 for cell in row]
+    return digest((number, cells), 8)
 
 
 def _cell(column: str, is_text: bool, value: Any) -> Any:
@@ -84,8 +97,8 @@ class Csv(Format):
     def header(self) -> str:
         return _csv_text([self.columns])
 
-    def lines(self, rows: Iterable[tuple[int, Row]], first: bool) -> str:
-        return _csv_text((*row, number, self.checksum(number, row)) for number, row in rows)
+    def lines(self, rows: Iterable[tuple[int, Entry]], first: bool) -> str:
+        return _csv_text(self.cells(number, entry) for number, entry in rows)
 
     def records(self, text: str) -> Iterator[dict[str, Any]]:
         lines = [line for line in text.split("\n") if line.strip(', \t"')]
@@ -94,7 +107,7 @@ class Csv(Format):
             if sorted(header) != sorted(self.columns):
                 ours = {"point", "checksum"} <= set(header)
                 raise InputError(
-                    "its columns are those of a different sweep, or have been edited"
+                    OTHER_COLUMNS
                     if ours
                     else "its first line is not the comma-separated header of a sweep"
                 )
@@ -109,7 +122,7 @@ class Csv(Format):
         """Whether the line starts as a row does, and ends before its checksum does."""
         starts = (_csv_text([[grid.label, ""]]).rstrip() for grid in self.plan.grids)
         checksum = dict(zip(header, _cells(line), strict=False)).get("checksum", "")
-        is_short = len(checksum) < len(self.checksum(0, ()))
+        is_short = CHECKSUM.match(checksum) is None
         return is_short and any(line.startswith(s) or s.startswith(line) for s in starts)
 
 
@@ -139,11 +152,11 @@ class Json(Format):
         data = {"format": FORMAT, "points": self.plan.size, "varied": varied, **self.overview}
         return json.dumps(data | {"rows": []}).removesuffix("]}")
 
-    def lines(self, rows: Iterable[tuple[int, Row]], first: bool) -> str:
-        cells = ((*row, number, self.checksum(number, row)) for number, row in rows)
+    def lines(self, rows: Iterable[tuple[int, Entry]], first: bool) -> str:
+        cells = (self.cells(number, entry) for number, entry in rows)
         records = (dict(zip(self.columns, line, strict=True)) for line in cells)
         text = "".join(",\n" + json.dumps(record, allow_nan=False) for record in records)
-        return text[first:]
+        return text.removeprefix(",") if first else text
 
     def records(self, text: str) -> Iterator[dict[str, Any]]:
         # A file that was cut short ends with its header, a whole row, or a part of a row.

@@ -3,6 +3,7 @@
 import hashlib
 import math
 import random
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +12,6 @@ from itertools import accumulate, islice
 from typing import Any
 
 from iqc_certify.base.errors import InputError, unknown_name
-from iqc_certify.core.codec import encode
 from iqc_certify.core.lmi.families import build
 from iqc_certify.sdp.solvers import find_solver
 from iqc_certify.search.upper.selection import lmi_choices
@@ -137,37 +137,28 @@ class Plan:
     def columns(self) -> tuple[str, ...]:
         inputs = (column for column in map(column_of, self.inputs) if column not in OUTCOMES)
         # With a schedule, rho is the rate of a whole period.
-        periodic = any(grid.setup.algorithm.source.period > 1 for grid in self.grids)
-        return "algorithm", *inputs, *OUTCOMES, *["rho_per_step"] * periodic
+        if any(grid.setup.algorithm.source.period > 1 for grid in self.grids):
+            return "algorithm", *inputs, *OUTCOMES, "rho_per_step"
+        return "algorithm", *inputs, *OUTCOMES
 
     @cached_property
     def fingerprint(self) -> str:
-        """The same for the same sweep, wherever it runs and whatever it writes."""
-        digest = hashlib.sha256()
+        """A digest of the grids and of the stated values. Each row has one of its own problem."""
+        stated = []
         for grid in self.grids:
-            setup, algorithm = grid.setup, grid.setup.algorithm
-            tables, definitions, *_ = setup.names()
-            options = dict(setup.options)
-            stated: list[Any] = [
-                grid.label,
-                options.pop("measure", None),
-                setup.reference,
-                grid.axes,
-            ]
-            stated += [sorted(table.items()) for table in (definitions, options)]
-            stated += [sorted(table.items()) for table in tables.values()]
-            # What the equations come to at some points shows a change in anything that they call.
-            posed = [encode(sample.problem) for sample in islice(grid.samples(), SAMPLES)]
-            digest.update(repr([stated, posed, _instructions(algorithm.source)]).encode())
-        return "s" + digest.hexdigest()[:10]
+            tables = grid.setup.names().definitions, grid.setup.options
+            stated.append([grid.label, grid.axes, *(sorted(table.items()) for table in tables)])
+        return "t" + digest(stated, 10)
+
+    def setup_of(self, number: int) -> Spec:
+        """The question at one point."""
+        index = bisect_right(self.starts, number) - 1
+        grid = self.grids[index]
+        return setup_at(grid.setup, grid.inputs(number - self.starts[index]))
 
 
-def _instructions(source: Any) -> Any:
-    """The compiled update equations without their line numbers, or the entries of the matrices."""
-    code = getattr(getattr(source, "update", None), "__code__", None)
-    if code is None:
-        return [getattr(source, name, None) for name in ("A", "B", "C", "D", "probabilities")]
-    return code.co_code, [value for value in code.co_consts if isinstance(value, int | float)]
+def digest(data: Any, digits: int) -> str:
+    return hashlib.sha256(repr(data).encode()).hexdigest()[:digits]
 
 
 def make_plan(

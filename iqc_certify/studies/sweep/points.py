@@ -4,21 +4,32 @@ import math
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 
 from flint import fmpq
 
 from iqc_certify.base.errors import InputError
+from iqc_certify.core.codec import encode
 from iqc_certify.methods.expressions import Scope
 from iqc_certify.search.certify import solve
 from iqc_certify.search.result import Result
+from iqc_certify.spec.posing import Posed
 from iqc_certify.spec.spec import Spec
-from iqc_certify.studies.sweep.plan import column_of, setup_at
+from iqc_certify.studies.sweep.plan import column_of, digest, setup_at
 
 Row: TypeAlias = tuple[Any, ...]  # in the order of the plan's columns
 Trail: TypeAlias = list[tuple[float, float]]  # (position, best gap) of the last few points
 SECONDS = 0.5  # a task then hands back what it has, so that slow points are saved as they finish
-TRAIL = 7
+TRAIL = 7  # gaps to extrapolate from; more would magnify their errors
+UNKNOWN = "0" * 12  # the question of a point whose worker died: its row is never reused
+
+
+class Entry(NamedTuple):
+    """A row, and the `question_of` the problem that it answers."""
+
+    row: Row
+    question: str
 
 
 class Point(NamedTuple):
@@ -37,11 +48,12 @@ class Task(NamedTuple):
     inputs: tuple[str, ...]
     words: frozenset[str]
     with_certificates: bool
+    tol_factor: float  # multiplies the tolerance of each point
 
 
 class Finished(NamedTuple):
     number: int
-    row: Row
+    entry: Entry
     certificate: str | None
     boundary: float  # the best gap as a guide for neighbours; NaN if it is none
     lower: fmpq | None = None  # rho_lower, if it is a short decimal that its float falls below
@@ -61,23 +73,49 @@ def run_task(task: Task) -> list[Finished]:
     return finished
 
 
-def _certified(task: Task, point: Point, guess: float | None) -> Finished:
+def pose(setup: Spec) -> Posed | str:
+    """The problem of a point, or the reason why it has none."""
     try:
-        result = solve(setup_at(task.setup, point.inputs).pose(), guess)
-        row = _row(task, point, _outcome(result), result.parameters)
-    except InputError as error:
-        return failed(task, point, str(error))
+        return setup.pose()
     except Exception as error:  # the other points are still wanted
-        return failed(task, point, f"{type(error).__name__}: {error}")
+        return _reason(error)
+
+
+def question_of(posed: Posed | str) -> str:
+    """A digest of all that a row depends on. It sees any change of the method, however made."""
+    if isinstance(posed, str):
+        return digest(posed, len(UNKNOWN))
+    shown = sorted(posed.parameters.items()), posed.reference, posed.period
+    return digest((encode(posed.problem), posed.options, shown), len(UNKNOWN))
+
+
+def _certified(task: Task, point: Point, guess: float | None) -> Finished:
+    posed = pose(setup_at(task.setup, point.inputs))
+    question = question_of(posed)
+    if isinstance(posed, str):
+        return failed(task, point, posed, question)
+    if task.tol_factor != 1:
+        options = replace(posed.options, tol=task.tol_factor * posed.options.tol)
+        posed = replace(posed, options=options)
+    try:
+        result = solve(posed, guess)
+        row = _row(task, point, _outcome(result), result.parameters)
+    except Exception as error:
+        return failed(task, point, _reason(error), question)
     certificate = None
     if task.with_certificates and result.certificate is not None:
         certificate = result.certificate.to_json()
-    return Finished(point.number, row, certificate, _guide(result), _short_lower(result))
+    entry = Entry(row, question)
+    return Finished(point.number, entry, certificate, _guide(result), _short_lower(result))
 
 
-def failed(task: Task, point: Point, reason: str) -> Finished:
+def failed(task: Task, point: Point, reason: str, question: str = UNKNOWN) -> Finished:
     row = _row(task, point, {"status": "failed", "message": reason}, {})
-    return Finished(point.number, row, None, math.nan)
+    return Finished(point.number, Entry(row, question), None, math.nan)
+
+
+def _reason(error: Exception) -> str:
+    return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
 
 
 def _short_lower(result: Result) -> fmpq | None:

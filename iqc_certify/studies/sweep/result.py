@@ -15,8 +15,9 @@ from iqc_certify.core.exact import rational
 from iqc_certify.core.text import bound, root_bound, significant, table_lines
 from iqc_certify.studies.sweep.file import SweepFile
 from iqc_certify.studies.sweep.formats import Csv, Json
+from iqc_certify.studies.sweep.migration import migrated
 from iqc_certify.studies.sweep.plan import OUTCOMES, Plan, column_of
-from iqc_certify.studies.sweep.points import Row
+from iqc_certify.studies.sweep.points import Entry, Row
 
 if TYPE_CHECKING:
     import pandas
@@ -30,13 +31,17 @@ class Sweep:
     """A row for each point. `sweep[3]` is a row, as a dictionary, and `sweep["rho"]` a column."""
 
     plan: Plan
-    cells: Sequence[Row]
+    entries: Sequence[Entry]
     resumed: int = 0  # how many rows came from the output file
     lowers: Mapping[int, fmpq] = field(default_factory=dict, compare=False)  # see `Finished.lower`
 
     @property
     def columns(self) -> tuple[str, ...]:
         return self.plan.columns
+
+    @property
+    def cells(self) -> list[Row]:
+        return [entry.row for entry in self.entries]
 
     @property
     def rows(self) -> list[dict[str, Any]]:
@@ -48,7 +53,7 @@ class Sweep:
         return dict(Counter(self["status"]))
 
     def __len__(self) -> int:
-        return len(self.cells)
+        return len(self.entries)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         return (self[number] for number in range(len(self)))
@@ -57,7 +62,7 @@ class Sweep:
         if isinstance(key, slice):
             return [self[number] for number in range(len(self))[key]]
         if not isinstance(key, str):
-            return dict(zip(self.columns, self.cells[key], strict=True))
+            return dict(zip(self.columns, self.entries[key].row, strict=True))
         if key not in self.columns:
             raise unknown_name("column", key, self.columns)
         position = self.columns.index(key)
@@ -73,21 +78,23 @@ class Sweep:
         return frame.astype({column: float for column, is_text in kinds if not is_text})
 
     def to_csv(self) -> str:
-        return Csv(self.plan).whole(enumerate(self.cells))
+        return Csv(self.plan).whole(enumerate(self.entries))
 
     def to_json(self) -> str:
         """One object: the outcome at the worst point, and all the `rows`."""
         worst = max(self, key=lambda row: (not succeeded(row), row["rho"] or math.inf))
         overview = {name: worst[name] for name in ("algorithm", *OUTCOMES)}
         overview["parameters"] = {name: worst[column_of(name)] for name in self.plan.inputs}
-        return Json(self.plan, overview | {"counts": self.counts}).whole(enumerate(self.cells))
+        return Json(self.plan, overview | {"counts": self.counts}).whole(enumerate(self.entries))
 
     def save(self, path: PathLike, overwrite: bool = False) -> None:
         """Write a .csv or .json file. Replacing anything but this sweep needs `overwrite`."""
         file = SweepFile(path, self.plan)
         if not overwrite:
-            file.read()
-        file.write(dict(enumerate(self.cells)))
+            for number, (row, question) in file.read(lambda n: self.entries[n].question).items():
+                if not question:
+                    migrated(file, number, row, self.entries[number])
+        file.write(dict(enumerate(self.entries)))
 
     def plot(
         self,
@@ -111,7 +118,8 @@ class Sweep:
     def summary(self) -> str:
         counts = ", ".join(f"{status} {count}" for status, count in self.counts.items())
         resumed = f" ({self.resumed} from the file)" if self.resumed else ""
-        lines = [f"{len(self)} point{'s' * (len(self) > 1)}{resumed}: {counts}"]
+        points = "1 point" if len(self) == 1 else f"{len(self)} points"
+        lines = [f"{points}{resumed}: {counts}"]
         lines += [f"rho is {g.rate_unit} for {g.label}" for g in self.plan.grids if g.rate_unit]
         if "failed" in self.counts:
             lines.append(f"first failure: {self[self['status'].index('failed')]['message']}")
@@ -125,23 +133,25 @@ class Sweep:
         cut = limit is not None and len(self) > limit
         half = (limit or 0) // 2
         numbers = [*range(half), *range(len(self) - half, len(self))] if cut else range(len(self))
-        leading = ["algorithm"] * (len(self.plan.grids) > 1)
+        leading = ["algorithm"] if len(self.plan.grids) > 1 else []
         leading += map(column_of, self.plan.varied or self.plan.inputs)
         exact = {n: {"rho_lower": self.lowers[n]} for n in numbers if n in self.lowers}
         shown = [_row_texts(self[n] | exact.get(n, {}), leading) for n in numbers]
         columns = [name for name in shown[0] if any(row[name] for row in shown)] if shown else []
         texts = [[row[name] for name in columns] for row in shown]
-        return [columns, *texts[:half], *[["..."] * len(columns)] * cut, *texts[half:]]
+        if cut:
+            texts.insert(half, ["..."] * len(columns))
+        return [columns, *texts]
 
     def __repr__(self) -> str:
         return f"{self.table(SHOWN_ROWS)}\n{self.summary()}"
 
     def _repr_html_(self) -> str:
-        rows = "".join(
-            "<tr>" + "".join(f"<{tag}>{escape(text)}</{tag}>" for text in row) + "</tr>"
-            for count, row in enumerate(self._texts(SHOWN_ROWS))
-            for tag in ["td" if count else "th"]
-        )
+        def line(tag: str, texts: list[str]) -> str:
+            return "<tr>" + "".join(f"<{tag}>{escape(text)}</{tag}>" for text in texts) + "</tr>"
+
+        header, *body = self._texts(SHOWN_ROWS)
+        rows = line("th", header) + "".join(line("td", texts) for texts in body)
         return f"<table><caption>{escape(self.summary())}</caption>{rows}</table>"
 
 

@@ -6,13 +6,22 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from flint import fmpq
 
 from iqc_certify.base.errors import InputError, excerpt
-from iqc_certify.base.files import CERTIFICATE, PathLike, path_of, write_whole
+from iqc_certify.base.files import (
+    ANYTHING,
+    CERTIFICATE,
+    PathLike,
+    check_output,
+    is_read_only,
+    path_of,
+    write_whole,
+)
 from iqc_certify.core.noise import GradientNoise, RelativeError
 from iqc_certify.methods.algorithm import Algorithm
 from iqc_certify.methods.catalogue import canonical
@@ -21,11 +30,12 @@ from iqc_certify.spec.problem_file import load_target
 from iqc_certify.spec.spec import Spec
 from iqc_certify.studies.arguments import noise_constants
 from iqc_certify.studies.sweep.file import SweepFile
+from iqc_certify.studies.sweep.migration import TOL_FACTOR, migrated
 from iqc_certify.studies.sweep.plan import Plan, make_plan
-from iqc_certify.studies.sweep.points import Finished, Row
+from iqc_certify.studies.sweep.points import UNKNOWN, Entry, Finished, Row
 from iqc_certify.studies.sweep.result import Sweep
 from iqc_certify.studies.sweep.schedule import Schedule
-from iqc_certify.studies.sweep.workers import check_jobs, start_workers
+from iqc_certify.studies.sweep.workers import Batches, check_jobs, start_workers
 
 
 def sweep(
@@ -158,33 +168,63 @@ def run_sweep(
 ) -> Sweep:
     check_jobs(jobs, cluster)
     file = None if out is None else SweepFile(out, plan)
-    rows = {} if file is None or overwrite else file.read()
+    entries = {} if file is None or overwrite else file.read()
     folder = None if certificates is None else _Certificates(path_of(certificates), plan)
-    done = [n in rows and not (folder and folder.lacks(rows[n])) for n in range(plan.size)]
+    if file is not None and len(entries) < plan.size:
+        check_output(file.path, ANYTHING)
+    if file is not None and (old := {n for n, entry in entries.items() if not entry.question}):
+        again = Schedule(plan, [n not in old for n in range(plan.size)], False, TOL_FACTOR)
+        with _certifying(again, jobs, cluster, progress) as batches:
+            for number, fresh, *_ in chain.from_iterable(batches):
+                entries[number] = migrated(file, number, entries[number].row, fresh)
+    if folder is not None:
+        done = [n in entries and not folder.lacks(entries[n].row) for n in range(plan.size)]
+    else:
+        done = [n in entries for n in range(plan.size)]
     schedule = Schedule(plan, done, with_certificates=folder is not None)
+    if folder is not None and schedule.remaining:
+        check_output(folder.path_of(0, UNKNOWN), CERTIFICATE)
     lowers: dict[int, fmpq] = {}
-    if file is not None and not schedule.remaining:
-        file.write(rows)
     with ExitStack() as stack:
-        workers = stack.enter_context(start_workers(schedule.remaining, jobs, cluster))
+        batches = stack.enter_context(_certifying(schedule, jobs, cluster, progress))
         if file is not None and schedule.remaining:
-            stack.enter_context(file.growing(rows))
-        advance = stack.enter_context(_progress(progress, plan.size, sum(done)))
+            stack.enter_context(file.growing(entries))
+        elif file is not None and not is_read_only(file.path):
+            file.write(entries)
+        for finished in batches:
+            new = [(p.number, folder.keep(p) if folder else p.entry) for p in finished]
+            entries.update(new)
+            lowers.update((p.number, p.lower) for p in finished if p.lower is not None)
+            if file is not None:
+                file.append(new)
+    return Sweep(plan, [entries[number] for number in range(plan.size)], sum(done), lowers)
+
+
+@contextmanager
+def _certifying(
+    schedule: Schedule, jobs: int | None, cluster: Any, progress: bool | None
+) -> Iterator[Batches]:
+    """Start the workers. The points that remain are certified as the batches are asked for."""
+
+    def batches() -> Batches:
         while schedule.remaining:
-            with closing(workers.run(schedule.tasks(workers.size))) as batches:
-                for finished in batches:
-                    new = [(p.number, folder.keep(p) if folder else p.row) for p in finished]
-                    rows.update(new)
-                    lowers.update((p.number, p.lower) for p in finished if p.lower is not None)
-                    if file is not None:
-                        file.append(new)
+            with closing(workers.run(schedule.tasks(workers.size))) as one_round:
+                for finished in one_round:
                     schedule.record(finished)
-                    advance(len(new))
-    return Sweep(plan, [rows[number] for number in range(plan.size)], sum(done), lowers)
+                    advance(len(finished))
+                    yield finished
+
+    total = schedule.plan.size
+    with (
+        start_workers(schedule.remaining, jobs, cluster) as workers,
+        _progress(progress, total, total - schedule.remaining) as advance,
+        closing(batches()) as results,
+    ):
+        yield results
 
 
 class _Certificates:
-    """A folder that sweeps can share: each file's name starts with its sweep's fingerprint."""
+    """A folder that sweeps can share: a file's name says its sweep, its point and its question."""
 
     def __init__(self, folder: Path, plan: Plan) -> None:
         self.folder, self.plan = folder, plan
@@ -193,19 +233,23 @@ class _Certificates:
         except OSError as error:
             raise InputError(f"cannot make the folder {folder}: {error.strerror}") from None
 
+    def path_of(self, number: int, question: str) -> Path:
+        digits = len(str(self.plan.size))
+        return self.folder / f"{self.plan.fingerprint}-{number:0{digits}}-{question}.json"
+
     def lacks(self, row: Row) -> bool:
         cells = dict(zip(self.plan.columns, row, strict=True))
         has_bound = cells["rho"] is not None or cells["rho_lower"] is not None
         return has_bound and not (self.folder / (cells["certificate"] or "")).is_file()
 
-    def keep(self, point: Finished) -> Row:
+    def keep(self, point: Finished) -> Entry:
         """Save the point's certificate. Returns its row, with the file's name filled in."""
         if point.certificate is None:
-            return point.row
-        name = f"{self.plan.fingerprint}-{point.number:0{len(str(self.plan.size))}}.json"
-        write_whole(self.folder / name, point.certificate, CERTIFICATE)
-        at = self.plan.columns.index("certificate")
-        return *point.row[:at], name, *point.row[at + 1 :]
+            return point.entry
+        row, question = point.entry
+        path, at = self.path_of(point.number, question), self.plan.columns.index("certificate")
+        write_whole(path, point.certificate, CERTIFICATE)
+        return Entry((*row[:at], path.name, *row[at + 1 :]), question)
 
 
 @contextmanager

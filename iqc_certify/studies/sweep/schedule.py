@@ -15,8 +15,10 @@ TASKS_PER_WORKER = 2  # more would balance better, but each task starts without 
 
 
 class Schedule:
-    def __init__(self, plan: Plan, done: Sequence[bool], with_certificates: bool) -> None:
-        self.plan, self.with_certificates = plan, with_certificates
+    def __init__(
+        self, plan: Plan, done: Sequence[bool], with_certificates: bool, tol_factor: float = 1
+    ) -> None:
+        self.plan, self.settings = plan, (with_certificates, tol_factor)
         self.done = np.array(done, dtype=bool)
         self.boundaries = np.full(plan.size, math.nan)
 
@@ -55,14 +57,17 @@ class Schedule:
                 gap = float(self.boundaries[start + order[place]])
                 extend(trail, positions[place % len(positions)], gap)
             layout = plan.columns, plan.inputs, plan.words
-            yield Task(grid.label, grid.setup, points, trail, *layout, self.with_certificates)
+            yield Task(grid.label, grid.setup, points, trail, *layout, *self.settings)
 
 
 def _positions(axis: Axis) -> list[float]:
     """A coordinate along the axis in which the rate is likely to be smooth."""
-    for values in () if axis.is_range else zip(*axis.steps, strict=True):
+    evenly = [float(step) for step in range(len(axis.steps))]
+    if axis.is_range:
+        return evenly
+    for values in zip(*axis.steps, strict=True):
         ordinary = all(isinstance(v, fmpq) and v.height_bits() < 1000 for v in values)
         if ordinary and len(set(values)) == len(values):
             floats = [float(value) for value in values]
             return [math.log(value) for value in floats] if min(floats) > 0 else floats
-    return [float(step) for step in range(len(axis.steps))]
+    return evenly
