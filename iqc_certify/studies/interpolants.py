@@ -7,8 +7,13 @@ import numpy as np
 from iqc_certify.base.errors import InputError
 from iqc_certify.search.lower.response import Numbers
 
+BASE_ROUNDS, ROUNDS_PER_DIMENSION = 100, 20  # far more than an active set takes to settle
+ROUNDING = 4e-15  # the relative error of a piece's value: a smaller gain is none
+RIDGE = 1e-13  # just above rounding, it keeps the equations of dependent pieces solvable
+CORE = 0.1  # the share of a bump's radius on which it is affine
 
-class Oracle:
+
+class Interpolant:
     """A function on vectors of `dimension` entries, whose value and gradient vanish at zero."""
 
     dimension: int
@@ -31,7 +36,7 @@ class Oracle:
         return vector
 
 
-class Linear(Oracle):
+class LinearInterpolant(Interpolant):
     """u = U s at y = Y s, for every s."""
 
     def __init__(self, Y: Numbers, U: Numbers) -> None:
@@ -53,7 +58,7 @@ class Linear(Oracle):
         return self.Y @ np.linalg.solve(self.Y + step * self.U, self._vector(v))
 
 
-class Envelope(Oracle):
+class MoreauInterpolant(Interpolant):
     """Curvature in [low, high], with the values f and gradients u at the points y, and at zero.
 
     It is low |x|^2/2 plus the Moreau envelope of a maximum of affine pieces, one for each point.
@@ -94,10 +99,10 @@ class Envelope(Oracle):
         """
         pieces = self._offsets + self._slopes @ x
         active, weights = np.array([np.argmax(pieces - smoothing * self._sizes / 2)]), np.ones(1)
-        for _ in range(100 + 20 * self.dimension):
+        for _ in range(BASE_ROUNDS + ROUNDS_PER_DIMENSION * self.dimension):
             scores = pieces - smoothing * (self._slopes @ (weights @ self._slopes[active]))
             best = np.argmax(scores)
-            noise = 4e-15 * (abs(self._offsets[best]) + abs(self._slopes[best]) @ abs(x))
+            noise = ROUNDING * (abs(self._offsets[best]) + abs(self._slopes[best]) @ abs(x))
             if not scores[best] - weights @ scores[active] > noise:
                 break
             if best not in active:
@@ -115,7 +120,7 @@ def _levelled(
     while len(active) > 1:
         edges = slopes[active[1:]] - slopes[active[0]]
         gram = smoothing * edges @ edges.T
-        ridge = np.diag(1e-13 * gram.diagonal() + 1e-305)  # dependent edges give a long step
+        ridge = np.diag(RIDGE * gram.diagonal() + 1e-305)  # dependent edges give a long step
         step = np.linalg.solve(gram + ridge, scores[1:] - scores[0])
         change = np.append(-step.sum(), step)
         room = np.divide(weights, -change, out=np.full(len(active), np.inf), where=change < 0)
@@ -129,7 +134,7 @@ def _levelled(
     return active, weights / weights.sum()
 
 
-class Bumps(Oracle):
+class SectorInterpolant(Interpolant):
     """A gradient in the sector [m, L], equal to u at the points y, which lie strictly inside it.
 
     It is (m + L)|x|^2/4, plus a bump at each point so narrow that it stays inside the sector.
@@ -154,16 +159,16 @@ class Bumps(Oracle):
     def _bump(self, x: Numbers) -> tuple[float, Numbers]:
         """The value and gradient of <tilt, x - y> (1 - s^2)^2, at the nearest point y.
 
-        s is 0 on the inner tenth of the radius, so that rounding errors do not grow, and 1 at the
+        s is 0 on the core, so that rounding errors do not grow, and 1 at the
         rim. The gradient is then nowhere longer than the tilt.
         """
         distance, nearest = self._points.query(x)
         if nearest == self._points.n or not distance < self._radii[nearest]:
             return 0.0, 0 * x
         tilt, offset = self._tilts[nearest], x - self._points.data[nearest]
-        flank = 0.9 * self._radii[nearest]
+        flank = (1 - CORE) * self._radii[nearest]
         s = max(0.0, 1 - (self._radii[nearest] - distance) / flank)
-        fall = s and 4 * s * (1 - s * s) * (tilt @ offset) / flank / distance
+        fall = 4 * s * (1 - s * s) * (tilt @ offset) / flank / distance if s else 0.0
         return (tilt @ offset) * (1 - s * s) ** 2, (1 - s * s) ** 2 * tilt - fall * offset
 
 

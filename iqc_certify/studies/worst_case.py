@@ -26,15 +26,21 @@ from iqc_certify.search.lower.linear import slowest_linear
 from iqc_certify.search.lower.orbits import slowest_orbit
 from iqc_certify.search.lower.response import Numbers
 from iqc_certify.search.result import Result
-from iqc_certify.studies.interpolants import Bumps, Envelope, Linear, Oracle
+from iqc_certify.studies.interpolants import (
+    Interpolant,
+    LinearInterpolant,
+    MoreauInterpolant,
+    SectorInterpolant,
+)
 from iqc_certify.studies.stepping import Matrices
-from iqc_certify.studies.worst_case_plot import draw_worst_case
+from iqc_certify.studies.worst_case_plot import draw_run, shown_steps
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 DEFAULT_STEPS = 10_000
 MAX_STEPS = 200_000
+PLANAR_TOLERANCE = 1e-6  # of the search in two dimensions, as for a rate by default
 DECADES = 100  # that a run may shrink or grow: its squares must stay within floating point
 
 
@@ -66,7 +72,7 @@ class WorstCase:
     """
 
     certificate: Certificate
-    functions: dict[str, Oracle]  # by oracle name
+    functions: dict[str, Interpolant]  # by oracle name
     start: dict[str, Numbers]  # by state name
     steps: int
     _errors: Numbers | None = None  # of an orbit, by step and call
@@ -100,8 +106,9 @@ class WorstCase:
         """Under a relative error: what to add to the gradient at this step and call."""
         if self._errors is not None:
             return self._errors[step, call]
-        noisy = call in self.certificate.problem.noisy_calls
-        return noisy * float(getattr(self._witness, "error", 0)) * gradient
+        if call not in self.certificate.problem.noisy_calls:
+            return 0 * gradient
+        return float(getattr(self._witness, "error", 0)) * gradient
 
     def run(self, steps: int | None = None) -> Run:
         """Simulate the method from `start`, calling the functions at every step."""
@@ -124,7 +131,11 @@ class WorstCase:
 
     def plot(self, path: PathLike | None = None) -> "Figure":
         """The run on the objective's contours, and its distance. Saved if a path is given."""
-        return draw_worst_case(self, path)
+        run = self.run(min(self.steps, shown_steps(self.rho, self.period)))
+        member = self._witness.describe(self.certificate.problem)
+        return draw_run(
+            run.points[:, 0], run.distances, self.value, self._witness.rho, member, path
+        )
 
     def __repr__(self) -> str:
         rho = bound(self._witness.rho, upper=False)
@@ -152,10 +163,10 @@ def worst_case(
     if planar and isinstance(witness, Orbit) and len(witness.spirals) > 1:
         linear = slowest_linear(problem)
         low = 0 * witness.rho if linear is None else linear.rho
-        flat = slowest_orbit(problem, low, witness.rho, 1e-6, planar=True) or linear
+        flat = slowest_orbit(problem, low, witness.rho, PLANAR_TOLERANCE, planar=True) or linear
         if flat is None:
             raise InputError("no witness in two dimensions was found")
-        certificate = replace(certificate, witness=(witness := flat))
+        certificate, witness = replace(certificate, witness=flat), flat
     if not problem.system.calls:
         raise InputError("a linear system calls no function, so it has no worst one")
     if witness.rho > 10**DECADES:
@@ -209,11 +220,11 @@ def _of_orbit(certificate: Certificate, orbit: Orbit, steps: int) -> WorstCase:
     distinct = min(steps + 1, orbit.period or steps + 1)
     powers = np.exp((np.arange(steps + 1) % distinct)[:, None, None] * logs)
     values = abs(powers[:distinct, :, 0]) ** 2 * np.array(orbit.values, dtype=float)
-    functions: dict[str, Oracle] = {}
+    functions: dict[str, Interpolant] = {}
     for name, calls in calls_by_oracle(problem).items():
         size = 2 * len(planes)
         if orbit.is_idle(calls):
-            functions[name] = Linear(np.eye(size), np.zeros((size, size)))
+            functions[name] = LinearInterpolant(np.eye(size), np.zeros((size, size)))
         else:
             points, slopes = (_real(powers[:distinct] * M[calls]).reshape(-1, size) for M in (y, u))
             functions[name] = _through(problem, name, points, slopes, values[:, calls].ravel())
@@ -222,17 +233,19 @@ def _of_orbit(certificate: Certificate, orbit: Orbit, steps: int) -> WorstCase:
     return WorstCase(certificate, functions, start, steps, errors)
 
 
-def _through(problem: Problem, name: str, y: Numbers, u: Numbers, f: Numbers) -> Oracle:
+def _through(problem: Problem, name: str, y: Numbers, u: Numbers, f: Numbers) -> Interpolant:
     kind: Any = problem.assumptions[name]
     if kind.kind not in POINTWISE and (curvature := curvature_of(kind)) is not None:
         low, high = curvature
-        return Envelope(y, u, f, float(low), math.inf if high is None else float(high))
+        return MoreauInterpolant(y, u, f, float(low), math.inf if high is None else float(high))
     if kind.is_function:
-        return Bumps(y, u, float(kind.m), float(kind.L))
+        return SectorInterpolant(y, u, float(kind.m), float(kind.L))
     if y.shape[1] > 2 or problem.system.calls.count(name) > 1:
         raise InputError(f"only the points of {name} are known, and no formula: try planar")
     slope = complex(*u[0]) / complex(*y[0])
-    return Linear(np.eye(2), np.array([[slope.real, -slope.imag], [slope.imag, slope.real]]))
+    return LinearInterpolant(
+        np.eye(2), np.array([[slope.real, -slope.imag], [slope.imag, slope.real]])
+    )
 
 
 def _of_linear(certificate: Certificate, witness: LinearWitness, steps: int) -> WorstCase:
@@ -242,8 +255,10 @@ def _of_linear(certificate: Certificate, witness: LinearWitness, steps: int) -> 
     vector = vectors[:, abs(abs(eigenvalues) - float(witness.rho)).argmin()]
     state = (vector / vector[abs(vector).argmax()]).reshape(len(system.states), -1)
     scalar = state.shape[1] == 1
-    functions: dict[str, Oracle] = {
-        name: Linear(*(np.kron(as_array(M), np.eye(1 + scalar)) for M in (graph.Y, graph.U)))
+    functions: dict[str, Interpolant] = {
+        name: LinearInterpolant(
+            *(np.kron(as_array(M), np.eye(2 if scalar else 1)) for M in (graph.Y, graph.U))
+        )
         for name, graph in witness.oracles.items()
     }
     start = dict(zip(system.states, _real(state) if scalar else state.real, strict=True))

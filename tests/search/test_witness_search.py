@@ -140,3 +140,16 @@ def test_tight_never_loses(cli, arguments):
     plain, tight = (cli("rate", *arguments, "--json", *flag).json for flag in ((), ("--tight",)))
     assert plain["rho_lower"] <= tight["rho_lower"] <= tight["rho"]
     assert tight["floor"] <= plain["floor"] if plain["floor"] else tight["rho"] <= plain["rho"]
+
+
+@pytest.mark.parametrize("measure", ["value", "residual"])
+@pytest.mark.parametrize("method", [iqc.gradient(), iqc.nesterov(alpha=1, beta=0.5)])
+def test_tight_on_convex_functions(method, measure):
+    f = iqc.SmoothStronglyConvex(0, 1)
+    result = verified(iqc.certify(method, f, measure=measure, tight=True))
+    assert result.status == "undecided" and 1 - 1e-8 < result.rho_lower < 1
+
+
+def test_tight_closer_to_one_than_floats_resolve():
+    result = verified(iqc.certify(iqc.nesterov(), smooth(10**30), tight=True))
+    assert float(1 - result.certificate.witness.rho) == pytest.approx(1e-15, rel=1e-6, abs=0)

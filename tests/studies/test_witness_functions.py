@@ -5,7 +5,7 @@ import pytest
 from support import accelerated_proximal, smooth
 
 import iqc_certify as iqc
-from iqc_certify.studies.interpolants import Bumps, Envelope
+from iqc_certify.studies.interpolants import MoreauInterpolant, SectorInterpolant
 
 
 def momentum_rate(case, parameters, gamma, steps, grad=None):
@@ -57,7 +57,7 @@ def test_a_proximal_method_on_its_functions():
     result = iqc.certify(method, smooth(100), iqc.Convex(), tight=True)
     case = iqc.worst_case(result)
     f, g = case.functions["f"], case.functions["g"]
-    assert isinstance(g, Envelope)  # the worst case needs both functions
+    assert isinstance(g, MoreauInterpolant)  # the worst case needs both functions
     x, x_prev = case.start["x"], case.start["x_prev"]
     for _ in range(500):
         y = x + 0.82 * (x - x_prev)
@@ -99,7 +99,7 @@ def test_the_function_is_in_the_class(algorithm, kappa):
 
 def test_bumps_stay_in_the_sector():
     y, u = np.array([[1.0, 0], [0, 2]]), np.array([[3, 1.5], [-1, 8.0]])
-    f, rng = Bumps(y, u, 1, 5), np.random.default_rng(0)
+    f, rng = SectorInterpolant(y, u, 1, 5), np.random.default_rng(0)
     assert np.array_equal([f.grad(x) for x in y], u)
     for x in y.repeat(300, axis=0) + rng.normal(size=(600, 2)) * 0.2:
         assert (5 * x - f.grad(x)) @ (f.grad(x) - x) >= 0

@@ -35,7 +35,7 @@ from iqc_certify.core.witnesses.components import (
     require_partition,
     table_signals,
 )
-from iqc_certify.core.witnesses.stability import MAX_RANDOM_STATES, Loop, Signals
+from iqc_certify.core.witnesses.stability import BITS, MAX_RANDOM_STATES, Loop, Signals
 from iqc_certify.core.witnesses.witness import Witness
 
 MAX_DIMENSION = 4
@@ -117,7 +117,7 @@ class LinearWitness(Witness, kind="linear-oracles"):
             return self.loop(problem).is_no_faster_than(self.rho)
         if self.rho <= 1 <= self.step_rho(problem):
             return True
-        with working_precision(256):
+        with working_precision(BITS):
             return self.epoch_mean_square(problem) >= arb(self.rho**2)
 
     def step_rho(self, problem: Problem) -> fmpq:
@@ -208,7 +208,11 @@ def require_members(problem: Problem, oracles: dict[str, Graph], error: fmpq) ->
     for name, graph, kind in members:
         if not graph.belongs_to(kind):
             raise InvalidCertificate(f"the witness's {name} is not {kind.describe()}")
-    for call, name in enumerate(problem.system.calls if isinstance(problem.system, System) else ()):
+    if abs(error) > (problem.noise.delta if isinstance(problem.noise, RelativeError) else 0):
+        raise InvalidCertificate("the witness's error is larger than the problem allows")
+    if not isinstance(problem.system, System):
+        return
+    for call, name in enumerate(problem.system.calls):
         graph, step = oracles[name], -problem.system.D[call, call]
         bounded = not step or is_semidefinite(inner(graph.Y, graph.Y + step * graph.U))
         if problem.assumptions[name].is_function and not bounded:
@@ -218,8 +222,6 @@ def require_members(problem: Problem, oracles: dict[str, Graph], error: fmpq) ->
             facts = problem.noise.facts(Point(graph.Y, graph.U, 0 * graph.U), no_error)
             if not all(is_semidefinite(form) for _, form, _ in facts):
                 raise InvalidCertificate(f"no noise of this kind goes with the witness's {name}")
-    if abs(error) > (problem.noise.delta if isinstance(problem.noise, RelativeError) else 0):
-        raise InvalidCertificate("the witness's error is larger than the problem allows")
 
 
 def closed_loop(
@@ -320,7 +322,11 @@ def _repeated(M: fmpq_mat, size: int) -> fmpq_mat:
     if size == 1:
         return M
     flat = [
-        a * (i == j) for line in M.tolist() for i in range(size) for a in line for j in range(size)
+        a if i == j else 0
+        for line in M.tolist()
+        for i in range(size)
+        for a in line
+        for j in range(size)
     ]
     return fmpq_mat(M.nrows() * size, M.ncols() * size, flat)
 

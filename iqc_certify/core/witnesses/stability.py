@@ -12,6 +12,8 @@ from iqc_certify.core.precision import working_precision
 
 MAX_RANDOM_STATES = 30  # the mean-square test solves a system of size states^2/2
 MAX_EXACT_SOLVE = 60  # equations; beyond this an approximate solution is checked instead
+MAX_EXACT_DEGREE = 12  # beyond this exact numbers grow huge, and enclosures nearly always decide
+BITS = 256  # of enclosures and approximations: twice the digits of the longest rate found
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ class Loop:
         # If the rate were below rho, then for each Q >= 0, rho^2 P - step(P) = Q would have one
         # solution, a sum of semidefinite terms.
         if len(self.positions) > MAX_EXACT_SOLVE:
-            P = self.approximate_solution(rho**2, 192)
+            P = self.approximate_solution(rho**2, BITS)
             return (
                 P is not None
                 and is_semidefinite(rho**2 * P - self.applied(P))
@@ -133,8 +135,8 @@ def root_moduli(polynomial: fmpq_poly) -> list[arb]:
 
 def _has_root_outside(polynomial: fmpq_poly, radius: fmpq) -> bool:
     """Whether some root has modulus at least `radius`."""
-    if polynomial.degree() > 12:  # exact numbers would grow huge; enclosures nearly always decide
-        with working_precision(256):
+    if polynomial.degree() > MAX_EXACT_DEGREE:
+        with working_precision(BITS):
             moduli = root_moduli(polynomial)
             if any(modulus >= arb(radius) for modulus in moduli):
                 return True

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from iqc_certify.core.witnesses.orbit import MAX_SPIRALS
-from iqc_certify.search.lower.margins import (
+from iqc_certify.search.lower.orbit_margins import (
     LEAST_MARGIN,
     NEVER,
     Margins,

@@ -12,12 +12,15 @@ from iqc_certify.base.errors import InvalidCertificate
 from iqc_certify.core.exact import binary, magnitude, round_significant
 from iqc_certify.core.problem import Problem
 from iqc_certify.core.witnesses.orbit import Orbit, can_interpolate, has_zero, obstacle
-from iqc_certify.search.lower.margins import Margins, Mixture
 from iqc_certify.search.lower.mixtures import MixtureSearch
+from iqc_certify.search.lower.orbit_margins import Margins, Mixture
 from iqc_certify.search.lower.spirals import regular_cycle, single_spiral
 
 MIXED_PERIODS = (12, 20, 42)  # with their divisors, every period up to 7
 SLOW_TURNS = 2  # in units of 1 - rho
+NEAR_ONE, ONLY_SLOW_TURNS = 1e-3, 1e-4  # |1 - rho| below which slow turns come first, and alone
+UNRESOLVED = 1e-13  # |1 - rho| below which a spiral's turn is lost in 15 decimals
+MAX_BISECTIONS = 60  # more than a float has bits
 WIDTH_SHARE = 1e-3  # the search stops within this share of the bracket's remaining width
 
 
@@ -93,27 +96,29 @@ def slowest_orbit(
     return best
 
 
-Search = Callable[[Margins], Mixture | None]
+SpiralSearch = Callable[[Margins], Mixture | None]
 
 
-def _searches(margins: Margins, distance: float, planar: bool) -> Iterator[Search]:
+def _searches(margins: Margins, distance: float, planar: bool) -> Iterator[SpiralSearch]:
     if margins.calls == 1:
         yield single_spiral
     if not planar:
         # Close to 1, a fast spiral winds so often that it needs a great many rows.
-        if 0 < abs(distance) < 1e-3:
+        if 0 < abs(distance) < NEAR_ONE:
             yield MixtureSearch(SLOW_TURNS * abs(distance))
-        if not 0 < abs(distance) < 1e-4:
+        if not 0 < abs(distance) < ONLY_SLOW_TURNS:
             yield MixtureSearch()
 
 
 def _climb(
-    margins: Margins, search: Search, reached: float, top: float, tol: float
+    margins: Margins, search: SpiralSearch, reached: float, top: float, tol: float
 ) -> list[tuple[Margins, Mixture]]:
     """Bisect on 1 - rho, from `reached` down towards `top`. Returns each success, the best last."""
     found, failed = [], top
-    for count in range(60):
-        size = max(min(abs(reached), 1 - reached), abs(top) * (top < 1 / 2), 1e-6 * (reached - top))
+    for count in range(MAX_BISECTIONS):
+        size = max(
+            min(abs(reached), 1 - reached), abs(top) if top < 1 / 2 else 0, 1e-6 * (reached - top)
+        )
         step = max(tol * size / 4, WIDTH_SHARE * (reached - top))
         if reached - failed <= (2 if count else 4) * step:
             break
@@ -122,7 +127,8 @@ def _climb(
         digits = 2 + magnitude(binary(trial)) - math.floor(math.log10(tol * size))
         distance = round_significant(binary(trial), max(digits, 1)) or binary(step / 2)
         at = margins.at(1 - distance)
-        if (mixture := search(at)) is not None:
+        mixture = search(at) if abs(float(distance)) > UNRESOLVED else None
+        if mixture is not None:
             found.append((at, mixture))
             reached = float(distance)
         elif count:

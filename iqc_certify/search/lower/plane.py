@@ -24,9 +24,9 @@ from iqc_certify.search.lower.slopes import Gram, corners, graph_of, member_near
 
 MAX_SIZE = 24  # states and calls
 COARSE, SPACING = np.linspace(-4, 4, 13, retstep=True)  # of w, where t = exp(sinh w)
-MAX_SAMPLES = 1100
-RESOLUTION = 1e-4
-NEAR_END = 3.5
+MAX_SAMPLES = 1100  # spectral radii in the first batch, which takes a few milliseconds
+MAX_ZOOMS, RESOLUTION = 30, 1e-4  # in w; a smooth peak's height is then good to eight digits
+NEAR_END, PAST_END = 3.5, 4.3  # of w: t is then about 1e7, and 1e16
 AT_END = fmpq(1, 10**11)  # a smaller t stands for zero
 
 
@@ -70,7 +70,7 @@ class Turn:
     moves: bool
 
     def _entries(self, t: Any, number: Any) -> list[Any]:
-        t = t * int(self.moves)
+        t = t if self.moves else 0 * t
         pairs = [(0, 1) if h is None else (1, number(h)) for h in (self.along, self.across)]
         return [
             e for a, b in zip(*pairs, strict=True) for e in (a + 0 * t, -b * t, a * t, b + 0 * t)
@@ -179,14 +179,16 @@ def _index_grid(sizes: tuple[int, ...]) -> Any:
 def _peaks(radii: Array, samples: list[list[tuple[Curve, float]]]) -> list[int]:
     """The samples that are above their neighbours along each curve, highest first."""
     sizes, peak = tuple(map(len, samples)), np.ones(len(radii), dtype=bool)
-    for axis, own in enumerate(samples) if len(radii) == prod(sizes) else ():
+    order = np.argsort(-radii)
+    if len(radii) < prod(sizes):  # a selection, with no neighbours
+        return list(order)
+    for axis, own in enumerate(samples):
         line = np.moveaxis(radii.reshape(sizes), axis, -1)
         joined = np.array([a[0] is b[0] for a, b in pairwise(own)], dtype=bool)
         rises, highest = np.diff(line) > 0, np.ones(line.shape, dtype=bool)
         highest[..., 1:] &= rises | ~joined
         highest[..., :-1] &= ~rises | ~joined
         peak &= np.moveaxis(highest, -1, axis).ravel()
-    order = np.argsort(-radii)
     return list(order[peak[order]])
 
 
@@ -199,8 +201,8 @@ def _zoomed(loop: "_FloatLoop", curves: Sequence[Curve], w: Any, bar: float) -> 
     sizes = tuple(count if curve.moves else 1 for curve in curves)
     offsets = (2 * _index_grid(sizes) - np.array(sizes)[:, None] + 1) / (count - 1)
     w, width, radius = np.array(w), float(SPACING), 0.0
-    for _ in range(30):
-        grid = np.clip(w[:, None] + width * offsets, -4.3, 4.3)
+    for _ in range(MAX_ZOOMS):
+        grid = np.clip(w[:, None] + width * offsets, -PAST_END, PAST_END)
         t = np.exp(np.sinh(grid))
         radii = loop.radii([curve.floats(own) for curve, own in zip(curves, t, strict=True)])
         best = int(radii.argmax())
@@ -220,7 +222,7 @@ class _FloatLoop:
     def __init__(self, problem: Problem, turns: bool) -> None:
         system = problem.system
         (mode,) = system.modes
-        self.step, self.size = step_size(system), 1 + turns
+        self.step, self.size = step_size(system), 2 if turns else 1
         self.A, self.B, self.C, self.D = (
             np.kron(as_array(M), np.eye(self.size)) for M in (mode.A, mode.B, system.C, system.D)
         )

@@ -13,7 +13,7 @@ from iqc_certify.sdp.pencil import as_array
 Numbers = NDArray[Any]
 
 
-class Response:
+class FrequencyResponse:
     """G(z) = C (zI - A)^-1 B + D, for oracle values in units of `unit`: about 1/(step size).
 
     It covers the calls at these `places`; the others return zero.

@@ -5,8 +5,9 @@ import math
 import numpy as np
 from flint import fmpq
 
-from iqc_certify.search.lower.margins import (
+from iqc_certify.search.lower.orbit_margins import (
     NEVER,
+    ZOOMS,
     Margins,
     Mixture,
     lowest_dips,
@@ -14,6 +15,7 @@ from iqc_certify.search.lower.margins import (
 )
 from iqc_certify.search.lower.response import Numbers
 
+MAX_ROUNDS = 8  # each adds the lags at which the last spiral failed; two or three are usual
 # Every polygon and star of a short period, and then polygons of ever longer periods.
 _STARS = [(n, K) for K in range(3, 17) for n in range(1, (K + 1) // 2) if math.gcd(n, K) == 1]
 _LONG = sorted({round(17 * 1.2**power) for power in range(80)})
@@ -33,28 +35,32 @@ def regular_cycle(margins: Margins) -> tuple[Margins, Mixture] | None:
         # by 1 - cos t. Neighbours have the least.
         corners = -across.real - abs(across.imag) / np.tan(np.pi / _PERIODS)
         least = np.minimum(least, corners if pair.related else alone.real)
-    for i in np.flatnonzero(least > margins.least)[:1]:
-        y, u = points[i, 0, :, 0]
-        value = np.array([(y.conjugate() * u).real / 2])
-        mixture = Mixture(turns[i : i + 1], _inputs(margins, u), value, least[i])
-        return margins.at(fmpq(1), int(_PERIODS[i])), mixture
-    return None
+    (cycles,) = np.nonzero(least > margins.least)
+    if not len(cycles):
+        return None
+    i = cycles[0]
+    y, u = points[i, 0, :, 0]
+    value = np.array([(y.conjugate() * u).real / 2])
+    mixture = Mixture(turns[i : i + 1], _inputs(margins, u), value, least[i])
+    return margins.at(fmpq(1), int(_PERIODS[i])), mixture
 
 
 def single_spiral(margins: Margins) -> Mixture | None:
     """A spiral whose margin is positive, if one is found."""
     grid = margins.grid()
     lags = np.unique([*range(1, 9), *np.geomspace(1, 8 / abs(margins.log) + 1, 24).round(), NEVER])
-    for _ in range(8):
+    for _ in range(MAX_ROUNDS):
         turns = grid
-        for zooms_left in (3, 2, 1, 0):
+        for zooms_left in reversed(range(ZOOMS)):
             points = _unit_points(margins, turns)
             least, values = _best_margins(margins, turns, points, lags)
             peaks = lowest_dips(-least, 2)
+            if not len(peaks):  # no margin is a number
+                return None
             if zooms_left:
                 turns = np.unique(np.linspace(*neighbours(turns, peaks), 25).round(15))
         best = peaks[:1]
-        if not (len(best) and least[best[0]] > margins.least):
+        if not least[best[0]] > margins.least:
             return None
         u = points[best[0], 0, 1, 0]
         mixture = Mixture(turns[best], _inputs(margins, u), values[best], least[best[0]])

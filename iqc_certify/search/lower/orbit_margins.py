@@ -1,4 +1,4 @@
-"""The inequalities between the points of an orbit, in floats. `proof/orbit.py` has the notation.
+"""The inequalities between the points of an orbit, in floats. `Orbit` has the notation.
 
 A row is one inequality between two points that lie a given number of steps, the lag, apart. Its
 margin is linear in the squared sizes of the spirals and in the function values.
@@ -18,17 +18,18 @@ from iqc_certify.core.noise import RelativeError
 from iqc_certify.core.problem import Problem
 from iqc_certify.core.witnesses.orbit import PAIR, Orbit, Spiral
 from iqc_certify.sdp.pencil import as_array
-from iqc_certify.search.lower.response import Numbers, Response
+from iqc_certify.search.lower.response import FrequencyResponse, Numbers
 
 LEAST_MARGIN = 1e-9
 MAX_SCANNED = 20_000  # lags at which a mixture is tested
 MAX_WINDINGS = 10_000  # while a spiral shrinks by the factor e; the checker follows each one
+ZOOMS = 4  # ever finer grids, each around the best points of the last
 NEVER = 2.0**200  # the lag of the solution
 
 Rows = set[tuple[int, float]]  # the index of a pair, and a lag
 
 
-class Pair(NamedTuple):
+class CallPair(NamedTuple):
     """An inequality Q between call `first` at step 0, and call `second` some steps inward."""
 
     Q: Numbers  # on (y, u) of each point, and then on their function values
@@ -37,7 +38,7 @@ class Pair(NamedTuple):
     related: bool  # if not, the second point can only be the solution
 
     def among(self, lags: Numbers) -> Numbers:
-        return lags[lags >= (self.first == self.second)] if self.related else lags[:0]
+        return lags[lags >= int(self.first == self.second)] if self.related else lags[:0]
 
 
 class Mixture(NamedTuple):
@@ -60,8 +61,8 @@ class Margins:
     def __init__(self, problem: Problem, active: list[str]) -> None:
         names, noise = problem.system.calls, problem.noise
         places = [i for i, name in enumerate(names) if name in active]
-        self.response, self.calls = Response(problem.system, places), len(places)
-        self.pairs: list[Pair] = []
+        self.response, self.calls = FrequencyResponse(problem.system, places), len(places)
+        self.pairs: list[CallPair] = []
         for oracle in active:
             calls = [i for i, place in enumerate(places) if names[place] == oracle]
             for inequality in problem.assumptions[oracle].inequalities():
@@ -70,15 +71,15 @@ class Margins:
         noisy = problem.noisy_calls if self.delta else []
         self.noisy = [i for i, place in enumerate(places) if place in noisy]
 
-    def _pairs_of(self, inequality: Inequality, calls: list[int]) -> list[Pair]:
+    def _pairs_of(self, inequality: Inequality, calls: list[int]) -> list[CallPair]:
         form, unit = inequality.form(*PAIR), self.response.unit
         size = float(abs(form[4, 4]) or abs(form[0, 1]) or 1)
         units = float(unit) ** np.array([-0.5, 0.5, -0.5, 0.5, 0, 0])
         Q, swap = as_array(form) * np.outer(units, units / size), [2, 3, 0, 1, 5, 4]
         if inequality.pairs == "solution":
-            return [Pair(Q, i, i, False) for i in calls]
+            return [CallPair(Q, i, i, False) for i in calls]
         forms = [Q, Q[swap][:, swap]] if inequality.pairs == "ordered" else [Q]
-        return [Pair(Q, i, j, True) for Q, i, j in product(forms, calls, calls)]
+        return [CallPair(Q, i, j, True) for Q, i, j in product(forms, calls, calls)]
 
     def at(self, rho: fmpq, period: int = 0) -> Self:
         """A cycle, with rho = 1, needs a period."""
@@ -113,7 +114,7 @@ class Margins:
         """For each spiral and call, (y, u) as a column."""
         return self.signals(turns) @ inputs[:, None, :, None]
 
-    def forms(self, pair: Pair, signals: Numbers) -> tuple[Numbers, Numbers, Numbers]:
+    def forms(self, pair: CallPair, signals: Numbers) -> tuple[Numbers, Numbers, Numbers]:
         """The forms on the inputs: of the first point alone, the second alone, and across."""
         p, q, Q = signals[:, pair.first], signals[:, pair.second], pair.Q
         parts = (p, Q[:2, :2], p), (q, Q[2:4, 2:4], q), (p, 2 * Q[:2, 2:4], q)
@@ -126,13 +127,17 @@ class Margins:
         `lags` is a column, or has a column for each turn.
         """
         inward, finite = -1 if self.log > 0 else 1, lags < NEVER
-        k = lags * finite
-        decay = finite * np.exp(-abs(self.log) * k)
+        k = np.where(finite, lags, 0)
+        decay = np.where(finite, np.exp(-abs(self.log) * k), 0)
         size = -np.expm1(-2 * abs(self.log) * lags)
-        return decay**2, decay * np.exp(2j * np.pi * inward * k * turns), size + (size == 0)
+        return (
+            decay**2,
+            decay * np.exp(2j * np.pi * inward * k * turns),
+            np.where(size == 0, 1, size),
+        )
 
     def entries(
-        self, pair: Pair, lags: Numbers, turns: Numbers, points: Numbers
+        self, pair: CallPair, lags: Numbers, turns: Numbers, points: Numbers
     ) -> tuple[Numbers, Numbers]:
         """The rows of one pair: their entries for each spiral, and for each function value."""
         first, second, across = (form[:, 0, 0] for form in self.forms(pair, points))
@@ -154,12 +159,14 @@ class Margins:
         points, least, violated = self.points(turns, inputs), claimed, set()
         for index, pair in enumerate(self.pairs):
             lags = pair.among(wanted)
-            for zoom in range(4 if len(lags) else 0):
+            if not len(lags):
+                continue
+            for zooms_left in reversed(range(ZOOMS)):
                 of_spirals, of_values = self.entries(pair, lags[:, None], turns, points)
                 margins = of_spirals.sum(axis=1) + of_values @ values
                 dips = lowest_dips(margins, 4 + 2 * len(turns))
                 before, after = neighbours(lags, dips)
-                if zoom == 3 or (after - before).max() <= 2:
+                if not zooms_left or (after - before).max() <= 2:
                     least = min(least, float(margins.min()))
                     violated |= {(index, k) for k in lags[dips[margins[dips] < claimed]].tolist()}
                     break
