@@ -72,8 +72,8 @@ class Format:
                 row = tuple(map(_cell, self.plan.columns, self.is_text, values))
             except (ValueError, TypeError, OverflowError):
                 raise edited from None
-            if checksum["cells"] != _digest(number, row):
-                raise edited
+            if checksum["cells"] != _digest(number, row):  # which covers their order too
+                raise edited if tuple(record) == self.columns else InputError(OTHER_COLUMNS)
             if not 0 <= number < self.plan.size:
                 raise InputError(DIFFERENT)
             entries[number] = Entry(row, checksum["question"] or "")
