@@ -8,6 +8,7 @@ from typing import Any, Literal, overload
 
 from iqc_certify.base.errors import InputError, excerpt, unknown_name
 from iqc_certify.core.exact import rational
+from iqc_certify.methods.nudges import is_float32
 from iqc_certify.methods.source import Matrices, Source
 from iqc_certify.methods.text_equations import TextEquations
 from iqc_certify.methods.tracing import Equations
@@ -99,7 +100,8 @@ class Algorithm:
             if name not in self.parameter_names:
                 raise unknown_name(f"parameter of {self.name}", name, self.parameter_names)
             if (value := switch_as_number(name, value)) is not None:
-                bound.given[name] = value if isinstance(value, str) else rational(value, name)
+                as_given = isinstance(value, str) or is_float32(value)  # which says how precise
+                bound.given[name] = value if as_given else rational(value, name)
         return bound
 
     def __repr__(self) -> str:

@@ -63,6 +63,7 @@ class Arithmetic:
 
     matrix: ClassVar[Any] = fmpq_mat
     rounds: ClassVar[bool] = True  # if not, a problem is posed exactly as stated, with no repairs
+    repair_slack: ClassVar[int] = 1  # how many times a rounding error a repair may be
 
     def __init__(self) -> None:
         self.functions: dict[str, Callable[..., Any]] = {
@@ -77,6 +78,10 @@ class Arithmetic:
     def number(self, value: Any, name: str) -> Scalar:
         """The value of an input."""
         return rational(value, name)
+
+    def entries(self, values: list[Scalar]) -> list[Scalar]:
+        """The entries of a linear system, once each has been read."""
+        return values
 
     def irrational(self, approximation: fmpq) -> fmpq:
         """What stands for a value that we had to round."""

@@ -8,6 +8,19 @@ import math
 import sys
 from typing import Any
 
+TYPED_SINGLE_DIGITS = 5
+
+
+def decimals(array: Any) -> Any:
+    """The entries as text. A float32 that nobody typed is in full, which shows what it is."""
+    import numpy as np
+
+    if array.dtype != np.float32:
+        return array.astype(str).tolist()
+    short = np.char.mod(f"%.{TYPED_SINGLE_DIGITS}g", array)
+    full = array.astype(float).astype(str)
+    return np.where(short.astype(np.float32) == array, short, full).tolist()
+
 
 def entries(path: str, variable: str, name: str, limit: int) -> Any:
     """Of the variable asked for; else of the only one; else of the one called `name`."""
@@ -30,7 +43,7 @@ def entries(path: str, variable: str, name: str, limit: int) -> Any:
     if array.dtype.kind not in "iuf" or array.ndim > 3:
         raise ValueError(f"{variable} is not a matrix of real numbers")
     stacked = array.transpose(2, 0, 1) if array.ndim == 3 else array  # MATLAB stacks along the last
-    return stacked.astype(str).tolist()
+    return decimals(stacked)
 
 
 if __name__ == "__main__":

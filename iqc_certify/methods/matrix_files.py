@@ -76,7 +76,7 @@ def _npy_entries(path: str) -> Any:
     _require_small(path, math.prod(max(size, 1) for size in array.shape))
     if array.dtype.kind not in "iuf" or array.ndim > 3:
         raise InputError(f"{path} must hold a matrix of real numbers")
-    return array.astype(str).tolist()  # the shortest decimals, in the array's own precision
+    return mat_reader.decimals(array)
 
 
 def _mat_entries(path: str, variable: str, name: str) -> Any:

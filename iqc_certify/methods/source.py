@@ -116,6 +116,8 @@ class Matrices(Source):
     def draft(self, scope: Scope, make: Maker = fmpq_mat) -> Draft:
         def matrix(rows: list[list[Any]], name: str) -> Matrix:
             flat = [scope.evaluate(cell, f"an entry of {name}") for line in rows for cell in line]
+            if not self.calls:
+                flat = scope.arithmetic.entries(flat)
             return make(len(rows), len(rows[0]) if rows else len(self.states), flat)
 
         A, B = tuple(matrix(M, "A") for M in self.A), tuple(matrix(M, "B") for M in self.B)

@@ -15,6 +15,7 @@ from iqc_certify.core.inputs import nested_rows
 from iqc_certify.core.system import MAX_STATES
 
 ROUNDING = 2e-15  # the relative error that a few products and sums leave in a coefficient
+TYPED_BITS = 37  # a ratio of coefficients with up to 11 digits
 STABLE = 1 - 1e-6  # rounding moves a double root by 1e-8, so a larger one may be on the circle
 
 
@@ -101,4 +102,10 @@ def _observable_form(top: fmpq_poly, bottom: fmpq_poly) -> tuple[Any, Any, Any, 
     a, b = ([p[size - i] / bottom[size] for i in range(size + 1)] for p in (bottom, top))
     A = [[-a[i + 1], *(int(j == i + 1) for j in range(1, size))] for i in range(size)]
     B = [[b[i + 1] - b[0] * a[i + 1]] for i in range(size)]
-    return A, B, [[1] + [0] * (size - 1)], [[b[0]]]
+    A, B, D = ([list(map(_as_precise, line)) for line in M] for M in (A, B, [[b[0]]]))
+    return A, B, [[1] + [0] * (size - 1)], D
+
+
+def _as_precise(entry: Any) -> Any:
+    """A long fraction comes from rounded coefficients. As a float it is known to be rounded."""
+    return float(entry) if rational(entry).height_bits() > TYPED_BITS else entry

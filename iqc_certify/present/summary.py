@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 VERDICTS = {
     "proved": "it holds",
-    "marginal": "it is this LMI's best rate, to within the tolerance",
+    "marginal": "it is this LMI's best rate, to within the tolerance or an input's rounding",
     "refuted": "the witness is slower",
     "not-proved": "this LMI does not reach it, and no witness is slower",
 }
@@ -37,7 +37,15 @@ def bracket_width(claim: Claim | None) -> fmpq | None:
     return (rho[1] - claim.certificate.witness.rho) / min(abs(1 - end) for end in rho)
 
 
+HANGS_ON_ROUNDING = (
+    "the rate is so close to 1 that the verdict hangs on how an input was rounded; give exact "
+    'values, such as "1/3"'
+)
+
+
 def message(result: "Result") -> str:
+    if result.hangs_on_rounding == "status":
+        return HANGS_ON_ROUNDING
     witness = None if result.certificate is None else result.certificate.witness
     if result.status == "converges":
         if witness is None and result.problem.assumptions:

@@ -15,6 +15,7 @@ from iqc_certify.core.witnesses.witness import Witness
 from iqc_certify.methods.algorithm import Algorithm
 from iqc_certify.search.lower.linear import slowest_linear
 from iqc_certify.search.result import Result
+from iqc_certify.search.robustness import robust
 from iqc_certify.search.tight import tightened, with_divergence
 from iqc_certify.search.upper.selection import Best, best_of, epoch_rho2, lmi_searches
 from iqc_certify.spec.options import OPTIONS_HELP, Options
@@ -42,6 +43,12 @@ certify.__doc__ = f"{cleandoc(certify.__doc__ or '')}\n\n{OPTIONS_HELP}"
 
 def solve(posed: Posed, guess: float | None = None) -> Result:
     """The guess estimates the best gap, as `Result.boundary` of a nearby problem does."""
+    return robust(search_as_posed(posed, guess), posed, search_as_posed)
+
+
+def search_as_posed(posed: Posed, guess: float | None = None) -> Result:
+    """As `solve`, but with every rounded input taken for exact."""
+    posed = replace(posed, again=None)  # so a result pickles, even if its method does not
     problem, options = posed.problem, posed.options
     if (
         problem.is_random

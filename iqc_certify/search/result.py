@@ -4,7 +4,7 @@ import math
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from flint import arb, fmpq, fmpq_mat
@@ -49,6 +49,7 @@ class Result:
     boundary: float  # the search's estimate of the LMI's best gap: not a bound. NaN if it has none
     at_rho2: fmpq | None = None
     tight: bool = False
+    hangs_on_rounding: Literal["status", "verdict"] | None = None  # which is then withheld
 
     @property
     def problem(self) -> Problem:
@@ -132,6 +133,8 @@ class Result:
         asked, rho2 = self.at_rho2, self.exact_rho2
         if asked is None:
             return None
+        if self.hangs_on_rounding == "verdict":
+            return "marginal"
         if rho2 is not None and rho2 <= asked:
             return "proved"
         if self.claim is not None and (self.claim.rho2_lower or 0) > asked:

@@ -198,7 +198,7 @@ def _typed(value: Any) -> Any:
     value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, list | tuple):
         return [_typed(item) for item in value]
-    return None if value is None else str(value)
+    return value if isinstance(value, fmpq | None) else str(value)
 
 
 def _parts(table: Table) -> list[Any]:

@@ -1,6 +1,6 @@
 """From an algorithm and assumptions to the exact problem that a certificate is about."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,7 +15,7 @@ from iqc_certify.core.noise import AnchoredSampling, Noise, Sampling
 from iqc_certify.core.problem import Problem
 from iqc_certify.core.system import Dynamics, System
 from iqc_certify.methods.algorithm import Algorithm
-from iqc_certify.methods.expressions import Scope
+from iqc_certify.methods.expressions import Arithmetic, Scope
 from iqc_certify.spec.classes import (
     Assumed,
     classes_of,
@@ -31,7 +31,7 @@ from iqc_certify.spec.repair import (
     without_redundant_states,
     without_repeated_calls,
 )
-from iqc_certify.spec.rounding import normalized, with_exact_fixed_point
+from iqc_certify.spec.rounding import Repairs
 
 MAX_WORK = 150_000
 LARGEST = fmpq(10) ** 60  # the search works in floats, which must hold products of the inputs
@@ -50,6 +50,9 @@ class Posed:
     reference_label: str = "closed form"
     notes: tuple[str, ...] = ()
     period: int = 1  # the number of the method's steps in one step of the problem
+    repair: fmpq = fmpq(0)  # the largest change to an entry, relative to its row
+    # The same question with its numbers read by another arithmetic. A result does not keep it.
+    again: Callable[[Arithmetic], "Posed"] | None = field(default=None, compare=False, repr=False)
 
 
 def with_finite_sum(
@@ -102,7 +105,8 @@ def pose_in_scope(
                 f"the default {default}: rename the parameter, or drop its default"
             )
     measure = options.measure
-    system = _system(algorithm, scope, noise is not None or algorithm.samples, notes)
+    repairs = Repairs(scope, lambda other: algorithm.source.draft(other).fields, notes)
+    system = _system(algorithm, scope, noise is not None or algorithm.samples, repairs)
     sampled = assumptions[algorithm.sampled] if algorithm.samples else None
     others = {k: kind for k, kind in assumptions.items() if isinstance(kind, Assumption)}
     if isinstance(sampled, FiniteSum):
@@ -133,9 +137,8 @@ def pose_in_scope(
         if noise is None:
             reference = _reference(algorithm, assumptions, scope)
     label, period = algorithm.traits.closed_form_label, algorithm.source.period
-    return Posed(
-        problem, algorithm.name, parameters, options, scope, reference, label, tuple(notes), period
-    )
+    shown_with = (reference, label, tuple(notes), period)
+    return Posed(problem, algorithm.name, parameters, options, scope, *shown_with, repairs.size)
 
 
 def require_in_range(values: Mapping[str, Any]) -> None:
@@ -155,7 +158,7 @@ def _usual_measure(
     return algorithm.traits.measure
 
 
-def _system(algorithm: Algorithm, scope: Scope, noisy: bool, notes: list[str]) -> Dynamics:
+def _system(algorithm: Algorithm, scope: Scope, noisy: bool, repairs: Repairs) -> Dynamics:
     cls, fields = algorithm.source.draft(scope, scope.arithmetic.matrix)
     if algorithm.traits.ridge:
         fields["ridge"] = scope["m"]
@@ -165,13 +168,13 @@ def _system(algorithm: Algorithm, scope: Scope, noisy: bool, notes: list[str]) -
         return cls(**fields)
     _require_short_numbers(fields)
     if cls is JumpSystem:
-        fields["probabilities"] = normalized(fields["probabilities"], notes)
-        return with_exact_fixed_point(JumpSystem(**fields), notes)
-    system = with_exact_fixed_point(System(**fields), notes)
+        fields["probabilities"] = repairs.normalized(fields["probabilities"])
+        return repairs.with_exact_fixed_point(JumpSystem(**fields))
+    system = repairs.with_exact_fixed_point(System(**fields))
     assert isinstance(system, System)
     if not noisy:  # each call has an error of its own
-        system = without_repeated_calls(system, notes)
-    return without_redundant_states(system, notes)
+        system = without_repeated_calls(system, repairs.notes)
+    return without_redundant_states(system, repairs.notes)
 
 
 def _require_short_numbers(fields: Mapping[str, Any]) -> None:

@@ -1,14 +1,18 @@
 """Repairs of inputs that miss an exact identity by a rounding error. Each comes with a note."""
 
-from dataclasses import replace
+import operator
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from functools import cached_property
+from typing import Any
 
 from flint import fmpq, fmpq_mat
 
 from iqc_certify.base.errors import InputError
 from iqc_certify.core.exact import (
     beside,
-    binary,
     echelon,
     identity,
     round_significant,
@@ -18,35 +22,118 @@ from iqc_certify.core.exact import (
 )
 from iqc_certify.core.jumps import JumpSystem
 from iqc_certify.core.system import System
+from iqc_certify.core.text import significant
+from iqc_certify.methods.expressions import Scope
+from iqc_certify.methods.nudges import nudged_pairs
 
-ROUNDING = 1e-14  # the largest relative error that is put down to floating point
-
-
-def normalized(probabilities: tuple[fmpq, ...], notes: list[str]) -> tuple[fmpq, ...]:
-    """Probabilities typed as floats, such as three times 1/3, scaled to add up to 1."""
-    total = sum(probabilities, start=fmpq(0))
-    if total == 1 or abs(total - 1) > binary(ROUNDING) * len(probabilities):
-        return probabilities
-    notes.append("The probabilities were scaled by a rounding error, to add up to exactly 1.")
-    return tuple(p / total for p in probabilities)
+Fields = Mapping[str, Any]  # A, B, C, D and perhaps the probabilities, by name
+# A fixed point is tried as fractions with denominators up to these, and then as it comes.
+DENOMINATORS = (10**3, 10**6, None)
 
 
-def with_exact_fixed_point(system: System | JumpSystem, notes: list[str]) -> System | JumpSystem:
-    """A system that misses its fixed point by rounding errors, moved to the nearest exact one."""
-    if not system.calls:
+@dataclass
+class Repairs:
+    """An entry may move as far, relative to its row, as nudges of the rounded inputs move it.
+
+    So one that was typed or computed exactly never moves.
+    """
+
+    scope: Scope
+    fields_in: Callable[[Scope], Fields]
+    notes: list[str]
+    size: fmpq = field(default_factory=fmpq)  # the largest change so far, relative to its row
+
+    @cached_property
+    def _nudged(self) -> list[tuple[Fields, fmpq]]:
+        """The system with nudged inputs, and the largest nudge."""
+        found = []
+        for arithmetic in (one for pair in nudged_pairs() for one in pair):
+            with suppress(InputError):
+                fields = self.fields_in(Scope(self.scope.definitions, arithmetic))
+                found.append((fields, arithmetic.largest))
+        return found
+
+    def _leeway(self, entries: list[fmpq], read: Callable[[Fields], list[fmpq]]) -> list[fmpq]:
+        """How far each entry may be from what was meant, relative to itself."""
+        leeway = [fmpq(0)] * len(entries)
+        for fields, largest in self._nudged:
+            nudged = read(fields)
+            if len(nudged) != len(entries):  # the update took another branch
+                continue
+            for j, (entry, other) in enumerate(zip(entries, nudged, strict=True)):
+                if entry and other != entry:
+                    leeway[j] = max(leeway[j], min(abs(other / entry - 1), largest))
+        return [self.scope.arithmetic.repair_slack * share for share in leeway]
+
+    def normalized(self, probabilities: tuple[fmpq, ...]) -> tuple[fmpq, ...]:
+        """Probabilities typed as floats, such as three times 1/3, scaled to add up to 1."""
+        missing = 1 - sum(probabilities, start=fmpq(0))
+        if not missing:
+            return probabilities
+        leeway = self._leeway(list(probabilities), lambda fields: fields["probabilities"])
+        pairs = zip(probabilities, leeway, strict=True)
+        rounded = [p if share >= abs(missing) else 0 for p, share in pairs]
+        if (total := sum(rounded, start=fmpq(0))) <= 0:
+            return probabilities
+        self.size = max(self.size, abs(missing))
+        self.notes.append(
+            "The probabilities were scaled by a rounding error, to add up to exactly 1."
+        )
+        return tuple(p + missing * r / total for p, r in zip(probabilities, rounded, strict=True))
+
+    def with_exact_fixed_point(self, system: System | JumpSystem) -> System | JumpSystem:
+        """A system that misses its fixed point by rounding errors, moved to the nearest one."""
+        if not system.calls or _has_fixed_point(system):
+            return system
+        whole = _equations(vars(system))
+        leeway = self._leeway(whole.entries(), lambda fields: _equations(fields).entries())
+        shares = fmpq_mat(whole.nrows(), whole.ncols(), leeway).tolist()
+        points, values = system.solution_signals()
+        for largest_denominator in DENOMINATORS:
+            fixed = _approximate_fixed_point(system, largest_denominator)
+            targets = stack(points, *[fixed] * ((whole.nrows() - points.nrows()) // fixed.nrows()))
+            at_rest = stack(fixed, values)
+            try:
+                lines = [
+                    _corrected_row(row(whole, i), shares[i], at_rest, row(targets, i))
+                    for i in range(whole.nrows())
+                ]
+            except _TooFar:
+                continue
+            size = max(size for _, size in lines)
+            self.size = max(self.size, size)
+            self.notes.append(
+                "The matrices missed their fixed point by a rounding error, so entries were moved "
+                f"by up to {significant(size, upper=True, digits=1)} of their row to the nearest "
+                "exact system."
+            )
+            return _with_equations(system, stack(*(line for line, _ in lines)))
         return system
+
+
+def _has_fixed_point(system: System | JumpSystem) -> bool:
     try:
         _ = system.fixed_point
     except InputError:
-        for largest_denominator in (10**6, None):
-            moved = _snapped(system, _approximate_fixed_point(system, largest_denominator))
-            if moved is not None:
-                notes.append(
-                    "The matrices missed their fixed point by a rounding error, so entries were "
-                    f"moved by less than {ROUNDING:.0e} of their row to the nearest exact system."
-                )
-                return moved
-    return system
+        return False
+    return True
+
+
+def _equations(fields: Fields) -> fmpq_mat:
+    """[C D], above [A B] for each mode."""
+    A, B = fields["A"], fields["B"]
+    updates = map(beside, A, B) if isinstance(A, tuple) else [beside(A, B)]
+    return stack(beside(fields["C"], fields["D"]), *updates)
+
+
+def _with_equations(system: System | JumpSystem, whole: fmpq_mat) -> System | JumpSystem:
+    states, calls = len(system.states), len(system.calls)
+    blocks = [range(calls), *(range(i, i + states) for i in range(calls, whole.nrows(), states))]
+    C, *As = (submatrix(whole, rows, range(states)) for rows in blocks)
+    D, *Bs = (submatrix(whole, rows, range(states, states + calls)) for rows in blocks)
+    if isinstance(system, System):
+        return replace(system, A=As[0], B=Bs[0], C=C, D=D)
+    return replace(system, A=tuple(As), B=tuple(Bs), C=C, D=D)
 
 
 def _approximate_fixed_point(
@@ -68,52 +155,30 @@ def _approximate_fixed_point(
     return fmpq_mat([[simple(value) for value in line] for line in solution.tolist()])
 
 
-def _snapped(system: System | JumpSystem, fixed: fmpq_mat) -> System | JumpSystem | None:
-    points, values = system.solution_signals()
-    at_rest, size = stack(fixed, values), len(system.states)
-
-    def corrected(left: fmpq_mat, right: fmpq_mat, target: fmpq_mat) -> tuple[fmpq_mat, fmpq_mat]:
-        whole = beside(left, right)
-        lines = [
-            _corrected_row(row(whole, i), at_rest, row(target, i)) for i in range(whole.nrows())
-        ]
-        whole, rows = stack(*lines), range(len(lines))
-        return submatrix(whole, rows, range(size)), submatrix(
-            whole, rows, range(size, whole.ncols())
-        )
-
-    try:
-        C, D = corrected(system.C, system.D, points)
-        if isinstance(system, System):
-            A, B = corrected(system.A, system.B, fixed)
-            return replace(system, A=A, B=B, C=C, D=D)
-        As, Bs = zip(
-            *(corrected(A, B, fixed) for A, B in zip(system.A, system.B, strict=True)), strict=True
-        )
-        return replace(system, A=As, B=Bs, C=C, D=D)
-    except _TooFar:
-        return None
-
-
 class _TooFar(Exception):
     pass
 
 
-def _corrected_row(line: fmpq_mat, at_rest: fmpq_mat, target: fmpq_mat) -> fmpq_mat:
-    """The nearest row with row x at_rest = target, changing only entries that look rounded."""
+def _corrected_row(
+    line: fmpq_mat, leeway: list[fmpq], at_rest: fmpq_mat, target: fmpq_mat
+) -> tuple[fmpq_mat, fmpq]:
+    """The nearest row with row x at_rest = target, and the relative size of the change."""
     residual = target - line * at_rest
     if not any(residual):
-        return line
-    rounded = [j for j, value in enumerate(line.entries()) if value.height_bits() > 30]
-    pick = submatrix(identity(line.ncols()), rounded, range(line.ncols()))
+        return line, fmpq(0)
+    norm, count = sum(map(abs, line.entries())), line.ncols()
+    needed = max(map(abs, residual.entries())) / count  # an entry must be able to do its share
+    reach = [max(map(abs, values)) for values in at_rest.tolist()]
+    movable = [j for j in range(count) if leeway[j] * norm * reach[j] >= needed]
+    pick = submatrix(identity(count), movable, range(count))
     equations = pick * at_rest
     _, independent = echelon(equations)
     if not independent:
         raise _TooFar
-    equations = submatrix(equations, range(len(rounded)), independent)
+    equations = submatrix(equations, range(len(movable)), independent)
     normal = (equations.transpose() * equations).inv()
     change = submatrix(residual, [0], independent) * normal * equations.transpose() * pick
-    allowed = binary(ROUNDING) * sum(map(abs, line.entries()))
-    if (line + change) * at_rest != target or max(map(abs, change.entries())) > allowed:
+    sizes = [abs(entry) / norm for entry in change.entries()]
+    if (line + change) * at_rest != target or any(map(operator.gt, sizes, leeway)):
         raise _TooFar
-    return line + change
+    return line + change, max(sizes)

@@ -244,8 +244,7 @@ class Spec:
             require_in_range(further)
             if reference is not None and abs(reference) > LARGEST:
                 raise InputError("the reference is larger than 1e60")
-        if further:
-            posed = replace(posed, parameters=posed.parameters | further)
+        posed = replace(posed, parameters=posed.parameters | further, again=self.pose)
         if self.reference is not None:
             posed = replace(posed, reference=reference, reference_label="closed form")
         return posed

@@ -29,6 +29,9 @@ from iqc_certify.core.text import bound, number, root_bound, significant
 from iqc_certify.methods.algorithm import Algorithm
 from iqc_certify.present.document import Document
 from iqc_certify.present.squares import approximate_spectrum
+from iqc_certify.present.summary import HANGS_ON_ROUNDING
+from iqc_certify.search.certify import search_as_posed
+from iqc_certify.search.robustness import status_hangs_on_rounding
 from iqc_certify.spec.options import OPTIONS
 from iqc_certify.spec.spec import Spec
 from iqc_certify.symbolic.proposal import Instance, Proposal
@@ -91,6 +94,7 @@ class Check:
 
     instance: Instance
     parameters: Mapping[str, fmpq] = field(default_factory=dict)  # a certificate has none
+    hangs_on_rounding: bool = False  # whether the convergence that the numbers show does
 
     def __post_init__(self) -> None:
         numbers = numbers_in((*self.instance.values.values(), self.instance.rho2))
@@ -121,6 +125,8 @@ class Check:
     @property
     def valid(self) -> bool:
         claimed, rho2 = self.instance.floor, self.instance.rho2
+        if self.hangs_on_rounding:
+            return False
         if self._drift is None or claimed is None:
             return self._drift is not None
         return rho2 < 1 and (self.floor or 0) <= claimed
@@ -159,7 +165,9 @@ class Check:
                         "whole cause; `prove` keeps them exact"
                     )
                 found.append(Failure(condition.name, abs(least), text))
-        if self._drift is not None and not self.valid:
+        if self.hangs_on_rounding:
+            found.append(Failure("rounding", 1 - instance.rho2, HANGS_ON_ROUNDING))
+        elif self._drift is not None and not self.valid:
             found.append(self._floor_failure())
         return found
 
@@ -292,4 +300,9 @@ def check(
     spec = Spec.of(algorithm, assumptions, noise, **options)
     proposal = Proposal.read(spec).updated(given)
     posed = replace(spec, overridden=(*spec.overridden, *proposal.domain)).pose()
-    return Check(proposal.instance(posed), posed.parameters)
+    checked = Check(proposal.instance(posed), posed.parameters)
+    margin = 1 - checked.instance.rho2
+    if checked.valid and margin > 0:
+        hangs = status_hangs_on_rounding(posed, "converges", margin, search_as_posed)
+        return replace(checked, hangs_on_rounding=True) if hangs else checked
+    return checked
