@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from campaign import methods
+from campaign.interpreter import number
 from campaign.problem import Class, Method, Number, Problem
 
 STEEP = 1e6  # times L: the curvature that stands for a constraint
@@ -56,7 +57,8 @@ def tuning(draw: Random, method: Method, L: float, longest: float = 2.2) -> dict
 def noiseless(draw: Random, kind: str, choices: list[Method], most: float) -> Problem:
     method, (m, L) = draw.choice(choices), curvatures(draw, most)
     f = smooth(m, L, draw.choices(["smooth-strongly-convex", "sector"], [6, 1])[0])
-    options = draw.choices([{}, {"measure": "output"}, {"history": 0}], [6, 1, 1])[0]
+    unusual = [{"measure": "output"}, {"measure": "residual"}, {"history": 0}]
+    options = draw.choice(unusual) if draw.random() < 0.25 else {}
     return Problem(kind, method, tuning(draw, method, L), {"f": f}, options=options)
 
 
@@ -137,6 +139,10 @@ def noisy_method(draw: Random, kind: str, repeated: float) -> Problem:
 def gradient_noise(draw: Random) -> Problem:
     problem = noisy_method(draw, "gradient noise", 0.15)
     f = problem.classes["f"]
+    if draw.random() < 0.1:  # with a proximal step, which has no error
+        classes = {"f": f, "g": Class("convex", {}, 0, STEEP * f.high)}
+        values = tuning(draw, methods.relaxed, f.high, 1.5)
+        problem = Problem(problem.kind, methods.relaxed, values, classes, options=SMALL_LMI)
     options = problem.options | noise_options(draw)
     return replace(problem, noise=variances(draw, f.low, f.high), options=options)
 
@@ -146,17 +152,28 @@ def relative_error(draw: Random) -> Problem:
     return replace(problem, noise={"delta": typed(draw.uniform(0.01, 0.6))})
 
 
-def offsets(draw: Random) -> Problem:
-    """(u - m y)(L y - u) + offset >= 0."""
-    problem = noisy_method(draw, "offsets", 0.6)
-    m, L = curvatures(draw, 3)
+def with_offset(draw: Random, problem: Problem, m: float, L: float) -> Problem:
+    """The class (u - m y)(L y - u) + offset >= 0, which has no constant L for a step to name."""
     Q = [[-m * L, (m + L) / 2], [(m + L) / 2, -1]]
     Q = [[float(f"{entry:.12g}") for entry in row] for row in Q]  # the exact decimals
     constants = {"matrices": Q, "offsets": variances(draw, m, L)["sigma2"]}
-    values = tuning(draw, problem.method, L) | {"alpha": typed(draw.uniform(0.02, 1.2) / L)}
-    options = problem.options | {"measure": "output"} | noise_options(draw)
-    f = Class("quadratic-constraints", constants, m, L)
-    return replace(problem, values=values, classes={"f": f}, options=options)
+
+    def plain(value: Number) -> float:
+        return typed(number(value, {"L": L}))
+
+    return replace(
+        problem,
+        values={name: plain(value) for name, value in problem.values.items()},
+        schedule={name: list(map(plain, steps)) for name, steps in problem.schedule.items()},
+        classes={"f": Class("quadratic-constraints", constants, m, L)},
+        options={"measure": "output"} | problem.options,
+    )
+
+
+def offsets(draw: Random) -> Problem:
+    problem = noisy_method(draw, "offsets", 0.4)
+    problem = replace(problem, options=problem.options | noise_options(draw))
+    return with_offset(draw, problem, problem.classes["f"].low, problem.classes["f"].high)
 
 
 def noise_model(draw: Random) -> Problem:
@@ -193,11 +210,18 @@ def schedule(draw: Random) -> Problem:
 
 
 def noisy_schedule(draw: Random) -> Problem:
-    m, L = curvatures(draw, 4, equal=0.01)
-    steps = {"alpha": [step_size(draw, L, 1.8) for _ in range(draw.choice([2, 2, 3]))]}
+    """The error is a variance, or the offset of a constraint."""
+    method = draw.choices([methods.gradient, methods.momentum], [4, 1])[0]
+    m, L = curvatures(draw, 2, equal=0.01)
+    period = draw.choice([2, 3]) if method is methods.gradient else 2
+    tunings = [tuning(draw, method, L, 1.8) for _ in range(period)]
+    steps = {name: [values[name] for values in tunings] for name in tunings[0]}
     options = draw.choices([SMALL_LMI, {"history": 0}], [5, 1])[0] | noise_options(draw)
-    classes, noise = {"f": smooth(m, L)}, variances(draw, m, L)
-    return Problem("noisy schedules", methods.gradient, {}, classes, steps, noise, options=options)
+    options["prefer"] = "floor"  # the lowest is tight enough to tell one step from another
+    problem = Problem("noisy schedules", method, schedule=steps, options=options)
+    if draw.random() < 0.3:
+        return with_offset(draw, problem, m, L)
+    return replace(problem, classes={"f": smooth(m, L)}, noise=variances(draw, m, L))
 
 
 def finite_sum(draw: Random, most: float, sizes: list[int]) -> Class:

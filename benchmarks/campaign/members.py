@@ -102,7 +102,7 @@ class Instance:
 
     def __str__(self) -> str:
         slopes = {name: member.slopes.squeeze().tolist() for name, member in self.members.items()}
-        return f"slopes {slopes}"
+        return f"the slopes {slopes}" if self.members else "no oracle"
 
 
 def certain(dimension: int = 1, gain: float = 0.0, bias: float = 0.0) -> Law:
@@ -204,8 +204,9 @@ def instances_of(problem: Problem, calls: int) -> Iterator[Instance]:
     """Affine instances of the problem, for a method with so many explicit calls in a step."""
     if problem.model and "hessian" not in problem.model:
         law = least_squares(problem.model)
-        zero = Affine(np.zeros_like(law.G[:1]), np.zeros_like(law.b[:1]))
-        yield Instance({"f": zero}, (law,) * calls, law.b.shape[1])
+        hessian = np.tensordot(law.chances, law.G, 1)
+        cost = Affine(hessian[None], np.zeros((1, len(hessian))))
+        yield Instance({"f": cost}, (replace(law, G=law.G - hessian),) * calls, len(hessian))
         return
     if not problem.classes:
         yield Instance({}, ())

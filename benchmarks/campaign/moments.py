@@ -64,7 +64,7 @@ def probe(
     following = program.step(state, oracles, values)
     vectors = np.concatenate([block.reshape(-1, runs, dimension) for block in following.values()])
     maps = vectors.transpose(1, 0, 2).reshape(-1, size + 1, size).transpose(0, 2, 1)
-    if not oracles.points or (problem.has_floor and problem.measure == "distance"):
+    if not oracles.points or (problem.has_floor and not problem.measures_output):
         # The distance is at least that of the first state, whichever others the package counts.
         point = state[program.states[0]][: size + 1].T
     else:
@@ -85,7 +85,7 @@ def affine_period(problem: Problem, program: Equations, instance: Instance) -> l
     steps = []
     for values, repeats in itertools.groupby(period_of(problem)):
         steps += [probe(problem, program, instance, values)] * len(list(repeats))
-    return steps if problem.measure == "distance" else observed(steps)
+    return observed(steps) if problem.measures_output else steps
 
 
 def in_turn(matrices: list[np.ndarray]) -> np.ndarray:

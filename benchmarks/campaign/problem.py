@@ -52,9 +52,9 @@ class Problem:
         return has_offsets or is_sampled or "sigma2" in self.noise
 
     @property
-    def measure(self) -> str:
-        """What decays."""
-        return self.options.get("measure", "output" if self.has_floor else "distance")
+    def measures_output(self) -> bool:
+        """Whether only the point of the first call is bounded, and not every state."""
+        return self.options.get("measure", "output" if self.has_floor else "distance") == "output"
 
     def __str__(self) -> str:
         function = self.method.make_function

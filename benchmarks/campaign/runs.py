@@ -77,7 +77,7 @@ def measured(
     for values in itertools.cycle(period):
         calls = oracles()
         state = program.step(state, calls, values)
-        yield list(state.values()) if problem.measure == "distance" else calls.points[:1]
+        yield calls.points[:1] if problem.measures_output else list(state.values())
 
 
 def log_excess(problem: Problem, seed: int, rho: float, steps: int) -> np.ndarray:
@@ -112,11 +112,13 @@ def outruns(problem: Problem, seed: int, rho: float) -> bool:
 def least_steady_error(problem: Problem, seed: int, scale: float) -> float:
     """A value that the mean square surely reaches from rest, with kinks about `scale` apart."""
     random, f = np.random.default_rng(seed), problem.classes["f"]
-    few = kinked_members(problem, random, FUNCTIONS)["f"]
     offsets = component_offsets(f) if f.name == "finite-sum" else 0.0
-    member = Kinked(scale * few.knots.repeat(COPIES, 1), few.slopes.repeat(COPIES, 1), offsets)
+    members = {
+        oracle: Kinked(scale * few.knots.repeat(COPIES, 1), few.slopes.repeat(COPIES, 1), offsets)
+        for oracle, few in kinked_members(problem, random, FUNCTIONS).items()
+    }
     error, period = sampled_errors(problem, random, unit=1.0), len(period_of(problem))
-    path = measured(problem, {"f": member}, error, np.zeros, random)
+    path = measured(problem, members, error, np.zeros, random)
     squares = [vectors[0] ** 2 for vectors in itertools.islice(path, SHORT // period * period)]
     by_period = np.reshape(squares, (-1, period, FUNCTIONS, COPIES))
     by_run = by_period[len(by_period) // 2 :].mean(axis=0)
