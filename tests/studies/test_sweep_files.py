@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -121,6 +122,13 @@ def test_edited_methods_can_share_a_folder_of_certificates(tmp_path):
 
     for row, rho2 in zip([swept(0.1), swept(0.05)], [0.81, 0.9025], strict=True):
         assert float(iqc.verify(tmp_path / row["certificate"]).rho2) == pytest.approx(rho2)
+
+
+def test_a_sweep_pickles(path):
+    first = iqc.sweep("gradient", "nesterov", out=path, **INPUTS)
+    second = pickle.loads(pickle.dumps(first))
+    assert (second.to_csv(), repr(second)) == (first.to_csv(), repr(first))
+    second.save(path)
 
 
 def test_a_finished_file_may_be_read_only(path):

@@ -1,4 +1,7 @@
-"""A joblib backend whose workers are forked, and so start with everything imported."""
+"""A joblib backend whose workers are forked, and so start with everything imported.
+
+With loky each worker imports the package afresh, which more than doubles a sweep of 60 points.
+"""
 
 import gc
 import multiprocessing

@@ -107,8 +107,7 @@ class _Pool:
         from iqc_certify.studies.sweep.fork import ForkBackend
 
         if self._parallel is None:
-            # Starting Python afresh costs as much as a hundred points. Forking is safe only on
-            # Linux, and only while no other thread can hold a lock.
+            # Forking is safe only on Linux, and only while no other thread can hold a lock.
             forks = sys.platform == "linux" and threading.active_count() == 1 and self.size > 1
             backend = ForkBackend() if forks else "loky"
             self._parallel = self._stack.enter_context(
