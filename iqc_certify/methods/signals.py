@@ -92,6 +92,11 @@ class Signal:
         return type(self)(weights, self.arithmetic)
 
     @property
+    def is_plain(self) -> bool:
+        """Whether it is one state, or one value of an oracle."""
+        return list(self.weights.values()) == [1]
+
+    @property
     def support(self) -> set[Hashable]:
         return {key for key, weight in self.weights.items() if weight != 0}
 

@@ -230,7 +230,7 @@ class Equations(Traced):
             entry = as_signal(value, scope.arithmetic)
             if not entry.support or not entry.support.issubset(self.tables):
                 raise InputError(UNCLEAR_MEAN)
-            if list(entry.weights.values()) != [1]:
+            if not entry.is_plain:
                 averaged.append(entry)
             return value.like({("mean", table): w for table, w in entry.weights.items()})
 
@@ -241,8 +241,9 @@ class Equations(Traced):
             arguments[name] = Parameter(value, scope.arithmetic) if type(value) is fmpq else value
         results = self._call(states, arguments, scope.arithmetic)
         for name, result in zip(self.states, results, strict=True):
-            could_be_averaged = name in self.tables and result.support.issubset(self.tables)
-            if averaged and could_be_averaged:
+            # A new entry that is made of old ones could be what was averaged.
+            of_tables = name in self.tables and result.support.issubset(self.tables)
+            if averaged and of_tables and not result.is_plain:
                 raise InputError(UNCLEAR_MEAN)
         return results
 
