@@ -48,11 +48,11 @@ class Loop:
         size = sum(self.sizes)
         flat = fmpq_mat([T.entries() for _, T in self.steps])
         weighted = fmpq_mat([(weight * T).entries() for weight, T in self.steps])
-        products = (flat.transpose() * weighted).tolist()  # the sums of weight T[a, i] T[b, j]
+        products = flat.transpose() * weighted  # the sums of weight T[a, i] T[b, j]
 
         def entry(i: int, j: int, a: int, b: int) -> fmpq:
-            direct = products[a * size + i][b * size + j]
-            return direct if a == b else direct + products[b * size + i][a * size + j]
+            direct = products[a * size + i, b * size + j]
+            return direct if a == b else direct + products[b * size + i, a * size + j]
 
         positions = self.positions
         return fmpq_mat([[entry(*out, *into) for into in positions] for out in positions])
