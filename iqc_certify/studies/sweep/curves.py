@@ -51,7 +51,9 @@ def draw_curves(figure: "Figure", parts: list[tuple[Block, View]], show: str, co
             order, colour = np.argsort(x), next(colours)
             cut = {k: np.broadcast_to(view.cut(v, steps), x.shape)[order] for k, v in data.items()}
             used |= _draw_curve(axes, x[order], cut, colour, level=len(curves) % 3)
-            label = [plain(block.grid.title)] * (len(parts) > 1) + block.caption(steps)
+            label = block.caption(steps)
+            if len(parts) > 1:
+                label = [plain(block.grid.title), *label]
             curves.append(Line2D([], [], color=colour, label=", ".join(label)))
 
     axes.set_ylabel(QUANTITIES[show].label)
@@ -135,4 +137,4 @@ def _common(parts: list[tuple[Block, View]]) -> str:
     """A title: what every curve or panel has in common."""
     first = parts[0][0]
     fixed = [text for text in first.fixed() if all(text in block.fixed() for block, _ in parts)]
-    return ", ".join([plain(first.grid.title)] * (len(parts) == 1) + fixed)
+    return ", ".join([plain(first.grid.title), *fixed] if len(parts) == 1 else fixed)

@@ -70,7 +70,8 @@ def plot(
     parts = list(zip(blocks_of(sweep.plan, sweep.cells), views, strict=True))
     count = sum(view.slice_count for view in views)
     if len(views[0].drawn) < 2:
-        with drawing(path, (5.6 + 2.4 * (count > len(COLOURS)), 3.8)) as figure:
+        width = 8.0 if count > len(COLOURS) else 5.6  # a long legend stands beside the axes
+        with drawing(path, (width, 3.8)) as figure:
             draw_curves(figure, parts, show, count)
         return figure
     columns = count if count <= 3 else math.ceil(math.sqrt(count))
