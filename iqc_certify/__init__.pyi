@@ -3,29 +3,25 @@
 from .base.errors import InputError, InvalidCertificate
 from .core.certificate import Certificate
 from .core.checker import Claim, verify
-from .core.classes.assumptions import (
-    QuadraticConstraints,
-    RestrictedSecant,
-    Sector,
-    SmoothStronglyConvex,
-)
 from .core.classes.functions import (
     Convex,
     GradientDominated,
     Indicator,
     Smooth,
     SmoothConvex,
+    SmoothStronglyConvex,
     SmoothWeaklyConvex,
     StronglyConvex,
     SupportFunction,
     WeaklyConvex,
 )
 from .core.classes.operators import Cocoercive, Lipschitz, Monotone, StronglyMonotone, WeakMinty
+from .core.classes.pointwise import QuadraticConstraints, RestrictedSecant, Sector
 from .core.noise import GradientNoise, RelativeError
 from .methods.algorithm import Algorithm, algorithm, linear
 from .methods.periodic import periodic
-from .present.explanation import explain
 from .search.certify import certify
+from .search.explaining import explain
 from .search.result import Result
 from .search.upper.shortening import shorten
 from .spec.finite_sum import FiniteSum

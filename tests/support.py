@@ -5,6 +5,7 @@ from pathlib import Path
 
 import iqc_certify as iqc
 from iqc_certify.cli.app import run
+from iqc_certify.core.statements import rate_statement
 from iqc_certify.spec.spec import Spec
 
 ROOT = Path(__file__).parent.parent
@@ -20,6 +21,11 @@ def verified(result):
     claim = iqc.verify(iqc.Certificate.from_json(result.certificate.to_json()))
     assert (claim.status, claim.rho2) == (result.status, result.exact_rho2)
     return result
+
+
+def claim_of(problem, witness):
+    """What this witness alone proves."""
+    return iqc.verify(iqc.Certificate(problem, rate_statement(problem), None, (), witness))
 
 
 def assert_gap(result, gap, rel=1e-6):

@@ -9,8 +9,6 @@ from iqc_certify.cli.arguments import Search, Values, spec_of
 from iqc_certify.methods.catalogue import canonical, catalogue
 from iqc_certify.spec.spec import Spec
 
-_KEYS = ("status", "rho", "rho2", "gap", "rho_lower", "reference", "floor", "lmi", "parameters")
-
 
 def _is_file(target: str) -> bool:
     return canonical(target) not in catalogue() and Path(target).is_file()
@@ -38,8 +36,3 @@ def single_case(target: str, values: Values | None, search: Search | None) -> Sp
             + ", ".join(differing)
         )
     return first
-
-
-def with_usual_keys(data: dict[str, Any]) -> dict[str, Any]:
-    """JSON data with the keys that every command prints, null where it has no value."""
-    return dict.fromkeys(_KEYS) | data

@@ -1,35 +1,91 @@
-"""The exact checker. It rebuilds the LMI from the stated problem and uses no solver."""
+"""The exact checker. It rebuilds the LMI from the stated problem, and uses no solver.
 
-from dataclasses import dataclass
+A `Contraction`, a `Slowness` and a `Claim` each stand for a check that has passed, so only this
+module can make one. A search asks for the first two as it goes, and `verify` for all at once.
+"""
+
+from collections.abc import Sequence
+from dataclasses import InitVar, dataclass, replace
+from functools import cached_property
 from typing import Any
 
-from flint import arb, fmpq, fmpq_mat
+from flint import fmpq
 
-from iqc_certify.base.errors import InputError, InvalidCertificate, excerpt
+from iqc_certify.base.errors import InputError, InvalidCertificate
 from iqc_certify.base.files import PathLike
+from iqc_certify.core import kernel
 from iqc_certify.core.certificate import Certificate
-from iqc_certify.core.exact import is_semidefinite, outward, require_tractable, shape, sqrt_bounds
+from iqc_certify.core.exact import outward, require_tractable, sqrt_bounds
+from iqc_certify.core.lmi.conditions import Proof
 from iqc_certify.core.lmi.families import build, require_short_numbers
-from iqc_certify.core.lmi.forms import Lmi, Values
-from iqc_certify.core.noise import AnchoredSampling
-from iqc_certify.core.precision import working_precision
-from iqc_certify.core.problem import MEASURES, Problem
+from iqc_certify.core.problem import Problem
 from iqc_certify.core.records import numbers_in
-from iqc_certify.core.text import number, root_bound, significant
+from iqc_certify.core.statements import Statement, Step, rate_statement
+from iqc_certify.core.text import root_bound
+from iqc_certify.core.witnesses.witness import Witness
+
+_SEAL = object()
 
 
 @dataclass(frozen=True)
-class Claim:
+class _Checked:
+    seal: InitVar[object]
+
+    def __post_init__(self, seal: object) -> None:
+        if seal is not _SEAL:
+            raise TypeError(f"only the checker makes a {type(self).__name__}: call verify")
+
+
+@dataclass(frozen=True)
+class Contraction(_Checked):
+    """A Lyapunov function whose identities have passed the kernel."""
+
+    problem: Problem
+    proof: Proof
+    step: Step
+
+
+@dataclass(frozen=True)
+class Slowness(_Checked):
+    """A witness that has passed its check."""
+
+    problem: Problem
+    witness: Witness
+
+
+class ProofChecker:
+    """Checks proofs on one LMI of a problem. Raises `InputError` if that LMI does not apply."""
+
+    def __init__(self, problem: Problem, family: str, history: int) -> None:
+        self.problem, self.lmi = problem, build(problem, family, history)
+
+    def check(self, proof: Proof) -> Contraction:
+        lmi = self.lmi
+        if (proof.lmi, proof.history) != (lmi.family, lmi.history):
+            raise InvalidCertificate("the proof is for another LMI")
+        if proof.rho2 <= 0:
+            raise InvalidCertificate("rho2 must be positive")
+        if proof.unit != 1:
+            raise InvalidCertificate(f"{lmi.unit} must be 1")
+        for identity in lmi.identities(proof):
+            kernel.check(identity)
+        step = Step(proof.rho2, lmi.drift(proof), lmi.positivity is None)
+        return Contraction(_SEAL, self.problem, proof, step)
+
+
+def check_witness(problem: Problem, witness: Witness) -> Slowness:
+    witness.check(problem)
+    return Slowness(_SEAL, problem, witness)
+
+
+@dataclass(frozen=True)
+class Claim(_Checked):
     """What a certificate was found to prove."""
 
     certificate: Certificate
     floor: fmpq | None  # the limit of the bound, where there is noise and rho2 < 1
 
     valid = True  # an invalid certificate raises instead
-
-    def __post_init__(self) -> None:
-        if self.rho2 is not None and (self.rho2_lower or 0) > self.rho2:
-            raise InvalidCertificate("the lower bound is above the upper bound")
 
     @property
     def rho2(self) -> fmpq | None:
@@ -40,25 +96,40 @@ class Claim:
         witness = self.certificate.witness
         return None if witness is None else witness.rho**2
 
-    @property
+    @cached_property
     def status(self) -> str:
+        problem, witness = self.certificate.problem, self.certificate.witness
         if self.rho2 is not None and self.rho2 < 1:
-            return "converges"
-        witness = self.certificate.witness
+            return "undecided" if self.hangs_on_repair else "converges"
         if witness is None or witness.rho < 1:
             return "undecided"
-        diverges = witness.diverges(self.certificate.problem)
-        return "does-not-converge" if diverges else "no-linear-rate"
+        return "does-not-converge" if witness.diverges(problem) else "no-linear-rate"
+
+    @property
+    def hangs_on_repair(self) -> bool:
+        """Whether the mended method converges so slowly that the repair may be the cause."""
+        problem, rho2 = self.certificate.problem, self.rho2
+        return rho2 is not None and rho2 < 1 and problem.may_move(1 - rho2, problem.repair_size)
+
+    def without_witness(self) -> "Claim | None":
+        if self.rho2 is None:
+            return None
+        return Claim(_SEAL, replace(self.certificate, witness=None), self.floor)
+
+    def without_proof(self) -> "Claim | None":
+        if self.certificate.witness is None:
+            return None
+        return Claim(_SEAL, replace(self.certificate, rho2=None, proofs=()), None)
 
     def to_dict(self) -> dict[str, Any]:
         """The bounds as floats, rounded outward."""
         rho2, witness, proof = self.rho2, self.certificate.witness, self.certificate.proof
         return {
             "status": self.status,
-            "rho": outward(rho2 and sqrt_bounds(rho2, 60)[1], upper=True),
+            "rho": None if rho2 is None else outward(sqrt_bounds(rho2, 60)[1], upper=True),
             "rho2": outward(rho2, upper=True),
-            "gap": outward(None if rho2 is None else 1 - rho2, upper=False),
-            "rho_lower": outward(None if witness is None else witness.rho, upper=False),
+            "gap": None if rho2 is None else outward(1 - rho2, upper=False),
+            "rho_lower": None if witness is None else outward(witness.rho, upper=False),
             "floor": outward(self.floor, upper=True),
             "lmi": None if proof is None else proof.lmi,
         }
@@ -67,23 +138,43 @@ class Claim:
         problem, witness = self.certificate.problem, self.certificate.witness
         lines = ["For the method and assumptions", *(f"    {line}" for line in problem.describe())]
         if self.rho2 is not None:
-            measure = MEASURES[problem.measure]
-            measure = f"E[{measure}]" if problem.is_random else measure
-            floor = f" + {significant(self.floor, upper=True)}" if self.floor else ""
-            growth = " (k + 1)" if problem.is_random and self.rho2 == 1 else ""
-            lines += [
-                "some c, set by the oracles and the start, gives in any dimension and for all k",
-                f"    {measure} <= c{growth} rho^(2k){floor},",
-                f"    with rho = {root_bound(self.rho2, upper=True)} (rho^2 = {self.rho2}).",
-            ]
+            lines += self.certificate.statement.describe(problem, self.rho2, self.floor)
         if witness is not None:
             rho = root_bound(witness.rho**2, upper=False)
+            if unit := self.certificate.statement.unit(problem):
+                rho += f" per {unit}"
             scope = "Without the noise behind the floor, no" if self.floor else "No"
             member = witness.describe(problem)
             lines.append(f"{scope} rate below {rho} holds: the method is that slow on {member}.")
         elif problem.assumptions:
             lines.append("There is no witness, so nothing here shows that such oracles exist.")
         return "\n".join(lines)
+
+
+def conclude(
+    problem: Problem,
+    statement: Statement,
+    rho2: fmpq | None,
+    contractions: Sequence[Contraction],
+    slowness: Slowness | None,
+) -> Claim:
+    """The claim that follows from what has been checked."""
+    if statement != rate_statement(problem):
+        raise InvalidCertificate(f"the statement {statement.kind} does not fit the problem")
+    about = [(c.problem, statement.problem_of(problem, i)) for i, c in enumerate(contractions)]
+    if slowness is not None:
+        about.append((slowness.problem, problem))
+    if any(checked is not stated and checked != stated for checked, stated in about):
+        raise InvalidCertificate("a proof or the witness is about another problem")
+    proofs = tuple(contraction.proof for contraction in contractions)
+    witness = None if slowness is None else slowness.witness
+    certificate = Certificate(problem, statement, rho2, proofs, witness)
+    if rho2 is None:
+        return Claim(_SEAL, certificate, None)
+    floor = statement.floor(problem, rho2, [contraction.step for contraction in contractions])
+    if witness is not None and witness.rho**2 > rho2:
+        raise InvalidCertificate("the lower bound is above the upper bound")
+    return Claim(_SEAL, certificate, floor)
 
 
 def verify(certificate: Certificate | PathLike) -> Claim:
@@ -93,83 +184,21 @@ def verify(certificate: Certificate | PathLike) -> Claim:
     """
     if not isinstance(certificate, Certificate):
         certificate = Certificate.load(certificate)
-    problem, proof, witness, lmi = certificate.problem, certificate.proof, certificate.witness, None
-    require_short_numbers(problem, 0 if proof is None else proof.history)
-    if proof is not None:
+    problem, statement, witness = certificate.problem, certificate.statement, certificate.witness
+    require_short_numbers(problem, max((p.history for p in certificate.proofs), default=0))
+    checkers = []
+    for number, proof in enumerate(certificate.proofs):
         try:
-            lmi = build(problem, proof.lmi, proof.history)
+            checker = ProofChecker(statement.problem_of(problem, number), proof.lmi, proof.history)
         except InputError as error:
             raise InvalidCertificate(f"the proof does not fit the problem: {error}") from None
-        require_tractable(numbers_in((certificate.rho2, proof)), lmi.conditions[0].basis.size)
+        require_tractable(numbers_in((certificate.rho2, proof)), checker.lmi.decrease.basis.size)
+        checkers.append(checker)
+    slowness = None
     if witness is not None:
-        require_tractable(
-            numbers_in(witness), len(problem.system.states) + 4 * len(problem.system.calls)
-        )
-        witness.check(problem)
-    return Claim(certificate, None if lmi is None else check_proof(certificate, lmi))
-
-
-def check_proof(certificate: Certificate, lmi: Lmi) -> fmpq | None:
-    """Check the upper bound on `lmi`, as built from the certificate. Returns the noise floor."""
-    problem, proof, rho2 = certificate.problem, certificate.proof, certificate.lmi_rho2
-    if proof is None or rho2 is None or certificate.rho2 is None:
-        raise InvalidCertificate("the certificate has no proof")
-    drift = check_lmi(lmi, proof.values, rho2)
-    floor = drift / (1 - rho2) if drift and rho2 < 1 else None
-    if not isinstance(problem.noise, AnchoredSampling):
-        if proof.step_rho2 is not None:
-            raise InvalidCertificate("only a method in epochs has a separate rate per step")
-        return floor
-    # V is |x - x*|^2 itself, so the next epoch starts from the bound that this one ends with.
-    if lmi.unit != "P" or rho2 >= 1 or epoch_factor(problem, rho2, floor) > certificate.rho2:
-        raise InvalidCertificate("the bound for one step does not give the rate per epoch")
-    return None
-
-
-def epoch_factor(problem: Problem, rho2: fmpq, floor: fmpq | None) -> fmpq:
-    """An upper bound on rho2^steps + floor (1 - rho2^steps)."""
-    assert isinstance(problem.noise, AnchoredSampling)
-    with working_precision(128):
-        decay = arb(rho2) ** problem.noise.steps
-        factor = decay + arb(floor or 0) * (1 - decay)
-        return (factor + arb(2) ** -1000).upper().fmpq()  # the offset keeps the fraction short
-
-
-def check_lmi(lmi: Lmi, values: Values, rho2: fmpq) -> fmpq:
-    """Check every condition exactly. Returns the drift: V[k+1] <= rho2 V[k] + drift."""
-    if rho2 <= 0:
-        raise InvalidCertificate("rho2 must be positive")
-    _check_unknowns(lmi, values)
-    drift = fmpq(0)
-    for condition in lmi.conditions:
-        remainder, multipliers = condition.evaluate(values, rho2)
-        for fact, multiplier in multipliers:
-            if multiplier < 0 and not fact.equality:
-                raise InvalidCertificate(
-                    f"in the {condition.name} condition, the multiplier of {fact.name} is "
-                    f"negative: {number(multiplier)}"
-                )
-            drift += multiplier * fact.constant
-        if not is_semidefinite(remainder):
-            raise InvalidCertificate(
-                f"the {condition.name} condition, {condition.statement}, fails: its matrix is not "
-                "semidefinite"
-            )
-    return drift
-
-
-def _check_unknowns(lmi: Lmi, values: Values) -> None:
-    scalars = lmi.scalars
-    for name in values.keys() ^ {*scalars, *lmi.matrices}:
-        state = "is not an unknown of this LMI" if name in values else "has no value"
-        raise InvalidCertificate(f"{excerpt(name)} {state}")
-    for name in scalars:
-        if not isinstance(values[name], fmpq):
-            raise InvalidCertificate(f"{name} must be a number")
-    for name, size in lmi.matrices.items():
-        P = values[name]
-        if not isinstance(P, fmpq_mat) or shape(P) != (size, size) or P.transpose() != P:
-            raise InvalidCertificate(f"{name} must be a symmetric {size} x {size} matrix")
-    unit = values[lmi.unit]
-    if (unit[0, 0] if lmi.unit in lmi.matrices else unit) != 1:
-        raise InvalidCertificate(f"{lmi.unit} must be 1")
+        size = len(problem.system.states) + 4 * len(problem.system.calls)
+        require_tractable(numbers_in(witness), size)
+        slowness = check_witness(problem, witness)
+    pairs = zip(checkers, certificate.proofs, strict=True)
+    contractions = [checker.check(proof) for checker, proof in pairs]
+    return conclude(problem, statement, certificate.rho2, contractions, slowness)

@@ -21,6 +21,7 @@ Scalar: TypeAlias = Any  # fmpq, int or Symbolic
 Matrix: TypeAlias = Any  # fmpq_mat, or a matrix of Symbolic with the same interface
 Maker: TypeAlias = Callable[[int, int, list[Scalar]], Matrix]  # (rows, columns, entries)
 
+ZERO, ONE = fmpq(0), fmpq(1)
 MAX_DIGITS = 5000
 MAX_WORK = 30_000_000  # bits in one matrix
 ROUNDED_DIGITS = 24  # significant digits kept of an irrational number
@@ -37,6 +38,23 @@ class Symbolic:
     def is_whole(self) -> bool:
         """Whether its values are whole numbers from 1."""
         raise NotImplementedError
+
+    def inverse(self) -> "Scalar":
+        """1/self as a function, with no claim that self has no zero."""
+        raise NotImplementedError
+
+    def factored(self, names: Sequence[str]) -> str:
+        """As in `-alpha*(L*alpha - 2)/2`, with these names for the variables."""
+        raise NotImplementedError
+
+
+def quotient(a: Scalar, b: Scalar) -> Scalar:
+    return a * b.inverse() if isinstance(b, Symbolic) else a / b
+
+
+def is_zero(value: Scalar) -> bool:
+    """Whether it is zero identically. Unlike `== 0`, this asks nothing about single points."""
+    return not isinstance(value, Symbolic) and not value
 
 
 def parse_number(text: str) -> fmpq:
@@ -102,6 +120,21 @@ def round_up(value: fmpq, decimals: int) -> fmpq:
 def round_significant(value: fmpq, digits: int) -> fmpq:
     scale = fmpq(10) ** (digits - 1 - magnitude(value))
     return (value * scale + fmpq(1, 2)).floor() / scale
+
+
+def simplest_between(low: fmpq, high: fmpq) -> fmpq:
+    """The fraction with the smallest terms strictly between 0 <= low < high."""
+    wholes = []
+    while (whole := low.floor()) + 1 >= high:
+        wholes.append(whole)
+        if low == whole:
+            low = 1 / (high - whole)
+            break
+        low, high = 1 / (high - whole), 1 / (low - whole)
+    value = fmpq(low.floor() + 1)
+    for whole in reversed(wholes):
+        value = whole + 1 / value
+    return value
 
 
 def outward(value: fmpq | None, upper: bool) -> float | None:
@@ -198,24 +231,6 @@ def echelon(M: fmpq_mat) -> tuple[fmpq_mat, list[int]]:
     rows = reduced.tolist()[:rank]
     pivots = [next(j for j, entry in enumerate(line) if entry) for line in rows]
     return maker(M)(rank, M.ncols(), [entry for line in rows for entry in line]), pivots
-
-
-def plus_multiple(M: Matrix, factor: Scalar, N: Matrix) -> Matrix:
-    """M + factor N. The factor is usually 0, 1 or -1, which spares a product."""
-    if isinstance(factor, int | fmpq) and factor in (0, 1, -1):
-        return M if factor == 0 else M + N if factor == 1 else M - N
-    return M + factor * N
-
-
-def inner(a: Matrix, b: Matrix) -> Matrix:
-    """The symmetric matrix of the form <a z, b z>."""
-    half = a.transpose() * (b / 2)
-    return half + half.transpose()
-
-
-def square(a: Matrix) -> Matrix:
-    """The matrix of the form |a z|^2."""
-    return a.transpose() * a
 
 
 def is_semidefinite(M: fmpq_mat) -> bool:

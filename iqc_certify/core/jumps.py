@@ -1,14 +1,14 @@
 """Random methods: jump systems, and methods that keep a table with one entry per component."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from flint import fmpq, fmpq_mat
 
 from iqc_certify.base.errors import InputError
 from iqc_certify.core.exact import Matrix, Scalar, identity, maker, selector, stack, submatrix
-from iqc_certify.core.system import Dynamics, Mode, require_names, require_shape
-from iqc_certify.core.text import combination, number
+from iqc_certify.core.system import Branch, Dynamics, Equation, Mode, require_names, require_shape
+from iqc_certify.core.text import number
 
 MAX_MODES = 256
 MAX_EXPANSION = 24  # the full LMI has about n^2/2 unknowns and 2 n^2 rows
@@ -34,10 +34,6 @@ class JumpSystem(Dynamics, kind="jump"):
             )
         if min(self.probabilities) < 0:
             raise InputError(f"a probability is negative: {number(min(self.probabilities))}")
-        if sum(self.probabilities) != 1:
-            raise InputError(
-                f"the probabilities add up to {number(sum(self.probabilities))}, not 1"
-            )
         for index, (A, B) in enumerate(zip(self.A, self.B, strict=True), start=1):
             require_shape(f"A of mode {index}", A, len(self.states), len(self.states))
             require_shape(f"B of mode {index}", B, len(self.states), len(self.calls))
@@ -53,16 +49,10 @@ class JumpSystem(Dynamics, kind="jump"):
         return points, values - self.ridge * points
 
     def check_fixed_points(self) -> None:
+        if (total := sum(self.probabilities)) != 1:  # as written, they may be rounded
+            raise InputError(f"the probabilities add up to {number(total)}, not 1")
         if self.calls:
             _ = self.fixed_point
-
-    def describe(self) -> list[str]:
-        updates = [
-            f"with probability {number(mode.probability)}: "
-            + ";  ".join(self._describe_update(mode))
-            for mode in self.modes
-        ]
-        return self._describe_calls() + updates
 
 
 class Moment(NamedTuple):
@@ -83,7 +73,7 @@ class TableSystem(Dynamics, kind="table"):
 
     n: int
     shared: tuple[str, ...]
-    tables: tuple[str, ...]
+    tables: tuple[str, ...] = field()  # required, unlike in `Dynamics`
     query: fmpq_mat
     update: fmpq_mat
     ridge: fmpq = fmpq(0)  # the solution has grad f(x*) + ridge x* = 0
@@ -101,6 +91,10 @@ class TableSystem(Dynamics, kind="table"):
         require_shape(
             "the update", self.update, len(self.states), len(self.states) + len(self.tables) + 1
         )
+
+    @property
+    def draws(self) -> int:
+        return self.n
 
     @property
     def mean_names(self) -> tuple[str, ...]:
@@ -183,13 +177,10 @@ class TableSystem(Dynamics, kind="table"):
             Moment("spread", (n - 1) / n**2, tables * change),
         ]
 
-    def describe(self) -> list[str]:
+    def equations(self) -> list[Branch]:
         ((y, u),) = self.call_names()
         entries = [f"{table}_i" for table in self.tables]
-        updates = zip([*self.shared, *entries], self.update.tolist(), strict=True)
         signals = [*self.mean_names, *entries, u]
-        return [
-            f"draw i uniformly from 1..{self.n}",
-            f"{y} = {combination(self.query.tolist()[0], self.mean_names)},  {u} from f_i at {y}",
-            *(f"next {name} = {combination(line, signals)}" for name, line in updates),
-        ]
+        rows = zip([*self.shared, *entries], self.update.tolist(), strict=True)
+        query = Equation(y, self.query.entries(), list(self.mean_names), call=0)
+        return [Branch([query, *(Equation(name, line, signals) for name, line in rows)])]

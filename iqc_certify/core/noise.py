@@ -6,12 +6,12 @@ from typing import Any, ClassVar
 from flint import fmpq
 
 from iqc_certify.base.errors import InputError
-from iqc_certify.core.classes.assumptions import Point, Sector
-from iqc_certify.core.exact import Matrix, Scalar, inner, rational, square
+from iqc_certify.core.classes.base import SOLUTION, Point
+from iqc_certify.core.classes.pointwise import Sector
+from iqc_certify.core.exact import ZERO, Scalar, rational
+from iqc_certify.core.forms import Form, Vector, constant, inner, square
 from iqc_certify.core.records import Record
 from iqc_certify.core.text import number
-
-NoiseFact = tuple[str, Matrix, Scalar]  # name, form, constant: E[form] + constant >= 0
 
 
 def nonnegative(value: Any, name: str) -> fmpq:
@@ -30,7 +30,8 @@ class Noise(Record):
     def parts(self) -> tuple[str, ...]:
         return ("s",)
 
-    def facts(self, point: Point, parts: list[Matrix]) -> list[NoiseFact]:
+    def facts(self, point: Point, parts: list[Vector]) -> dict[str, Form]:
+        """Forms whose expectation is not negative, by the name of their rule."""
         raise NotImplementedError
 
     def slope_variance(self, slope: fmpq, among_components: fmpq) -> fmpq:
@@ -39,6 +40,10 @@ class Noise(Record):
         If f is a finite sum of quadratics, `among_components` is the variance of their slopes.
         """
         return fmpq(0)
+
+    def without_floor(self) -> "Noise | None":
+        """The noise less the part that stays at the solution, where that can be split off."""
+        return self
 
     def describe(self) -> str:
         raise NotImplementedError
@@ -54,8 +59,11 @@ class GradientNoise(Noise, kind="gradient-noise"):
     def __init__(self, sigma2: Any = 0, beta2: Any = 0) -> None:
         self._set(sigma2=nonnegative(sigma2, "sigma2"), beta2=nonnegative(beta2, "beta2"))
 
-    def facts(self, point: Point, parts: list[Matrix]) -> list[NoiseFact]:
-        return [("variance", self.beta2 * square(point.y) - square(parts[0]), self.sigma2)]
+    def facts(self, point: Point, parts: list[Vector]) -> dict[str, Form]:
+        return {"variance": square(point.y, self.beta2) + constant(self.sigma2) - square(parts[0])}
+
+    def without_floor(self) -> Noise | None:
+        return GradientNoise(0, self.beta2) if self.beta2 else None
 
     def slope_variance(self, slope: fmpq, among_components: fmpq) -> fmpq:
         return self.beta2
@@ -88,15 +96,16 @@ class ObservationNoise(Noise, kind="observation-noise"):
     def parts(self) -> tuple[str, ...]:
         return ("s",) if self.uncorrelated else ("d", "r")
 
-    def facts(self, point: Point, parts: list[Matrix]) -> list[NoiseFact]:
-        first, constant = square(parts[0]), self.sigma2 if self.uncorrelated else 0
-        facts: list[NoiseFact] = [
-            ("variance by distance", self.beta2 * square(point.y) - first, constant),
-            ("variance by gradient", self.growth * inner(point.u, point.y) - first, constant),
-            *(("variance at x*", -square(r), self.sigma2) for r in parts[1:]),
-        ]
+    def facts(self, point: Point, parts: list[Vector]) -> dict[str, Form]:
+        slack = constant(self.sigma2 if self.uncorrelated else ZERO) - square(parts[0])
+        facts = {
+            "variance by distance": square(point.y, self.beta2) + slack,
+            "variance by gradient": inner(point.u * self.growth, point.y) + slack,
+        }
+        if not self.uncorrelated:
+            facts["variance at x*"] = constant(self.sigma2) - square(parts[1])
         if self.total is not None:
-            facts.append(("total variance", -square(sum(parts[1:], parts[0])), self.total))
+            facts["total variance"] = constant(self.total) - square(sum(parts[1:], parts[0]))
         return facts
 
     def slope_variance(self, slope: fmpq, among_components: fmpq) -> fmpq:
@@ -104,13 +113,17 @@ class ObservationNoise(Noise, kind="observation-noise"):
         return min(self.beta2, self.growth * slope) if unbounded else fmpq(0)
 
     def describe(self) -> str:
-        return (
-            "each gradient u has an error d + r with, given the past, E d = E r = 0, "
-            f"E|r|^2 <= {number(self.sigma2)}, E|d|^2 <= {number(self.beta2)} |y - x*|^2, "
-            f"E|d|^2 <= {number(self.growth)} <u, y - x*>"
-            + ", E<d, r> = 0" * self.uncorrelated
-            + ("" if self.total is None else f", E|d + r|^2 <= {number(self.total)}")
-        )
+        bounds = [
+            "E d = E r = 0",
+            f"E|r|^2 <= {number(self.sigma2)}",
+            f"E|d|^2 <= {number(self.beta2)} |y - x*|^2",
+            f"E|d|^2 <= {number(self.growth)} <u, y - x*>",
+        ]
+        if self.uncorrelated:
+            bounds.append("E<d, r> = 0")
+        if self.total is not None:
+            bounds.append(f"E|d + r|^2 <= {number(self.total)}")
+        return f"each gradient u has an error d + r with, given the past, {', '.join(bounds)}"
 
 
 @dataclass(frozen=True)
@@ -124,8 +137,8 @@ class RelativeError(Noise, kind="relative-error"):
     def __init__(self, delta: Any) -> None:
         self._set(delta=nonnegative(delta, "delta"))
 
-    def facts(self, point: Point, parts: list[Matrix]) -> list[NoiseFact]:
-        return [("relative error", self.delta**2 * square(point.u) - square(parts[0]), 0)]
+    def facts(self, point: Point, parts: list[Vector]) -> dict[str, Form]:
+        return {"relative error": square(point.u, self.delta**2) - square(parts[0])}
 
     def describe(self) -> str:
         return f"each gradient u has an error s with |s| <= {number(self.delta)} |u|"
@@ -163,14 +176,18 @@ class Sampling(Noise, kind="sampling"):
     def parts(self) -> tuple[str, ...]:
         return ("d",) if self.sigma2 == 0 or self.n == 1 else ("d", "r")
 
-    def facts(self, point: Point, parts: list[Matrix]) -> list[NoiseFact]:
+    def facts(self, point: Point, parts: list[Vector]) -> dict[str, Form]:
         # Averaged over i, the sector of f_i is that of the mean, less the variance of w_i.
-        solution = Point(0 * point.y, 0 * point.u, point.f)
-        sector = self.component.sector(point, solution) - square(parts[0]) / self.factor
-        variances = [("variance at x*", -square(r) / self.factor, self.sigma2) for r in parts[1:]]
+        weight = 1 / self.factor
+        facts = {"sector of f_i": self.component.sector(point, SOLUTION) - square(parts[0], weight)}
         if self.n == 1:  # the sample is the whole sum
-            variances = [("no sampling error", -square(parts[0]), fmpq(0))]
-        return [("sector of f_i", sector, 0), *variances]
+            facts["no sampling error"] = square(parts[0], fmpq(-1))
+        if len(parts) > 1:
+            facts["variance at x*"] = constant(self.sigma2) - square(parts[1], weight)
+        return facts
+
+    def without_floor(self) -> Noise:
+        return Sampling(self.component, ZERO, self.batch, self.n, self.replacement)
 
     def slope_variance(self, slope: fmpq, among_components: fmpq) -> fmpq:
         return self.factor * among_components

@@ -1,16 +1,21 @@
-"""A method together with everything assumed about its oracles."""
+"""A method as it was written, together with everything assumed about its oracles."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+
+from flint import fmpq
 
 from iqc_certify.base.errors import InputError, unknown_name
-from iqc_certify.core.classes.assumptions import Assumption
-from iqc_certify.core.exact import shape
+from iqc_certify.core.classes.base import Assumption
+from iqc_certify.core.exact import ZERO, is_zero, shape
 from iqc_certify.core.jumps import JumpSystem, TableSystem
 from iqc_certify.core.noise import AnchoredSampling, Noise, ObservationNoise, RelativeError
-from iqc_certify.core.records import Record
+from iqc_certify.core.rewrites import Repair, Rewrite, Setting
+from iqc_certify.core.schedule import Schedule
 from iqc_certify.core.system import Dynamics, System
 from iqc_certify.core.text import number
 
+MAX_REWRITES = 400
+SENSITIVITY = 1000  # how many times its size a small change may move a simple eigenvalue
 MEASURES = {
     "distance": "|state[k] - state*|^2",
     "output": "|y[k] - x*|^2",  # y is the point of the step's first call
@@ -19,28 +24,59 @@ MEASURES = {
 }
 
 
-@dataclass(frozen=True)
-class Problem(Record, kind="problem"):
-    """Find x* where the oracles add up to zero, by running `system`."""
+def one_step(method: Dynamics | Schedule) -> Dynamics:
+    """The method as one system: a period is one long step."""
+    return method.composed if isinstance(method, Schedule) else method
 
-    system: Dynamics
+
+def setting_of(
+    method: Dynamics | Schedule,
+    assumptions: dict[str, Assumption],
+    measure: str,
+    noise: Noise | None,
+) -> Setting:
+    random_class = any(kind.is_random for kind in assumptions.values())
+    has_floor = random_class or (noise is not None and noise.zero_mean)
+    sees_states = measure != "output" or len(method.steps) > 1
+    return Setting(assumptions, measure, noise is not None, has_floor and sees_states)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Find x* where the oracles add up to zero, by running `method`.
+
+    Proofs and witnesses are about `system`, which is the method after its `rewrites`.
+    """
+
+    method: Dynamics | Schedule
     assumptions: dict[str, Assumption]  # by oracle name
     measure: str = "distance"  # the quantity that is to decay: a key of MEASURES
     noise: Noise | None = None
     mean: Assumption | None = None  # for a finite sum: about the mean of the oracles
+    rewrites: tuple[Rewrite, ...] = ()
+    stages: tuple[Dynamics, ...] = field(init=False, compare=False, repr=False)
+    system: Dynamics = field(init=False, compare=False, repr=False)  # the last stage
 
     def __post_init__(self) -> None:
-        system = self.system
-        if set(self.assumptions) != set(system.oracles):
+        stages = [one_step(self.method)]
+        if set(self.assumptions) != set(stages[0].oracles):
             raise InputError(
-                f"the method calls {', '.join(system.oracles) or 'no oracle'}, but the "
+                f"the method calls {', '.join(stages[0].oracles) or 'no oracle'}, but the "
                 f"assumptions are about {', '.join(self.assumptions) or 'none'}"
             )
-        in_a_sum = (
-            len(system.oracles) > 1
-            or isinstance(system, TableSystem)
-            or getattr(system, "ridge", 0) != 0
-        )
+        if len(self.rewrites) > MAX_REWRITES:
+            raise InputError(f"a problem is limited to {MAX_REWRITES} rewrites")
+        if any(isinstance(rewrite, Repair) for rewrite in self.rewrites[1:]):
+            raise InputError("a repair comes before any other rewrite, and only once")
+        for rewrite in self.rewrites:
+            setting = setting_of(self.method, self.assumptions, self.measure, self.noise)
+            stages.append(rewrite.applied(stages[-1], setting))
+        vars(self).update(stages=tuple(stages), system=stages[-1])
+        self._validate()
+
+    def _validate(self) -> None:
+        system = self.system
+        in_a_sum = len(system.oracles) > 1 or bool(system.tables) or system.ridge != 0
         for name, kind in (*self.assumptions.items(), ("the mean", self.mean)):
             if kind is not None and kind.stands_alone and in_a_sum:
                 raise InputError(
@@ -49,7 +85,7 @@ class Problem(Record, kind="problem"):
                 )
         if str(self.measure) not in MEASURES:
             raise unknown_name("measure", self.measure, MEASURES)
-        if self.measure != "distance" and not (isinstance(system, System) and system.calls):
+        if self.measure != "distance" and not self.has_history:
             raise InputError(
                 f"the measure {self.measure!r} needs a deterministic method with an oracle"
             )
@@ -62,7 +98,7 @@ class Problem(Record, kind="problem"):
                 )
         if self.mean is not None and not self._calls_each_component_at_one_point():
             raise InputError("a finite sum needs a random method that calls each f_i at one point")
-        if isinstance(system, TableSystem) and self._has_offsets():
+        if isinstance(system, TableSystem) and self._has_random_class():
             raise InputError("a table method cannot have constraints with offsets")
         if self.noise is not None:
             self._validate_noise()
@@ -82,7 +118,7 @@ class Problem(Record, kind="problem"):
             raise InputError(
                 "noise needs a deterministic method with gradient steps on one function"
             )
-        if self._has_offsets():
+        if self._has_random_class():
             raise InputError(
                 "constraints with offsets describe the noise already: give one or other"
             )
@@ -91,28 +127,56 @@ class Problem(Record, kind="problem"):
                 "this error needs a single function: with a second function, the gradient need not "
                 "end at zero"
             )
-        one_step = shape(system.B) == (1, 1) and system.C[0, 0] == 1
+        plain_step = shape(system.B) == (1, 1) and system.C[0, 0] == 1 and self.period == 1
         if isinstance(self.noise, AnchoredSampling) and not (
-            one_step and self.measure == "distance"
+            plain_step and self.measure == "distance"
         ):
             raise InputError("epochs need a plain gradient step, measured by the distance")
         if isinstance(self.noise, AnchoredSampling) and not self.noise.replacement:
             raise InputError("epochs are analysed for sampling with replacement only")
 
-    def _has_offsets(self) -> bool:
-        kinds = [kind for kind in (*self.assumptions.values(), self.mean) if kind is not None]
-        return any(one.constant != 0 for kind in kinds for one in kind.inequalities())
+    def _has_random_class(self) -> bool:
+        return any(kind and kind.is_random for kind in (*self.assumptions.values(), self.mean))
 
     @property
     def noisy_calls(self) -> list[int]:
-        calls = range(len(self.system.calls)) if self.noise is not None else ()
-        return [i for i in calls if self.system.D[i, i] == 0]
+        if self.noise is None:
+            return []
+        return [i for i in range(len(self.system.calls)) if self.system.D[i, i] == 0]
 
     @property
     def is_random(self) -> bool:
         """Whether claims about this problem hold in expectation."""
         noisy = self.noise is not None and self.noise.zero_mean
-        return noisy or self._has_offsets() or not isinstance(self.system, System)
+        return noisy or self._has_random_class() or self.system.is_random
+
+    @property
+    def has_history(self) -> bool:
+        """Whether the method calls an oracle, and a run of several steps has only one branch."""
+        return bool(self.system.calls) and not self.system.is_random
+
+    @property
+    def period(self) -> int:
+        """The number of the method's steps in one step of `system`."""
+        return len(self.method.steps)
+
+    @property
+    def epoch(self) -> int | None:
+        """The number of steps after which the method takes a new anchor, if it has one."""
+        return self.noise.steps if isinstance(self.noise, AnchoredSampling) else None
+
+    @property
+    def repair_size(self) -> fmpq:
+        """How far the entries of the method were moved, relative to their rows."""
+        first = self.rewrites[0] if self.rewrites else None
+        return first.size(self.stages[0]) if isinstance(first, Repair) else ZERO
+
+    def may_move(self, margin: fmpq, change: fmpq) -> bool:
+        """Whether such a relative change of the entries might move rho2 by the margin.
+
+        A double eigenvalue, as momentum has near 1, moves by the square root of a change.
+        """
+        return margin ** min(len(self.system.states), 2) <= SENSITIVITY * change
 
     def expanded(self) -> "Problem":
         """A table method written out as a jump system; any other problem as it is."""
@@ -120,27 +184,34 @@ class Problem(Record, kind="problem"):
             return self
         system = self.system.expanded(self.system.n)
         assumptions = dict.fromkeys(system.oracles, self.assumptions["f_i"])
-        return replace(self, system=system, assumptions=assumptions)
+        return replace(self, method=system, assumptions=assumptions)
 
     def describe(self) -> list[str]:
-        """The method and the assumptions, a line each."""
-        lines = self.system.describe()
-        lines += [f"{name} is {kind.describe()}" for name, kind in self.assumptions.items()]
+        """The method as written, the assumptions and any rewrites, a line each."""
+        lines = [*self.method.describe(), *self.describe_assumptions()]
+        if self.rewrites:
+            lines.append("the method is analysed with these changes, each of which was checked:")
+            lines += [f"    {line}" for line in self.describe_rewrites()]
+            lines.append("the state and the points below are those of the result:")
+            lines += [f"    {line}" for line in self.system.describe()]
+        return lines
+
+    def describe_rewrites(self) -> list[str]:
+        return [one.describe(stage) for one, stage in zip(self.rewrites, self.stages, strict=False)]
+
+    def describe_assumptions(self) -> list[str]:
+        system = self.system
+        lines = [f"{name} is {kind.describe()}" for name, kind in self.assumptions.items()]
         if self.mean is not None:
             lines.append(f"their mean f is {self.mean.describe()}")
         if self.noise is not None:
-            noisy = self.system.calls[self.noisy_calls[0]]
-            lines.append(
-                f"at the explicit calls of {noisy}: " * (len(self.assumptions) > 1 or noisy != "f")
-                + self.noise.describe()
-            )
-        if self.system.calls:
-            ridge = getattr(self.system, "ridge", 0)
-            total = (
-                f"the mean of the oracles plus {number(ridge)} x* is"
-                if ridge
-                else "the oracles add up to"
-            )
-            single = len(self.assumptions) == 1 and isinstance(self.system, System)
-            lines.append(f"x* is a point where {'the oracle returns' if single else total} zero")
-        return lines
+            noisy, noise = system.calls[self.noisy_calls[0]], self.noise.describe()
+            is_plain = list(self.assumptions) == ["f"]
+            lines.append(noise if is_plain else f"at the explicit calls of {noisy}: {noise}")
+        if not is_zero(system.ridge):
+            total = f"the mean of the oracles plus {number(system.ridge)} x* is"
+        elif len(self.assumptions) == 1 and not system.is_random:
+            total = "the oracle returns"
+        else:
+            total = "the oracles add up to"
+        return [*lines, f"x* is a point where {total} zero"] if system.calls else lines

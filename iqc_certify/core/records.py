@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 from flint import fmpq, fmpq_mat
 
@@ -36,10 +36,3 @@ class Record:
     def _set(self, **values: Any) -> None:
         """Replace fields by their normal form, from `__post_init__`."""
         self.__dict__.update(values)
-
-    @classmethod
-    def symbolic(cls, **values: Any) -> Self:
-        """An instance that may hold symbols, and so skips the validation."""
-        record = object.__new__(cls)
-        record._set(**values)
-        return record

@@ -1,182 +1,197 @@
-"""A stretch of consecutive steps of a method, and all that is known about it."""
+"""A stretch of consecutive steps of a method: its signals, and the facts that hold between them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations, permutations
 from typing import NamedTuple
 
 from iqc_certify.base.errors import InputError
-from iqc_certify.core.classes.assumptions import Inequality, Point
-from iqc_certify.core.exact import Matrix, Scalar, inner, maker, row, stack
-from iqc_certify.core.lmi.forms import Basis, Fact
+from iqc_certify.core.classes.base import SOLUTION, Inequality, Point
+from iqc_certify.core.exact import ONE, ZERO, Matrix, Scalar, beside, from_rows
+from iqc_certify.core.forms import NOTHING, Form, Vector, function_value, inner, mapped, signal
+from iqc_certify.core.kernel import Fact, FactName, Place
 from iqc_certify.core.problem import Problem
 
-MAX_ENTRIES = 10_000_000  # in all the forms of one window
+MAX_ENTRIES = 10_000_000  # in the forms of one run, if each were a dense matrix
+MEAN = "(mean)"  # the subject of a fact about the mean of the components; no oracle has this name
 
 
 def at(name: str, step: int) -> str:
     """The name of a signal `step` steps after step k."""
-    name = f"({name})" if " " in name else name
+    if " " in name:
+        name = f"({name})"
     return f"{name}[k{step:+}]" if step else f"{name}[k]"
 
 
-class Key(NamedTuple):
-    """An oracle's value (no `part`), or one part of its error."""
+class Basis(NamedTuple):
+    """The names of the signals and of the function values, by their numbers."""
 
-    step: int
-    call: int
-    part: str = ""
+    signals: tuple[str, ...]
+    values: tuple[str, ...] = ()
+
+    @property
+    def size(self) -> int:
+        return len(self.signals) + len(self.values)
+
+    def rows(self, vectors: Sequence[Vector]) -> Matrix:
+        """The coefficients of each vector on all the signals."""
+        rows = [[ZERO] * len(self.signals) for _ in vectors]
+        for line, vector in zip(rows, vectors, strict=True):
+            for (_, number), weight in vector.weights.items():
+                line[number] = weight
+        return from_rows(rows)
+
+    def matrix(self, form: Form) -> Matrix:
+        """The Gram part on all the signals. It is zero between different blocks."""
+        rows = [[ZERO] * len(self.signals) for _ in self.signals]
+        for (_, i, j), entry in form.gram.items():
+            rows[i][j] = rows[j][i] = entry
+        return from_rows(rows)
 
 
-class Window:
-    """Steps k, ..., k + steps - 1. The basis is the state at step k and then, in the order in
-    which they happen, the oracle values and errors.
+class Site(NamedTuple):
+    """A point at which facts are stated."""
 
-    Unless the window is `closed`, errors that only affect the state after it are left out.
+    place: Place
+    label: str
+    point: Point
+
+
+def pair_facts(
+    inequalities: tuple[Inequality, ...], subject: str, suffix: str, sites: list[Site]
+) -> list[Fact]:
+    """Each inequality at each pair that it covers, among the sites and the solution."""
+    solution, facts = Site(Place("solution"), "*", SOLUTION), []
+    for inequality in inequalities:
+        if inequality.pairs == "solution":
+            pairs = [(site, solution) for site in sites]
+        elif inequality.pairs == "ordered":
+            pairs = list(permutations([*sites, solution], 2))
+        else:
+            pairs = list(combinations([*sites, solution], 2))
+        for p, q in pairs:
+            name = FactName(inequality.name, subject, (p.place, q.place))
+            label = f"{inequality.name}{suffix}({p.label}, {q.label})"
+            facts.append(Fact(name, label, inequality.form(p.point, q.point)))
+    return facts
+
+
+class Run:
+    """Steps k, ..., k + steps - 1, from any state.
+
+    The signals are that state and then, in the order in which they arise, each call's value and
+    the parts of its error. The errors of the last step are there only if a point of the run depends
+    on them, or if the state after it is wanted too (`to_next_state`).
     """
 
-    def __init__(self, problem: Problem, steps: int, with_values: bool, closed: bool) -> None:
+    def __init__(
+        self, problem: Problem, steps: int, with_values: bool, to_next_state: bool = False
+    ) -> None:
         self.problem, system = problem, problem.system
-        self.inequalities = {
+        self.inequalities: Mapping[str, tuple[Inequality, ...]] = {
             oracle: kind.inequalities() if with_values else kind.sector_inequalities()
             for oracle, kind in problem.assumptions.items()
         }
-        self.names = names = system.call_names()
-        calls = [Key(step, call) for step in range(steps) for call in range(len(names))]
-        self.keys = [key for call in calls for key in (call, *self._errors(call, steps, closed))]
-        self.valued = [key for key in calls if self._has_values(system.calls[key.call])]
-        self.basis = basis = Basis(
-            maker(system.C),
-            (*(at(x, 0) for x in system.states), *map(self._name, self.keys)),
-            tuple(
-                f"{system.calls[call]}({at(names[call][0], step)})" for step, call, _ in self.valued
-            ),
+        self._call_names = system.call_names()
+        calls = [Place("call", k, i) for k in range(steps) for i in range(len(system.calls))]
+        self.errors = {
+            call: self._errors(call, to_next_state or call.step < steps - 1) for call in calls
+        }
+        places = [Place("state", 0, i) for i in range(len(system.states))]
+        places += [place for call in calls for place in (call, *self.errors[call])]
+        self.signals = {place: signal(number) for number, place in enumerate(places)}
+        valued = [call for call in calls if self._has_values(system.calls[call.position])]
+        self.values = {call: function_value(number) for number, call in enumerate(valued)}
+        self.basis = Basis(
+            tuple(map(self._signal_name, places)),
+            tuple(f"{system.calls[call.position]}({self._point_name(call)})" for call in valued),
         )
-        self.signals = {key: basis.rows(i) for i, key in enumerate(self.keys, len(system.states))}
-        self.values = {key: basis.value(i) for i, key in enumerate(self.valued)}
-        self.solution = Point(basis.zero(1), basis.zero(1), basis.zero())
 
-        self.states = [basis.rows(0, len(system.states))]
-        self.received: list[Matrix] = []  # at each step: the oracle values plus their errors
-        self.points: dict[Key, Point] = {}
+        self.states = [[self.signals[place] for place in places[: len(system.states)]]]
+        self.points: dict[Place, Point] = {}
+        self._inputs: list[list[Vector]] = []  # of each step: the state, then what the calls return
         for step in range(steps):
             if step:
                 ((_, state),) = self.successors(step - 1)
                 self.states.append(state)
-            self.received.append(self._received(step))
-            y = system.C * self.states[step] + system.D * self.received[step]
-            for key in calls[step * len(names) : (step + 1) * len(names)]:
-                value = self.values.get(key, self.solution.f)
-                self.points[key] = Point(row(y, key.call), self.signals[key], value)
+            own = [call for call in calls if call.step == step]
+            self._inputs.append([*self.states[step], *map(self._received, own)])
+            queries = mapped(beside(system.C, system.D), self._inputs[step])
+            for call, y in zip(own, queries, strict=True):
+                self.points[call] = Point(y, self.signals[call], self.values.get(call, NOTHING))
 
-    def _errors(self, call: Key, steps: int, closed: bool) -> list[Key]:
-        noise, D = self.problem.noise, self.problem.system.D
-        if noise is None or call.call not in self.problem.noisy_calls:
+    def _errors(self, call: Place, reaches_a_state: bool) -> list[Place]:
+        noise, system = self.problem.noise, self.problem.system
+        if noise is None or call.position not in self.problem.noisy_calls:
             return []
-        felt = (
-            closed
-            or call.step < steps - 1
-            or any(D[i, call.call] != 0 for i in range(len(self.names)))
-        )
-        return [call._replace(part=part) for part in noise.parts] if felt else []
+        if reaches_a_state or any(line[call.position] != 0 for line in system.D.tolist()):
+            return [call._replace(kind=part) for part in noise.parts]
+        return []
 
-    def _name(self, key: Key) -> str:
-        value = self.names[key.call][1]
-        return at(f"{key.part}({value})" if key.part else value, key.step)
+    def _received(self, call: Place) -> Vector:
+        return sum((self.signals[error] for error in self.errors[call]), start=self.signals[call])
 
     def _has_values(self, oracle: str) -> bool:
         return any(inequality.uses_values for inequality in self.inequalities[oracle])
 
-    def _received(self, step: int) -> Matrix:
-        rows = [self.solution.u] * len(self.names)
-        for key, signal in self.signals.items():
-            if key.step == step:
-                rows[key.call] = rows[key.call] + signal
-        return stack(self.basis.zero(0), *rows)
+    def _signal_name(self, place: Place) -> str:
+        if place.kind == "state":
+            return at(self.problem.system.states[place.position], 0)
+        _, value = self._call_names[place.position]
+        return at(value if place.kind == "call" else f"{place.kind}({value})", place.step)
 
-    def successors(self, step: int) -> list[tuple[Scalar, Matrix]]:
+    def _point_name(self, call: Place) -> str:
+        return at(self._call_names[call.position][0], call.step)
+
+    def successors(self, step: int) -> list[tuple[Scalar, list[Vector]]]:
         """Each state that can follow the one at `step`, with its probability."""
-        state, u = self.states[step], self.received[step]
         return [
-            (mode.probability, mode.A * state + mode.B * u) for mode in self.problem.system.modes
+            (mode.probability, mapped(beside(mode.A, mode.B), self._inputs[step]))
+            for mode in self.problem.system.modes
         ]
 
-    def point_name(self, key: Key) -> str:
-        return at(self.names[key.call][0], key.step)
-
     def facts(self) -> list[Fact]:
-        """Everything that the assumptions say about the window."""
-        calls, facts = self.problem.system.calls, []
-        counts = (
-            len(self.points) // len(calls) * calls.count(name) + 1 for name in self.inequalities
-        )
-        pairs = sum(
-            count**2 * len(each)
-            for count, each in zip(counts, self.inequalities.values(), strict=True)
-        )
-        errors = len(self.keys) - len(self.points)
+        """Everything that the assumptions say about the run."""
+        sites: dict[str, list[Site]] = {oracle: [] for oracle in self.inequalities}
+        for call, point in self.points.items():
+            oracle = self.problem.system.calls[call.position]
+            sites[oracle].append(Site(call, self._point_name(call), point))
+        pairs = sum((len(sites[o]) + 1) ** 2 * len(each) for o, each in self.inequalities.items())
+        errors = sum(map(len, self.errors.values()))
         if (pairs + errors * self.basis.size) * self.basis.size**2 > MAX_ENTRIES:
             raise InputError(
                 "this LMI has too many inequalities: use less history, or fewer calls a step"
             )
+        facts = []
         for oracle, inequalities in self.inequalities.items():
-            label = f" of {oracle}" if len(self.inequalities) > 1 else ""
-            points = {
-                self.point_name(k): p for k, p in self.points.items() if calls[k.call] == oracle
-            }
-            facts += pair_facts(inequalities, label, points, self.solution)
-        if self.problem.mean is not None and self.points:
-            (first, *rest), count = self.points.values(), len(self.points)
-            mean = first._replace(u=sum((point.u for point in rest), start=first.u) / count)
-            inequalities = self.problem.mean.sector_inequalities()
-            facts += pair_facts(inequalities, " of f", {"y[k]": mean}, self.solution)
-        return facts + list(self._noise_facts())
+            suffix = f" of {oracle}" if len(sites) > 1 else ""
+            facts += pair_facts(inequalities, oracle, suffix, sites[oracle])
+        return [*facts, *self._mean_facts(), *self._noise_facts()]
+
+    def _mean_facts(self) -> list[Fact]:
+        """A finite sum is called once for each component, all at one point and in one step."""
+        if self.problem.mean is None or not self.points:
+            return []
+        first, *others = self.points.values()
+        total = sum((point.u for point in others), start=first.u)
+        mean = first._replace(u=total * (ONE / len(self.points)))
+        inequalities = self.problem.mean.sector_inequalities()
+        return pair_facts(inequalities, MEAN, " of f", [Site(Place("call"), "y[k]", mean)])
 
     def _noise_facts(self) -> Iterator[Fact]:
-        noise, names = self.problem.noise, self.basis.signals
-        for key, point in self.points.items() if noise is not None else ():
-            parts = [k for k in self.keys if k.part and k[:2] == key[:2]]
-            if noise is None or not parts:
+        noise, places = self.problem.noise, list(self.signals)
+        for call, errors in self.errors.items():
+            if noise is None or not errors:
                 continue
-            for name, form, constant in noise.facts(point, [self.signals[k] for k in parts]):
-                yield Fact(f"{name}({self.point_name(key)})", form, constant)
-            known = len(self.problem.system.states) + self.keys.index(key) + 1
-            for part in parts if noise.zero_mean else ():
-                for earlier in range(known):
-                    form = inner(self.signals[part], self.basis.rows(earlier))
-                    yield Fact(
-                        f"zero mean({self._name(part)}, {names[earlier]})", form, equality=True
-                    )
-
-
-def pair_facts(
-    inequalities: tuple[Inequality, ...], label: str, points: dict[str, Point], solution: Point
-) -> list[Fact]:
-    """Each inequality at each pair that it covers, among `points` and the solution `*`."""
-    every, facts = {**points, "*": solution}, []
-    for name, form, pairs, _, constant in inequalities:
-        if pairs == "solution":
-            covered = [(p, "*") for p in points]
-        else:
-            covered = list(permutations(every, 2) if pairs == "ordered" else combinations(every, 2))
-        facts += [
-            Fact(f"{name}{label}({p}, {q})", form(every[p], every[q]), constant) for p, q in covered
-        ]
-    return facts
-
-
-def split_bounds(basis: Basis, facts: list[Fact]) -> tuple[list[Fact], list[Fact]]:
-    """Set aside, for each function value, the first fact that involves that value alone."""
-    slots = range(len(basis.signals), basis.size)
-    rest, bounds = [], {}
-    for fact in facts:
-        involved = [slot for slot in slots if fact.form[slot, slot] != 0]
-        if len(involved) == 1 and involved[0] not in bounds:
-            bounds[involved[0]] = fact
-        else:
-            rest.append(fact)
-    if len(bounds) < len(slots):  # no other family leaves out facts about the solution
-        raise InputError(
-            "the increments LMI is for classes whose solutions need not be unique: it needs a "
-            "bound on f - f* that holds whichever solution is taken. Use the interpolation LMI."
-        )
-    return rest, [bounds[slot] for slot in slots]
+            parts = [self.signals[error] for error in errors]
+            for rule, form in noise.facts(self.points[call], parts).items():
+                name = FactName(rule, "(noise)", (call,))
+                yield Fact(name, f"{rule}({self._point_name(call)})", form)
+            if not noise.zero_mean:
+                continue
+            # An error of mean zero is uncorrelated with all that was known when it was drawn.
+            for error in errors:
+                for earlier in places[: places.index(call) + 1]:
+                    name = FactName("zero mean", "(noise)", (error, earlier))
+                    label = f"zero mean({self._signal_name(error)}, {self._signal_name(earlier)})"
+                    form = inner(self.signals[error], self.signals[earlier])
+                    yield Fact(name, label, form, is_equality=True)

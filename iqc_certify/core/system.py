@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from flint import fmpq, fmpq_mat
 
 from iqc_certify.base.errors import InputError, excerpt
 from iqc_certify.core.exact import (
+    ZERO,
     Matrix,
     Scalar,
     beside,
@@ -20,7 +21,7 @@ from iqc_certify.core.exact import (
     stack,
 )
 from iqc_certify.core.records import Record
-from iqc_certify.core.text import combination
+from iqc_certify.core.text import combination, number
 
 MAX_STATES = 200
 MAX_CALLS = 64
@@ -33,6 +34,22 @@ class Mode(NamedTuple):
     probability: Scalar
     A: Matrix
     B: Matrix
+
+
+class Equation(NamedTuple):
+    """`left` is this combination of the signals."""
+
+    left: str
+    coefficients: list[Scalar]
+    signals: list[str]
+    call: int | None = None  # whose point `left` is; otherwise it is the next value of a state
+
+
+class Branch(NamedTuple):
+    """Equations that are taken together."""
+
+    equations: list[Equation]
+    probability: Scalar | None = None  # None: they are always taken
 
 
 def require_shape(name: str, M: Matrix, rows: int, columns: int) -> fmpq_mat:
@@ -64,6 +81,19 @@ class Dynamics(Record):
     D: Matrix
     states: tuple[str, ...]
     calls: tuple[str, ...]
+    ridge: Scalar = ZERO  # the solution has mean u* + ridge x* = 0
+    tables: tuple[str, ...] = ()  # the states that have an entry for each component
+    is_random: ClassVar[bool] = True
+
+    @property
+    def steps(self) -> tuple["Dynamics", ...]:
+        """Those of one period, as for a `Schedule`."""
+        return (self,)
+
+    @property
+    def draws(self) -> Scalar | None:
+        """The n of a method that draws an index i from 1..n and keeps tables."""
+        return None
 
     @property
     def modes(self) -> tuple[Mode, ...]:
@@ -83,9 +113,39 @@ class Dynamics(Record):
             y, u = ("point", "oracle") if y == "y" else (y + "_", u + "_")
         return [(y + mark, u + mark) for mark in marks]
 
+    def equations(self) -> list[Branch]:
+        """One step, in the method's own names. Every way of printing it starts from these."""
+        signals = [*self.states, *(u for _, u in self.call_names())]
+        rows = zip(self.call_names(), beside(self.C, self.D).tolist(), strict=True)
+        queries = [Equation(y, line, signals, call) for call, ((y, _), line) in enumerate(rows)]
+        branches = [Branch(queries)]
+        for mode in self.modes:
+            lines = zip(self.states, beside(mode.A, mode.B).tolist(), strict=True)
+            updates = [Equation(state, line, signals) for state, line in lines]
+            branches.append(Branch(updates, mode.probability if self.is_random else None))
+        return branches
+
     def describe(self) -> list[str]:
-        """The update equations."""
-        raise NotImplementedError
+        """The equations as plain text."""
+
+        def name(signal: str) -> str:
+            return quoted(signal) if signal in self.states else signal
+
+        def text(equation: Equation) -> str:
+            right = combination(equation.coefficients, list(map(name, equation.signals)))
+            if equation.call is None:
+                return f"next {name(equation.left)} = {right}"
+            y, u = self.call_names()[equation.call]
+            return f"{y} = {right},  {u} from {self.calls[equation.call]} at {y}"
+
+        lines = [] if self.draws is None else [f"draw i uniformly from 1..{self.draws}"]
+        for equations, probability in self.equations():
+            if probability is None:
+                lines += map(text, equations)
+            else:
+                updates = ";  ".join(map(text, equations))
+                lines.append(f"with probability {number(probability)}: {updates}")
+        return lines
 
     def check_fixed_points(self) -> None:
         """Raise `InputError` unless the solutions of the problem are the fixed points."""
@@ -110,21 +170,6 @@ class Dynamics(Record):
         self._set(C=C, D=D)
         matrices = (C, D, *(M for _, A, B in self.modes for M in (A, B)))
         require_tractable((entry for M in matrices for entry in M.entries()), states + calls)
-
-    def _describe_calls(self) -> list[str]:
-        names = self.call_names()
-        signals = [*map(quoted, self.states), *(u for _, u in names)]
-        lines = []
-        for (y, u), oracle, line in zip(
-            names, self.calls, beside(self.C, self.D).tolist(), strict=True
-        ):
-            lines.append(f"{y} = {combination(line, signals)},  {u} from {oracle} at {y}")
-        return lines
-
-    def _describe_update(self, mode: Mode) -> list[str]:
-        signals = [*map(quoted, self.states), *(u for _, u in self.call_names())]
-        lines = zip(map(quoted, self.states), beside(mode.A, mode.B).tolist(), strict=True)
-        return [f"next {state} = {combination(line, signals)}" for state, line in lines]
 
     def solution_signals(self) -> tuple[fmpq_mat, fmpq_mat]:
         """Each call's y and u at a solution, as matrices acting on (x*, u*_2, ..., u*_k).
@@ -178,6 +223,8 @@ class System(Dynamics, kind="linear"):
     states: tuple[str, ...]
     calls: tuple[str, ...]
 
+    is_random: ClassVar[bool] = False
+
     def __post_init__(self) -> None:
         require_shape("A", self.A, len(self.states), len(self.states))
         require_shape("B", self.B, len(self.states), len(self.calls))
@@ -186,9 +233,6 @@ class System(Dynamics, kind="linear"):
     @property
     def modes(self) -> tuple[Mode, ...]:
         return (Mode(fmpq(1), self.A, self.B),)
-
-    def describe(self) -> list[str]:
-        return self._describe_calls() + self._describe_update(self.modes[0])
 
     def check_fixed_points(self) -> None:
         if not self.calls:

@@ -18,7 +18,8 @@ def decimal(value: fmpq, decimals: int) -> str:
     """A number with at most `decimals` decimal places, written out in full."""
     digits = str(abs((value * 10**decimals).floor())).rjust(decimals + 1, "0")
     point = len(digits) - decimals
-    return "-" * (value < 0) + f"{digits[:point]}.{digits[point:]}".rstrip("0").rstrip(".")
+    text = f"{digits[:point]}.{digits[point:]}".rstrip("0").rstrip(".")
+    return f"-{text}" if value < 0 else text
 
 
 def number(value: Scalar) -> str:
@@ -52,6 +53,12 @@ def root_bound(rho2: fmpq, upper: bool) -> str:
     return bound(sqrt_bounds(rho2, digits)[upper], upper)
 
 
+def signed_sum(terms: Iterable[tuple[bool, str]]) -> str:
+    """Terms, each with whether it is subtracted."""
+    text = " ".join(f"{'-' if negative else '+'} {term}" for negative, term in terms) or "+ 0"
+    return text[2:] if text[0] == "+" else "-" + text[2:]
+
+
 def combination(coefficients: Iterable[Scalar], names: Sequence[str]) -> str:
     """A linear combination such as `2 x - x_prev`."""
     terms = []
@@ -59,9 +66,8 @@ def combination(coefficients: Iterable[Scalar], names: Sequence[str]) -> str:
         if coefficient != 0:
             factor = "" if abs(coefficient) == 1 else number(abs(coefficient)) + " "
             signal = f"({name})" if " + " in name or " - " in name else name
-            terms.append(("- " if coefficient < 0 else "+ ") + factor + signal)
-    text = " ".join(terms) or "+ 0"
-    return text[2:] if text[0] == "+" else "-" + text[2:]
+            terms.append((coefficient < 0, factor + signal))
+    return signed_sum(terms)
 
 
 def listed(items: Sequence[str]) -> str:

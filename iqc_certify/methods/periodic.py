@@ -1,4 +1,4 @@
-"""Parameters that repeat with a period. One period is analysed as one long step."""
+"""Parameters that repeat with a period."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -7,7 +7,8 @@ from typing import Any
 from flint import fmpq_mat
 
 from iqc_certify.base.errors import InputError, excerpt, unknown_name
-from iqc_certify.core.exact import Maker, rational, selector, stack
+from iqc_certify.core.exact import Maker, rational
+from iqc_certify.core.schedule import Schedule
 from iqc_certify.core.system import MAX_CALLS, System
 from iqc_certify.methods.algorithm import Algorithm
 from iqc_certify.methods.expressions import Scope
@@ -59,28 +60,11 @@ class Periodic(Source):
         return self.step.usual_class(oracle)
 
     def draft(self, scope: Scope, make: Maker = fmpq_mat) -> Draft:
-        steps = [self._draft_of_step(i + 1, scope, make) for i in range(self.length)]
-        states, calls = steps[0]["states"], tuple(c for step in steps for c in step["calls"])
-        if len(calls) > MAX_CALLS:
-            raise InputError(f"a period is limited to {MAX_CALLS} oracle calls")
-        # Every signal as a combination of the first state and of the period's oracle values.
-        size, start = len(states) + len(calls), len(states)
-        first, values = selector(make, size, 0, start), selector(make, size, start, len(calls))
-        state, points = first, []
-        for step in steps:
-            u = selector(make, size, start, len(step["calls"]))
-            points.append(step["C"] * state + step["D"] * u)
-            state, start = step["A"] * state + step["B"] * u, start + len(step["calls"])
-        A, B, C, D = (M * P.transpose() for M in (state, stack(*points)) for P in (first, values))
-        return Draft.linear(A, B, C, D, states, calls)
-
-    def _draft_of_step(self, index: int, scope: Scope, make: Maker) -> dict[str, Any]:
-        own = Scope({}, scope.arithmetic)
-        for name in self.step.parameters:
-            own.values[name] = scope[f"{name}_{index}" if name in self.scheduled else name]
-        cls, fields = self.step.draft(own, make)
-        if cls is not System:
-            raise InputError("a schedule needs a deterministic algorithm")
-        if scope.arithmetic.rounds:
-            System(**fields)  # checks the shapes
-        return fields
+        steps: list[System] = []
+        for index in range(1, self.length + 1):
+            own = Scope({}, scope.arithmetic)
+            for name in self.step.parameters:
+                own.values[name] = scope[f"{name}_{index}" if name in self.scheduled else name]
+            cls, fields = self.step.draft(own, make)
+            steps += cls(**fields).steps  # a schedule may repeat another
+        return Draft(Schedule, {"steps": tuple(steps)})

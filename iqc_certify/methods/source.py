@@ -1,6 +1,6 @@
 """What an algorithm is written as: matrices here, update equations in `tracing`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from flint import fmpq_mat
@@ -9,7 +9,7 @@ from iqc_certify.base.errors import InputError
 from iqc_certify.core.exact import Maker, Matrix, zeros
 from iqc_certify.core.inputs import nested_rows
 from iqc_certify.core.jumps import JumpSystem, TableSystem
-from iqc_certify.core.system import MAX_STATES, Dynamics, System
+from iqc_certify.core.system import MAX_STATES, System
 from iqc_certify.methods.expressions import Scope, names_in
 from iqc_certify.methods.matrix_files import files_in, loaded
 
@@ -17,7 +17,7 @@ from iqc_certify.methods.matrix_files import files_in, loaded
 class Draft(NamedTuple):
     """The fields of a system, not yet validated. They may hold symbols."""
 
-    cls: type[Dynamics]
+    cls: Callable[..., Any]  # a kind of `Dynamics`, or `Schedule`
     fields: dict[str, Any]
 
     @classmethod

@@ -1,65 +1,30 @@
 """A certificate as an argument that a person can follow and check."""
 
 from collections.abc import Iterator
-from typing import Any
 
-from flint import fmpq, fmpq_mat
+from flint import fmpq
 
-from iqc_certify.base.errors import InputError, excerpt
-from iqc_certify.core.certificate import Certificate
-from iqc_certify.core.checker import Claim, verify
-from iqc_certify.core.classes.assumptions import Assumption, Point
-from iqc_certify.core.exact import (
-    identity,
-    is_semidefinite,
-    magnitude,
-    round_up,
-)
-from iqc_certify.core.jumps import TableSystem
+from iqc_certify.core.checker import Claim
+from iqc_certify.core.classes.base import SOLUTION, Assumption, Point
+from iqc_certify.core.exact import identity, is_semidefinite, is_zero, magnitude, round_up
+from iqc_certify.core.forms import constant, function_value, signal
+from iqc_certify.core.kernel import Fact, Identity
+from iqc_certify.core.lmi.conditions import Condition, Lmi, Proof
 from iqc_certify.core.lmi.families import build
-from iqc_certify.core.lmi.forms import Basis, Condition, Fact, Lmi, Values
-from iqc_certify.core.noise import AnchoredSampling
 from iqc_certify.core.problem import MEASURES, Problem
-from iqc_certify.core.run import at
+from iqc_certify.core.run import MEAN, Basis, at
+from iqc_certify.core.statements import Step
 from iqc_certify.core.text import root_bound, significant
 from iqc_certify.present.document import Document
 from iqc_certify.present.notation import Notation, write_method
-from iqc_certify.present.squares import approximate_spectrum, has_free_unit
-from iqc_certify.search.upper.shortening import COST, shorten
+from iqc_certify.present.squares import approximate_spectrum
 
+LONGEST_NUMBER, LONGEST_IN_SHORT_PROOF = 25, 80  # in characters; a longer one is rounded
+MAX_CONSTANT_SIZE = 60  # of a P whose largest eigenvalue is bounded
 _CONCLUSIONS = {
     "no-linear-rate": " So there is no linear rate, though the method may still converge.",
     "does-not-converge": " On it the iterates approach no solution.",
 }
-
-
-def certificate_of(source: Any) -> Certificate:
-    """That of a result, a claim or a check; or the one in a file."""
-    if isinstance(source, str) or hasattr(source, "__fspath__"):
-        return Certificate.load(source)
-    certificate = getattr(source, "certificate", source)
-    if certificate is None:
-        raise InputError("there is nothing to explain: neither a proof nor a witness was found")
-    if not isinstance(certificate, Certificate):
-        raise InputError(f"{excerpt(source)} is not a result, a certificate or the path of one")
-    return certificate
-
-
-def explain(
-    source: Any, *, short: bool = False, cost: Any = COST, exact: bool = False, title: str = ""
-) -> Document:
-    """Check a result, a certificate or its file, and write out the argument.
-
-    The document prints as text, and has the attributes `text`, `markdown` and `latex`.
-
-    Args:
-        short: first seek a proof with few multipliers and small numbers.
-        cost: the share of the gap 1 - rho2 that a short proof may give up.
-        exact: write every number in full, however long.
-    """
-    original = verify(certificate_of(source))
-    claim = verify(shorten(original.certificate, cost)) if short else original
-    return write_explanation(claim, original if short else None, exact, title)
 
 
 def write_explanation(
@@ -67,18 +32,21 @@ def write_explanation(
 ) -> Document:
     """`original` is the claim that this one was shortened from."""
     certificate, document = claim.certificate, Document()
-    notation = Notation(None if exact else 25 if original is None else 80)
+    longest = LONGEST_NUMBER if original is None else LONGEST_IN_SHORT_PROOF
+    notation = Notation(None if exact else longest)
     problem, proof = certificate.problem, certificate.proof
+    lmi = None if proof is None else build(problem, proof.lmi, proof.history)
     document.heading(title or ("A proof of a rate" if proof else "A lower bound on a rate"), 1)
     document.heading("The method")
-    write_method(document, problem, proof.lmi if proof else None, notation)
+    write_method(document, problem, notation, lmi is None or lmi.splits_errors)
     if problem.assumptions:
         document.heading("The assumptions")
-        for line in problem.describe()[len(problem.system.describe()) :]:
+        for line in problem.describe_assumptions():
             document.say("{line}.", item=True, line=line)
-    if proof is not None:
-        lmi = build(problem, proof.lmi, proof.history)
-        _write_proof(document, claim, lmi, notation)
+    if proof is not None and lmi is not None:
+        _write_proof(document, problem, lmi, proof, notation)
+        document.heading("Conclusion")
+        _write_conclusion(document, claim, lmi, proof, notation)
         if original is not None:
             _write_cost(document, claim, original)
     if (witness := certificate.witness) is not None:
@@ -100,96 +68,101 @@ def write_explanation(
     return document
 
 
-def measure_bound(problem: Problem, family: str) -> str:
+def _expected(problem: Problem, quantity: str) -> str:
+    return f"E({quantity})" if problem.is_random else quantity
+
+
+def measure_bound(problem: Problem, lmi: Lmi) -> str:
     """What V is an upper bound of."""
-    states = problem.system.states
-    if family == "dissipativity":
-        return f"{problem.system.calls[0]}({states[0]}[k]) - {problem.system.calls[0]}*"
-    measure = MEASURES[problem.measure]
-    return f"E({measure})" if problem.is_random else measure
+    return lmi.bounded or _expected(problem, MEASURES[problem.measure])
 
 
-def first_value(problem: Problem, history: int) -> str:
+def first_value(problem: Problem, lmi: Lmi) -> str:
     """With a history, V[0] holds the first steps, which may be random."""
-    return "E(V[0])" if problem.is_random and history else "V[0]"
+    return _expected(problem, "V[0]") if lmi.history else "V[0]"
 
 
-def write_lyapunov(document: Document, lmi: Lmi, values: Values, notation: Notation) -> None:
-    terms = []
+def write_lyapunov(document: Document, lmi: Lmi, proof: Proof, notation: Notation) -> None:
+    terms, values = [], lmi.lyapunov_values(proof)
     for unknown, signals in lmi.lyapunov:
         if unknown in lmi.matrices:
-            terms += notation.form_terms(values[unknown], Basis(fmpq_mat, signals))
+            terms += notation.quadratic_terms(values[unknown], signals)
         else:
             terms.append((values[unknown], signals[0]))
     document.formula(f"V[k] = {notation.sum(terms)}")
 
 
-def _write_proof(document: Document, claim: Claim, lmi: Lmi, notation: Notation) -> None:
-    certificate = claim.certificate
-    problem, proof, rho2 = certificate.problem, certificate.proof, certificate.lmi_rho2
-    assert proof is not None and rho2 is not None
-    document.heading("The Lyapunov function")
-    _write_conventions(document, problem, lmi, proof.lmi)
-    write_lyapunov(document, lmi, proof.values, notation)
-    document.formula(f"rho2 = {notation.number(rho2)}")
-    if proof.lmi != "dissipativity":
-        _write_measure(document, problem, lmi)
+def used_facts(proved: Identity) -> list[tuple[Fact, fmpq]]:
+    return [(fact, multiplier) for fact, multiplier in proved.uses if not is_zero(multiplier)]
 
-    evaluations = [condition.evaluate(proof.values, rho2) for condition in lmi.conditions]
-    used = [[(fact, value) for fact, value in pairs if value] for _, pairs in evaluations]
+
+def _write_proof(
+    document: Document, problem: Problem, lmi: Lmi, proof: Proof, notation: Notation
+) -> None:
     with_values = any(condition.basis.values for condition in lmi.conditions)
-    _write_sources(
-        document, problem, [f for pairs in used for f, _ in pairs], with_values, notation
-    )
-    drift, first = fmpq(0), 1
-    for condition, (remainder, _), pairs in zip(lmi.conditions, evaluations, used, strict=True):
-        is_decrease = condition is lmi.conditions[0]
-        document.heading("V decreases" if is_decrease else "V is large enough")
-        labelled = [(f"H_{i}", fact, value) for i, (fact, value) in enumerate(pairs, first)]
-        first += len(pairs)
-        _write_facts(document, condition, labelled, problem.is_random, notation)
-        added = sum((value * fact.constant for fact, value in pairs), start=fmpq(0))
-        drift += added
-        left = _left_side(problem, lmi, is_decrease)
-        total = notation.form_terms(condition.total(proof.values, rho2), condition.basis)
-        step = "By the update equations" if is_decrease else "By the definition of $V$"
-        document.say(step + ",")
-        document.formula(f"{left} = {notation.sum(total)}")
-        document.say("Expanding shows that this is")
-        weighted = [*((value, label) for label, _, value in labelled), (-added, "")]
-        document.formula(f"{left} = {notation.sum([*weighted, (1, 'S')])}")
-        document.say("where $S$ is a sum of squares, and so is not negative:")
-        document.formula(f"S = {notation.squares(remainder, condition.basis)}")
-    document.heading("Conclusion")
-    _write_conclusion(document, claim, lmi, drift, notation)
-
-
-def _averages_tables(problem: Problem, lmi: Lmi) -> bool:
-    return isinstance(problem.system, TableSystem) and len(lmi.matrices) > 1
-
-
-def _write_conventions(document: Document, problem: Problem, lmi: Lmi, family: str) -> None:
+    document.heading("The Lyapunov function")
     if problem.system.calls:
-        document.say(
+        conventions = (
             "From here on each signal stands for its difference from its value at the solution "
             "$x*$; the update equations are the same for these differences."
-            + " A function value stands for its excess over the tangent at $x*$."
-            * any(condition.basis.values for condition in lmi.conditions)
         )
-    if family == "off-by-one":
-        document.say(
-            "Here $F[k] = (L - m) (f(y[k]) - m |y[k]|^2/2) - |u[k] - m y[k]|^2/2$. At $k = 0$, "
-            "take the solution as the previous point, so that its signals and $F[-1]$ are zero."
-        )
-    if _averages_tables(problem, lmi):
-        document.say("A term with the index $i$ stands for its mean over $i$.")
-    if family == "second-moment":
-        document.say(
-            "The first constraint below bounds $E(|u|^2)$: split $u$ into the change of the drawn "
-            "gradient from $x*$ and its value at $x*$, and use $|a + b|^2 <= 2 |a|^2 + 2 |b|^2$. "
-            "The second is the strong convexity of $f$ about $x*$."
-        )
+        if with_values:
+            conventions += " A function value stands for its excess over the tangent at $x*$."
+        document.say(conventions)
+    if lmi.remark:
+        document.say(lmi.remark)
     document.say("Define")
+    write_lyapunov(document, lmi, proof, notation)
+    document.formula(f"rho2 = {notation.number(proof.rho2)}")
+    if lmi.bounded is None:
+        _write_measure(document, problem, lmi)
+
+    identities = lmi.identities(proof)
+    facts = [fact for proved in identities for fact, _ in used_facts(proved)]
+    _write_sources(document, problem, facts, with_values, notation)
+    first = 1
+    for condition, proved in zip(lmi.conditions, identities, strict=True):
+        _write_identity(document, problem, lmi, condition, proved, first, notation)
+        first += len(used_facts(proved))
+
+
+def _write_identity(
+    document: Document,
+    problem: Problem,
+    lmi: Lmi,
+    condition: Condition,
+    proved: Identity,
+    first: int,
+    notation: Notation,
+) -> None:
+    """Its facts are labelled from H_`first` on."""
+    if condition is lmi.decrease:
+        document.heading("V decreases")
+        branches = problem.system.tables or len(problem.system.modes) > 1
+        left = "rho2 V[k] - E(V[k+1])" if branches else "rho2 V[k] - V[k+1]"
+        reason = "By the update equations,"
+    else:
+        document.heading("V is large enough")
+        fixed = [part.signals[0] for part in lmi.lyapunov if part.unknown == lmi.unit]
+        left = " - ".join(["V[k]", *(fixed or ["measure[k]"])])
+        reason = "By the definition of $V$,"
+    weighted = []
+    if used := used_facts(proved):
+        sense = ", in expectation" if problem.is_random else ""
+        document.say("The assumptions give the following{sense}.", sense=sense)
+    for index, (fact, multiplier) in enumerate(used, start=first):
+        template = "{name}, with the multiplier ${value}$:"
+        document.say(template, item=True, name=fact.label, value=notation.number(multiplier))
+        relation = "=" if fact.is_equality else ">="
+        document.formula(f"H_{index} = {notation.form(fact.form, condition.basis)} {relation} 0")
+        weighted.append((multiplier, f"H_{index}"))
+    drift = proved.target.constant
+    document.say(reason)
+    document.formula(f"{left} = {notation.form(proved.target - constant(drift), condition.basis)}")
+    document.say("Expanding shows that this is")
+    document.formula(f"{left} = {notation.sum([*weighted, (-drift, ''), (fmpq(1), 'S')])}")
+    document.say("where $S$ is a sum of squares, and so is not negative:")
+    document.formula(f"S = {notation.squares(proved.remainder(), condition.basis)}")
 
 
 def _write_measure(document: Document, problem: Problem, lmi: Lmi) -> None:
@@ -197,47 +170,24 @@ def _write_measure(document: Document, problem: Problem, lmi: Lmi) -> None:
     document.formula(f"measure[k] = {measure}")
     if "state" in measure:
         document.formula(f"state = ({', '.join(problem.system.states)})")
-        if _averages_tables(problem, lmi):
+        if len(lmi.matrices) > 1:
             document.say("A table counts there with the mean of its squared entries.")
-
-
-def _left_side(problem: Problem, lmi: Lmi, is_decrease: bool) -> str:
-    if is_decrease:
-        jumps = isinstance(problem.system, TableSystem) or len(problem.system.modes) > 1
-        return "rho2 V[k] - E(V[k+1])" if jumps else "rho2 V[k] - V[k+1]"
-    if has_free_unit(lmi):
-        return "V[k] - measure[k]"
-    return "V[k] - " + " - ".join(p.signals[0] for p in lmi.lyapunov if p.unknown == lmi.unit)
-
-
-def _write_facts(
-    document: Document,
-    condition: Condition,
-    labelled: list[tuple[str, Fact, fmpq]],
-    is_random: bool,
-    notation: Notation,
-) -> None:
-    if labelled:
-        sense = ", in expectation" * is_random
-        document.say("The assumptions give the following{sense}.", sense=sense)
-    for label, fact, value in labelled:
-        template = "{name}, with the multiplier ${value}$:"
-        document.say(template, item=True, name=fact.name, value=notation.number(value))
-        terms = [*notation.form_terms(fact.form, condition.basis), (fact.constant, "")]
-        document.formula(f"{label} = {notation.sum(terms)} {'=' if fact.equality else '>='} 0")
 
 
 def _write_sources(
     document: Document, problem: Problem, facts: list[Fact], with_values: bool, notation: Notation
 ) -> None:
     """The general form of each inequality of a class that the proof uses."""
-    classes = {**problem.assumptions, **({"f": problem.mean} if problem.mean else {})}
+    classes = {**problem.assumptions, MEAN: problem.mean}
+    used = {(fact.name.rule, fact.name.subject) for fact in facts if len(fact.name.places) == 2}
     written: dict[str, tuple[str, str]] = {}
-    for oracle, kind in classes.items():
-        label = f" of {oracle}" if len(classes) > 1 else ""
-        for name, formula in _general_forms(kind, oracle, with_values, notation):
-            if any(fact.name.startswith(f"{name}{label}(") for fact in facts):
-                written.setdefault(formula, (name, oracle))
+    for subject, kind in classes.items():
+        if kind is None:
+            continue
+        oracle = "f" if subject == MEAN else subject
+        for rule, pair, formula in _general_forms(kind, oracle, with_values, notation):
+            if (rule, subject) in used:
+                written.setdefault(formula, (rule + pair, oracle))
     if written:
         document.heading("The inequalities")
         document.say(
@@ -245,85 +195,81 @@ def _write_sources(
             "every signal is zero. The proof uses these properties of the class."
         )
     for formula, (name, oracle) in written.items():
-        pair = "(p, q)" if "q" in formula.replace(oracle + "(p", "") else "(p, *)"
-        document.say("{name}{pair}, for ${f}$:", item=True, name=name, pair=pair, f=oracle)
+        document.say("{name}, for ${f}$:", item=True, name=name, f=oracle)
         document.formula(formula)
 
 
 def _general_forms(
     kind: Assumption, oracle: str, with_values: bool, notation: Notation
-) -> Iterator[tuple[str, str]]:
+) -> Iterator[tuple[str, str, str]]:
+    """Each inequality's name, its points and its formula."""
     values = (f"{oracle}(p)", f"{oracle}(q)")
     for inequality in kind.inequalities() if with_values else kind.sector_inequalities():
         if inequality.pairs == "solution":
-            basis = Basis(fmpq_mat, ("p", "u(p)"), values)
-            q = Point(basis.zero(1), basis.zero(1), basis.zero())
+            pair, basis, q = "(p, *)", Basis(("p", "u(p)"), values), SOLUTION
         else:
-            basis = Basis(fmpq_mat, ("p - q", "u(p) - u(q)", "q", "u(q)"), values)
-            q = Point(basis.rows(2), basis.rows(3), basis.value(1))
-        p = Point(basis.rows(0) + q.y, basis.rows(1) + q.u, basis.value(0))
-        terms = [*notation.form_terms(inequality.form(p, q), basis), (inequality.constant, "")]
-        yield inequality.name, f"{notation.sum(terms)} >= 0"
+            pair, basis = "(p, q)", Basis(("p - q", "u(p) - u(q)", "q", "u(q)"), values)
+            q = Point(signal(2), signal(3), function_value(1))
+        p = Point(signal(0) + q.y, signal(1) + q.u, function_value(0))
+        yield inequality.name, pair, f"{notation.form(inequality.form(p, q), basis)} >= 0"
 
 
 def _write_conclusion(
-    document: Document, claim: Claim, lmi: Lmi, drift: fmpq, notation: Notation
+    document: Document, claim: Claim, lmi: Lmi, proof: Proof, notation: Notation
 ) -> None:
-    certificate = claim.certificate
-    problem, proof, rho2 = certificate.problem, certificate.proof, certificate.lmi_rho2
-    assert proof is not None and rho2 is not None and claim.rho2 is not None
-    now, after = ("E(V[k])", "E(V[k+1])") if problem.is_random else ("V[k]", "V[k+1]")
-    start = first_value(problem, proof.history)
-    step = notation.sum([(1, f"rho2 {now}"), (drift, "")])
-    measure, rate = measure_bound(problem, proof.lmi), root_bound(claim.rho2, upper=True)
-    least = measure if proof.lmi == "dissipativity" else "measure[k]"
-    least = f"E({least})" if problem.is_random else least  # as the facts hold in expectation
-    document.say("So ${a}$, and ${b}$.", a=f"{after} <= {step}", b=f"{now} >= {least}")
-    if isinstance(problem.noise, AnchoredSampling):
+    certificate, rho2, drift = claim.certificate, proof.rho2, lmi.drift(proof)
+    problem, own_floor = certificate.problem, Step(rho2, drift, False).floor
+    assert claim.rho2 is not None
+    now, after = _expected(problem, "V[k]"), _expected(problem, "V[k+1]")
+    measure, rate = measure_bound(problem, lmi), root_bound(claim.rho2, upper=True)
+    document.say(
+        "So ${decrease}$, and ${positivity}$.",
+        decrease=f"{after} <= {notation.sum([(fmpq(1), f'rho2 {now}'), (drift, '')])}",
+        positivity=f"{now} >= {lmi.bounded or _expected(problem, 'measure[k]')}",
+    )
+    if not certificate.statement.is_rate_of_lmi:
         document.say(
-            "That is one step of an epoch, with $V$ in units of the anchor's squared distance. "
-            "An epoch starts from $V[0] = 1$, so its ${steps}$ steps multiply that distance by at "
-            "most $rho2^({steps}) + {floor} (1 - rho2^({steps})) <= {factor}$. After $k$ epochs,",
-            steps=problem.noise.steps,
-            floor=notation.number(drift / (1 - rho2)),
-            factor=significant(claim.rho2, upper=True),
+            certificate.statement.argument(problem, claim.rho2, own_floor, notation.number)
         )
         document.formula(f"{measure} <= {rate}^(2k) |state[0] - state*|^2")
         return
     tail = ""
-    if drift:
-        total = "k" if rho2 == 1 else "(rho2^k - 1)/(rho2 - 1)"
-        floor = significant(claim.floor, upper=True, digits=10) if claim.floor else ""
-        tail = " + " + (floor or notation.sum([(drift, total)]))
+    if own_floor is not None:
+        tail = f" + {significant(own_floor, upper=True, digits=10)}"
+    elif drift:
+        tail = " + " + notation.sum([(drift, "k" if rho2 == 1 else "(rho2^k - 1)/(rho2 - 1)")])
     document.say("By induction, for every $k$ and in any dimension,")
-    document.formula(f"{measure} <= rho2^k {start}{tail}")
-    if (constant := _constant(problem, lmi, proof.values)) is not None:
-        document.say("Since $V[0] <= {c}$,", c=notation.sum([(constant, "|state[0] - state*|^2")]))
-        scaled = notation.sum([(constant, "rho2^k |state[0] - state*|^2")])
-        document.formula(f"{measure} <= {scaled}{tail}")
-    if proof.lmi == "dissipativity":
+    document.formula(f"{measure} <= rho2^k {first_value(problem, lmi)}{tail}")
+    if (c := _constant(problem, lmi, proof)) is not None:
+        document.say("Since $V[0] <= {c}$,", c=notation.sum([(c, "|state[0] - state*|^2")]))
+        document.formula(
+            f"{measure} <= {notation.sum([(c, 'rho2^k |state[0] - state*|^2')])}{tail}"
+        )
+    if lmi.bounded is not None:
         document.say("By strong convexity, $m |x - x*|^2/2$ is at most the left side.")
+    if argument := certificate.statement.argument(
+        problem, claim.rho2, claim.floor, notation.number
+    ):
+        document.say(argument)
     floor = f", and the floor is at most {significant(claim.floor, True)}" if claim.floor else ""
-    outcome = "." if rho2 < 1 else ". That is not below 1, so it does not prove convergence."
+    outcome = "." if claim.rho2 < 1 else ". That is not below 1, so it does not prove convergence."
     document.say("The rate is at most $rho = {rate}${rest}", rate=rate, rest=floor + outcome)
 
 
-def _constant(problem: Problem, lmi: Lmi, values: Values) -> fmpq | None:
+def _constant(problem: Problem, lmi: Lmi, proof: Proof) -> fmpq | None:
     """A checked c with V <= c |state|^2, if V is a quadratic form in the state alone."""
     system = problem.system
-    size = len(system.states) + len(getattr(system, "tables", ()))
-    names = {signal for part in lmi.lyapunov for signal in part.signals}
-    if len(lmi.lyapunov) > len(lmi.matrices) or len(names) != size or len(names) > 60:
+    names = [signal for part in lmi.lyapunov for signal in part.signals]
+    if system.tables:
+        on_state = len(names) == len(system.states) + len(system.tables)
+    else:
+        on_state = names == [at(x, 0) for x in system.states]
+    if not on_state or len(names) > MAX_CONSTANT_SIZE:
         return None
-    if not isinstance(system, TableSystem) and lmi.lyapunov[0].signals != tuple(
-        at(x, 0) for x in system.states
-    ):
-        return None
-    blocks = [values[name] for name in lmi.matrices]
-    largest = max(approximate_spectrum(P)[-1] for P in blocks)
+    largest = max(approximate_spectrum(P)[-1] for P in proof.matrices.values())
     for guess in (largest, largest * fmpq(1001, 1000)):
         c = round_up(guess, 2 - magnitude(guess))
-        if all(is_semidefinite(c * identity(P.nrows()) - P) for P in blocks):
+        if all(is_semidefinite(c * identity(P.nrows()) - P) for P in proof.matrices.values()):
             return c
     return None
 

@@ -3,50 +3,16 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from flint import fmpq, fmpq_mpoly
+from flint import fmpq
 
-from iqc_certify.core.exact import Matrix, Scalar, beside
-from iqc_certify.core.jumps import JumpSystem, TableSystem
-from iqc_certify.core.lmi.forms import Basis
+from iqc_certify.core.exact import Matrix, Scalar, Symbolic, is_zero
+from iqc_certify.core.forms import Form
 from iqc_certify.core.problem import Problem
-from iqc_certify.core.run import at
-from iqc_certify.core.system import System
-from iqc_certify.core.text import number
+from iqc_certify.core.run import Basis, at
+from iqc_certify.core.system import Dynamics
+from iqc_certify.core.text import number, signed_sum
 from iqc_certify.present.document import Document
 from iqc_certify.present.squares import complete_squares
-from iqc_certify.symbolic.symbols import RationalFunction, is_zero
-
-
-def _signed_sum(terms: Iterable[tuple[bool, str]]) -> str:
-    text = " ".join(("- " if negative else "+ ") + term for negative, term in terms) or "+ 0"
-    return text[2:] if text[0] == "+" else "-" + text[2:]
-
-
-def _polynomial(p: fmpq_mpoly, names: Sequence[str]) -> str:
-    terms = []
-    for powers, c in sorted(p.terms(), key=lambda term: term[1] < 0):
-        factors = [n + f"^{k}" * (k > 1) for n, k in zip(names, powers, strict=True) if k]
-        terms.append((c < 0, "*".join([str(abs(c))] * (abs(c) != 1 or not factors) + factors)))
-    return _signed_sum(terms)
-
-
-def factored(value: RationalFunction, names: Sequence[str]) -> str:
-    """As in `-alpha*(L*alpha - 2)/2`, with these names for the variables."""
-    (top, above), (bottom, below) = value.above.factor(), value.below.factor()
-    constant = top / bottom
-
-    def side(whole: Scalar, factors: list[tuple[fmpq_mpoly, int]]) -> list[str]:
-        return [str(whole)] * (whole != 1) + [
-            (f"({_polynomial(p, names)})" if len(p) > 1 else _polynomial(p, names))
-            + f"^{k}" * (k > 1)
-            for p, k in sorted(factors, key=lambda pair: len(pair[0]))
-        ]
-
-    if abs(constant) == 1 and not below and [k for _, k in above] == [1]:
-        return _polynomial(constant * above[0][0], names)
-    upper, lower = "*".join(side(abs(constant.p), above)) or "1", side(constant.q, below)
-    divisor = f"/({'*'.join(lower)})" if len(lower) > 1 else "".join(f"/{x}" for x in lower)
-    return "-" * (constant < 0) + upper + divisor
 
 
 def _is_sum(text: str) -> bool:
@@ -67,15 +33,15 @@ class Notation:
     has_rounded: bool = False
 
     def number(self, value: Scalar) -> str:
-        if isinstance(value, RationalFunction):
-            return factored(value, self.symbols)
+        if isinstance(value, Symbolic):
+            return value.factored(self.symbols)
         fraction, short = str(value), number(fmpq(value))
         if short[0] != "~":
             return short
         if self.longest is None or len(fraction) <= self.longest:
             return fraction
         self.has_rounded = True
-        return "-" * (value < 0) + number(abs(value))
+        return f"-{number(-value)}" if value < 0 else short
 
     def sum(self, terms: Iterable[tuple[Scalar, str]]) -> str:
         """The sum of coefficient x name, where an empty name stands for 1."""
@@ -85,26 +51,33 @@ class Notation:
                 text = self.number(coefficient)
                 negative = text[0] == "-" and not _is_sum(text)
                 text = text[negative:]
-                divides = isinstance(coefficient, RationalFunction) and "/" in text and name
+                divides = isinstance(coefficient, Symbolic) and "/" in text and name
                 text = f"({text})" if _is_sum(text) or divides else text
                 written.append((negative, name if text == "1" and name else f"{text} {name}"))
-        return _signed_sum((negative, text.strip()) for negative, text in written)
+        return signed_sum((negative, text.strip()) for negative, text in written)
 
     def linear(self, coefficients: Iterable[Scalar], names: Sequence[str]) -> str:
         return self.sum(zip(coefficients, map(grouped, names), strict=True))
 
-    def form_terms(self, M: Matrix, basis: Basis) -> list[tuple[Scalar, str]]:
-        """The function values of a form, and then its inner products."""
-        names, size = basis.signals, len(basis.signals)
-        terms = [(M[slot, slot], name) for slot, name in enumerate(basis.values, size)]
+    def quadratic_terms(self, M: Matrix, names: Sequence[str]) -> list[tuple[Scalar, str]]:
+        """The inner products of z'Mz."""
+        terms = []
         for i, a in enumerate(names):
             terms.append((M[i, i], f"|{a}|^2"))
-            terms += [(2 * M[i, j], f"<{a}, {names[j]}>") for j in range(i + 1, size)]
+            terms += [(2 * M[i, j], f"<{a}, {names[j]}>") for j in range(i + 1, len(names))]
         return terms
 
-    def squares(self, M: Matrix, basis: Basis) -> str:
-        """A semidefinite form as a sum of squares."""
-        names = (*basis.signals, *basis.values)
+    def value_terms(self, form: Form, basis: Basis) -> list[tuple[Scalar, str]]:
+        return [(form.weight(i), name) for i, name in enumerate(basis.values)]
+
+    def form(self, form: Form, basis: Basis) -> str:
+        """Its function values, its inner products and its constant."""
+        products = self.quadratic_terms(basis.matrix(form), basis.signals)
+        return self.sum([*self.value_terms(form, basis), *products, (form.constant, "")])
+
+    def squares(self, form: Form, basis: Basis) -> str:
+        """A remainder that has passed the kernel, as a sum of squares."""
+        names, M = basis.signals, basis.matrix(form)
         terms = []
         for weight, line, pivot in complete_squares(M)[0]:
             order = sorted(range(len(names)), key=lambda i: i != pivot)
@@ -121,63 +94,76 @@ def grouped(name: str) -> str:
 
 
 def write_method(
-    document: Document, problem: Problem, family: str | None, notation: Notation
+    document: Document, problem: Problem, notation: Notation, splits_errors: bool = True
 ) -> None:
-    """The update equations, in the signals of this LMI family."""
+    """The method as written and, if that is another, the system that the proof is about."""
     system = problem.system
-    document.protect((*system.states, *system.calls))
-    if isinstance(system, TableSystem):
-        _write_table_method(document, system, notation)
-    elif isinstance(system, System | JumpSystem):
-        _write_steps(document, problem, family == "second-moment", notation)
+    for index, step in enumerate(problem.method.steps, start=1):
+        if problem.period > 1:
+            opening = f"Step {index} of each period of {problem.period} is"
+            _write_step(document, problem, step, opening, notation, splits_errors)
+        elif problem.rewrites:
+            _write_step(document, problem, step, "As written, step $k$ is", notation, splits_errors)
+    if problem.rewrites:
+        document.say("It is analysed with these changes, each of which has been checked.")
+    for change in problem.describe_rewrites():
+        document.say("{change}.", item=True, change=change)
+    if system.draws is not None:
+        ((y, u),) = system.call_names()
+        document.say(
+            "Step $k$ draws $i$ uniformly from $1$ to ${n}$, takes the gradient ${u}$ of $f_i$ at "
+            "${y}$, and changes entry $i$ of each table. A mean is over the entries.",
+            n=notation.number(system.draws),
+            u=at(f"{u}_i", 0),
+            y=at(y, 0),
+        )
+        _write_equations(document, system, {u: at(f"{u}_i", 0)}, notation)
     else:
-        for line in system.describe():
-            document.say("{line}", item=True, line=line)
-    if not is_zero(ridge := getattr(system, "ridge", 0)):
-        term = notation.sum([(ridge / 2, "|x|^2")])
+        opening = "Step $k$ is" if problem.period == 1 else "Taken as one step, period $k$ is"
+        _write_step(document, problem, system, opening, notation, splits_errors)
+    if not is_zero(system.ridge):
+        term = notation.sum([(system.ridge / 2, "|x|^2")])
         document.say("The solution minimizes $f(x) + {term}$.", term=term)
 
 
-def _write_steps(document: Document, problem: Problem, whole: bool, notation: Notation) -> None:
-    """With `whole`, a sampled gradient is one signal, and not a gradient plus an error."""
-    system, received = problem.system, []
-    names = system.call_names()
-    for call, (_, u) in enumerate(names):
-        noisy = call in problem.noisy_calls and not whole
-        parts = problem.noise.parts if problem.noise and noisy else ()
-        received.append(" + ".join(at(name, 0) for name in (u, *(f"{p}({u})" for p in parts))))
-    signals = [*(at(x, 0) for x in system.states), *received]
-    document.say("Step $k$ is")
-    for (y, _), line in zip(names, beside(system.C, system.D).tolist(), strict=True):
-        document.formula(f"{at(y, 0)} = {notation.linear(line, signals)}")
-    for mode in system.modes:
-        if isinstance(system, JumpSystem):
-            chance = notation.number(mode.probability)
-            document.say("with probability ${p}$, whatever the past:", p=chance)
-        for x, line in zip(system.states, beside(mode.A, mode.B).tolist(), strict=True):
-            document.formula(f"{at(x, 1)} = {notation.linear(line, signals)}")
-    for (y, u), oracle, total in zip(names, system.calls, received, strict=True):
+def _write_step(
+    document: Document,
+    problem: Problem,
+    system: Dynamics,
+    opening: str,
+    notation: Notation,
+    splits_errors: bool,
+) -> None:
+    """Unless it `splits_errors`, a sampled gradient is one signal."""
+    received = {}  # what a call with an error returns
+    for call, (_, u) in enumerate(system.call_names()):
+        if problem.noise is not None and splits_errors and system.D[call, call] == 0:
+            errors = (f"{part}({u})" for part in problem.noise.parts)
+            received[u] = " + ".join(at(name, 0) for name in (u, *errors))
+    document.say(opening)
+    _write_equations(document, system, received, notation)
+    for (y, u), oracle in zip(system.call_names(), system.calls, strict=True):
         answer = "a (sub)gradient" if problem.assumptions[oracle].is_function else "the value"
-        answer = "the sampled gradient" if whole else answer
-        errors = ", and what is added to it is its error" * (total != at(u, 0))
-        template = "${u}$ is {answer} of ${f}$ at ${y}${errors}."
         document.say(
-            template, item=True, u=at(u, 0), answer=answer, f=oracle, y=at(y, 0), errors=errors
+            "${u}$ is {answer} of ${f}$ at ${y}${errors}.",
+            item=True,
+            u=at(u, 0),
+            answer=answer if splits_errors else "the sampled gradient",
+            f=oracle,
+            y=at(y, 0),
+            errors=", and what is added to it is its error" if u in received else "",
         )
 
 
-def _write_table_method(document: Document, system: TableSystem, notation: Notation) -> None:
-    ((y, u),) = system.call_names()
-    means = [at(name, 0) for name in system.mean_names]
-    entries = [f"{table}_i" for table in system.tables]
-    document.say(
-        "Step $k$ draws $i$ uniformly from $1$ to ${n}$, takes the gradient ${u}$ of $f_i$ at "
-        "${y}$, and changes entry $i$ of each table. A mean is over the entries.",
-        n=notation.number(system.n),
-        u=at(f"{u}_i", 0),
-        y=at(y, 0),
-    )
-    document.formula(f"{at(y, 0)} = {notation.linear(system.query.tolist()[0], means)}")
-    signals = [*means, *(at(name, 0) for name in (*entries, f"{u}_i"))]
-    for name, line in zip([*system.shared, *entries], system.update.tolist(), strict=True):
-        document.formula(f"{at(name, 1)} = {notation.linear(line, signals)}")
+def _write_equations(
+    document: Document, system: Dynamics, written: dict[str, str], notation: Notation
+) -> None:
+    """`written` has the text of the signals that are more than their name at step k."""
+    document.protect((*system.states, *system.calls))
+    for equations, probability in system.equations():
+        if probability is not None:
+            chance = notation.number(probability)
+            document.say("with probability ${p}$, whatever the past:", p=chance)
+        for left, coefficients, signals, call in equations:
+            right = notation.linear(coefficients, [written.get(s, at(s, 0)) for s in signals])
+            document.formula(f"{at(left, 1 if call is None else 0)} = {right}")

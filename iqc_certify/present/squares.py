@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from flint import fmpq, fmpq_mat
 
-from iqc_certify.core.exact import Matrix, Scalar, binary
-from iqc_certify.core.lmi.forms import Lmi, Values
+from iqc_certify.core.exact import Matrix, Scalar, binary, is_zero, quotient
+from iqc_certify.core.lmi.conditions import Lmi, Unknowns
 from iqc_certify.sdp.pencil import as_array
-from iqc_certify.symbolic.symbols import is_zero, quotient
 
 
 class Square(NamedTuple):
@@ -48,23 +47,16 @@ def approximate_spectrum(M: fmpq_mat) -> list[fmpq]:
     return [scale * binary(float(value)) for value in np.linalg.eigvalsh(as_array(M / scale))]
 
 
-def has_free_unit(lmi: Lmi) -> bool:
-    """Whether the unit is only the constant of V >= unit x measure, and no part of V."""
-    return all(part.unknown != lmi.unit for part in lmi.lyapunov)
+def suggested_unit(lmi: Lmi, values: Unknowns) -> Scalar:
+    """A constant c for V >= c x measure. It is not checked here.
 
-
-def suggested_unit(lmi: Lmi, values: Values) -> Scalar:
-    """A constant c that makes V >= c x measure, if any positive one does. It is not checked here.
-
+    For a measure with no function value it works if any positive constant does.
     With R the remainder at c = 0 and M the measure, this is 1/trace(R^-1 M).
     """
-    condition = lmi.conditions[-1]
-    (room, budgets), (less, spent) = (
-        condition.evaluate({**values, lmi.unit: fmpq(unit)}, fmpq(0)) for unit in (0, 1)
-    )
-    ratios = [(a - b, a) for (_, a), (_, b) in zip(budgets, spent, strict=True)]
-    measure = (room - less).tolist()
-    for weight, line, pivot in complete_squares(room)[0]:
+    assert lmi.positivity is not None
+    room = lmi.positivity.room(values)
+    ratios, measure = list(zip(room.costs, room.budgets, strict=True)), room.measure.tolist()
+    for weight, line, pivot in complete_squares(room.matrix)[0]:
         ratios.append((measure[pivot][pivot], weight))
         measure = _eliminated(measure, line, measure[pivot])
         measure = _eliminated(measure, [old[pivot] for old in measure], line)
@@ -72,3 +64,12 @@ def suggested_unit(lmi: Lmi, values: Values) -> Scalar:
     parts = [quotient(cost, budget) for cost, budget in ratios]
     total = sum(part for part in parts if not isinstance(part, fmpq) or part > 0)
     return fmpq(1) if is_zero(total) else quotient(fmpq(1), total)
+
+
+def possible_units(lmi: Lmi, values: Unknowns) -> list[Scalar]:
+    """The suggested unit, and each that spends all of V's weight on a function value."""
+    assert lmi.positivity is not None
+    room = lmi.positivity.room(values)
+    pairs = zip(room.budgets, room.costs, strict=True)
+    whole = [quotient(a, b) for a, b in pairs if not (is_zero(a) or is_zero(b))]
+    return [suggested_unit(lmi, values), *whole]

@@ -64,6 +64,7 @@ class Driver(Generic[T]):
         self.pencil, self.solver, self.accept, self.tolerance = pencil, solver, accept, tolerance
         self._frame: Frame | None = None
         self._epoch = 0
+        self.was_answered = False  # whether the solver has ever returned a usable solution
 
     def maximize(self, limit: float, guess: float | None, lowest: float) -> Found[T] | None:
         """The best checked solution. No t above `limit` is feasible; none below `lowest` counts."""
@@ -144,6 +145,7 @@ class Driver(Generic[T]):
                 if solution is None or residual > 0.1:
                     frame = frame.balanced()
                     continue
+                self.was_answered = True
                 point, margin, _ = solution
                 falls = float(effective_dual(solution, frame.cone) @ slope @ point)
                 error = residual + frame.error + 3e-11

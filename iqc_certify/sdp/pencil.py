@@ -6,18 +6,19 @@ x stacks the unknowns. The driver maximizes t, which is the gap 1 - rho2 unless 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import product
 from typing import Any, TypeAlias
 
 import numpy as np
 from flint import fmpq, fmpq_mat
 from numpy.typing import NDArray
 
-from iqc_certify.core.exact import echelon, identity, plus_multiple, submatrix
-from iqc_certify.core.lmi.forms import Condition, Lmi, Term
+from iqc_certify.core.exact import ONE, ZERO, echelon, identity, submatrix
+from iqc_certify.core.forms import Column, Form, weighted_sum
+from iqc_certify.core.lmi.conditions import Condition, Lmi
 from iqc_certify.sdp.solvers import Array, Cone, packing
 
 Exact: TypeAlias = Any  # a NumPy array of FLINT rationals
-ZERO = fmpq(0)
 
 
 def exact_array(values: Sequence[Any]) -> Exact:
@@ -78,7 +79,8 @@ class Pencil:
             _, pivots = echelon(as_flint(matrices.transpose(0, 3, 1, 2).reshape(-1, size)))
             kept = rows.start + principal_rows(size, tuple(pivots))
             (singles if len(pivots) <= 1 else blocks).append(kept)
-            sizes += [len(pivots)] * (len(pivots) > 1)
+            if len(pivots) > 1:
+                sizes.append(len(pivots))
         cone = Cone(sum(map(len, singles)), tuple(sizes))
         smaller = replace(self, data=self.data[:, np.concatenate(singles + blocks)], cone=cone)
         # The combination of unknowns that has no effect may vary with t, so take a generic t.
@@ -119,28 +121,29 @@ def assemble(lmi: Lmi) -> Pencil:
         size = lmi.matrices.get(name, 1)
         columns[name] = width
         width += size * (size + 1) // 2
-    signs = [(lmi.unit, 1, 0)]
+    signs = [(lmi.unit, fmpq(1), ZERO)]
     drift = np.full(width, ZERO)
     for use in (use for condition in lmi.conditions for use in condition.uses):
-        if not use.fact.equality:
+        if not use.fact.is_equality:
             signs.append((use.unknown, use.weight, use.rate))
-        if use.fact.constant:
-            drift[columns[use.unknown]] += use.weight * use.fact.constant
+        if use.fact.form.constant:
+            drift[columns[use.unknown]] += use.weight * use.fact.form.constant
     sign_rows: Exact = np.full((2, len(signs), width), ZERO)
     for index, (unknown, weight, rate) in enumerate(signs):
-        sign_rows[:, index, columns[unknown]] = fmpq(weight + rate), fmpq(rate)
+        sign_rows[:, index, columns[unknown]] = weight + rate, rate
 
     scalars, sizes = [sign_rows], []
     blocks: list[Exact] = []
     for condition in lmi.conditions:
         size = len(condition.basis.signals)
-        rows = _condition_rows(condition, lmi, columns, width)
+        rows = _condition_rows(condition, columns, width)
         used = rows.astype(bool).any(axis=(0, 2))
         triangle = size * (size + 1) // 2
         scalars.append(rows[:, triangle:][:, used[triangle:]])
         for group in _connected_signals(size, used[:triangle].tobytes()):
             (scalars if len(group) == 1 else blocks).append(rows[:, principal_rows(size, group)])
-            sizes += [len(group)] * (len(group) > 1)
+            if len(group) > 1:
+                sizes.append(len(group))
     cone = Cone(sum(rows.shape[1] for rows in scalars), tuple(sizes))
     return Pencil(lmi, columns, np.concatenate(scalars + blocks, axis=1), cone, drift)
 
@@ -162,51 +165,50 @@ def _connected_signals(size: int, used: bytes) -> list[tuple[int, ...]]:
     return [group for group in dict.fromkeys(groups) if group]
 
 
-def _condition_rows(condition: Condition, lmi: Lmi, columns: dict[str, int], width: int) -> Exact:
-    """The packed remainder, then the multipliers of the bounds, as linear functions of x."""
-    size, full = len(condition.basis.signals), condition.basis.size
+def _condition_rows(condition: Condition, columns: dict[str, int], width: int) -> Exact:
+    """The packed remainder, then the multipliers of the closing facts, as linear functions of x."""
+    size = len(condition.basis.signals)
     triangle = size * (size + 1) // 2
-    rows = np.full((2, triangle + len(condition.bounds), width), ZERO)
-    for name, order in lmi.matrices.items():
-        terms = [term for term in condition.terms if term.unknown == name]
-        where = slice(columns[name], columns[name] + order * (order + 1) // 2)
-        for part, weights in enumerate(
-            ([t.weight + t.rate for t in terms], [t.rate for t in terms])
-        ):
-            if any(weights):
-                rows[part, :triangle, where] = _congruences(terms, weights, order, size, full)
+    rows = np.full((2, triangle + len(condition.closing), width), ZERO)
 
-    linear = [term for term in condition.terms if term.unknown not in lmi.matrices]
-    linear += [Term(name, fact.form, -weight, -rate) for name, fact, weight, rate in condition.uses]
-    forms: dict[tuple[int, int], fmpq_mat] = {}
-    zero = condition.basis.zero()
-    for name, form, weight, rate in linear:
-        for key, factor in (((0, columns[name]), weight + rate), ((1, columns[name]), rate)):
-            if factor:
-                forms[key] = plus_multiple(forms.get(key, zero), factor, form)
-    entries = _flat_positions(size, full)
-    for (part, column), form in forms.items():
-        remainder, multipliers = condition.cancel_values(form)
-        flat = remainder.entries()
-        rows[part, :, column] = exact_array([flat[i] for i in entries] + multipliers)
+    congruences: dict[tuple[int, str, tuple[int, ...]], list[tuple[fmpq, fmpq_mat]]] = {}
+    for name, acts_on, weight, rate in condition.terms:
+        if isinstance(acts_on, Column):
+            for (layer, factor), part in product(_layers(weight, rate), acts_on.coordinates):
+                key = layer, name, tuple(part.numbers)
+                congruences.setdefault(key, []).append((factor, part.T))
+    filled = set()
+    for (layer, name, numbers), terms in congruences.items():
+        block, start = _congruences(terms), columns[name]
+        where = layer, principal_rows(size, numbers), slice(start, start + block.shape[1])
+        rows[where] = rows[where] + block if (layer, name) in filled else block
+        filled.add((layer, name))
+
+    summands: dict[tuple[int, int], list[tuple[fmpq, Form]]] = {}
+    for name, form, weight, rate in condition.scalar_terms:
+        for layer, factor in _layers(weight, rate):
+            summands.setdefault((layer, columns[name]), []).append((factor, form))
+    for (layer, column), parts in summands.items():
+        line, total = rows[layer, :, column], weighted_sum(parts)
+        for value, left in total.values.items():
+            closing = condition.closing[value].form
+            line[triangle + value] = multiplier = left / closing.weight(value)
+            total = weighted_sum([(ONE, total), (-multiplier, closing)])
+        for (_, i, j), entry in total.gram.items():
+            line[j * (j + 1) // 2 + i] = entry
     return rows
 
 
-@lru_cache(maxsize=256)
-def _flat_positions(size: int, full: int) -> list[int]:
-    return list(map(int, packing(size).rows * full + packing(size).columns))
+def _layers(weight: fmpq, rate: fmpq) -> list[tuple[int, fmpq]]:
+    """The factor weight + rate rho2, with rho2 = 1 - t, in the base (0) and in the slope (1)."""
+    return [(layer, factor) for layer, factor in enumerate((weight + rate, rate)) if factor]
 
 
-def _congruences(terms: list[Term], weights: list[Any], order: int, size: int, full: int) -> Exact:
+def _congruences(terms: list[tuple[fmpq, fmpq_mat]]) -> Exact:
     """The map from a packed P to the packed sum of weight T'PT."""
-    wanted = [a * full + i for a in range(order) for i in range(size)]
-    pairs = [
-        (term.matrix.entries(), weight)
-        for term, weight in zip(terms, weights, strict=True)
-        if weight
-    ]
-    flat = fmpq_mat([[T[i] for i in wanted] for T, _ in pairs])
-    weighted = fmpq_mat([[weight * T[i] for i in wanted] for T, weight in pairs])
+    order, size = terms[0][1].nrows(), terms[0][1].ncols()
+    flat = fmpq_mat([T.entries() for _, T in terms])
+    weighted = fmpq_mat([(weight * T).entries() for weight, T in terms])
     products = exact_array(
         (flat.transpose() * weighted).entries()
     )  # sums of weight T[a, i] T[b, j]

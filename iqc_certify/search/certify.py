@@ -6,22 +6,28 @@ from dataclasses import replace
 from inspect import cleandoc
 from typing import Any
 
+from flint import fmpq
+
 from iqc_certify.base.errors import InputError
-from iqc_certify.core.certificate import Certificate, Proof
-from iqc_certify.core.checker import Claim, check_proof
-from iqc_certify.core.noise import AnchoredSampling, Noise
+from iqc_certify.core.checker import check_witness, conclude
+from iqc_certify.core.noise import Noise
+from iqc_certify.core.statements import rate_statement
+from iqc_certify.core.text import root_bound
 from iqc_certify.core.witnesses.stability import MAX_RANDOM_STATES
 from iqc_certify.core.witnesses.witness import Witness
 from iqc_certify.methods.algorithm import Algorithm
+from iqc_certify.search.advice import advice_on_measures, advice_when_undecided
 from iqc_certify.search.lower.linear import slowest_linear
 from iqc_certify.search.result import Result
 from iqc_certify.search.robustness import robust
 from iqc_certify.search.tight import tightened, with_divergence
-from iqc_certify.search.upper.selection import Best, best_of, epoch_rho2, lmi_searches
-from iqc_certify.spec.options import OPTIONS_HELP, Options
+from iqc_certify.search.upper.selection import Best, UpperBound
+from iqc_certify.search.upper.statements import search_for
+from iqc_certify.spec.options import OPTIONS_HELP
 from iqc_certify.spec.posing import Posed
 from iqc_certify.spec.spec import Spec
 
+NOTICEABLE_TRADE = fmpq(1, 1000)  # of the gap
 LARGE = 30  # states and calls, from which an LMI may be too large
 
 
@@ -50,22 +56,21 @@ def search_as_posed(posed: Posed, guess: float | None = None) -> Result:
     """As `solve`, but with every rounded input taken for exact."""
     posed = replace(posed, again=None)  # so a result pickles, even if its method does not
     problem, options = posed.problem, posed.options
-    if (
-        problem.is_random
-        and not problem.system.calls
-        and len(problem.system.states) > MAX_RANDOM_STATES
-    ):
+    system = problem.system
+    if problem.is_random and not system.calls and len(system.states) > MAX_RANDOM_STATES:
         raise InputError(f"a random linear system is limited to {MAX_RANDOM_STATES} states")
     with _within_floats():
-        if len(problem.system.states) + len(problem.system.calls) > LARGE:
-            next(lmi_searches(problem, options, None))  # refuse it before the search for a witness
+        if len(system.states) + len(system.calls) > LARGE:
+            next(search_for(problem, options).searches())  # refuse it before seeking a witness
         linear = slowest_linear(problem)
-        best = best_of(lmi_searches(problem, options, linear), options, guess)
+        rates = search_for(problem, options, linear)
+        best = rates.best(guess)
         if options.tight:
             best, witness = tightened(best, linear, options)
         else:
             witness = with_divergence(best, linear)
-    return _result(posed, options, best, witness)
+        upper = None if best.bound is None else rates.upper_bound(best.bound)
+    return _result(posed, best, upper, witness)
 
 
 @contextmanager
@@ -78,17 +83,29 @@ def _within_floats() -> Iterator[None]:
         ) from None
 
 
-def _result(posed: Posed, options: Options, best: Best, witness: Witness | None) -> Result:
-    problem, (search, bound, boundary) = posed.problem, best
-    in_epochs = isinstance(problem.noise, AnchoredSampling)
-    claim = None if witness is None else Claim(Certificate(problem, None, None, witness), None)
-    if bound is not None and not (in_epochs and bound.gap <= 0):
-        rho2, proof = 1 - bound.gap, Proof(search.family, search.history, bound.values)
-        if in_epochs:
-            rho2, proof = epoch_rho2(problem, bound), replace(proof, step_rho2=rho2)
-        certificate = Certificate(problem, rho2, proof, witness)
-        # The search has checked the LMI itself; a floor or an epoch needs the rest of the check.
-        claim = Claim(
-            certificate, check_proof(certificate, search.lmi) if bound.drift or in_epochs else None
-        )
-    return Result(posed, search, claim, boundary, options.at_rho2, options.tight)
+def _result(posed: Posed, best: Best, upper: UpperBound | None, witness: Witness | None) -> Result:
+    problem, search, claim = posed.problem, best.search, None
+    if upper is not None or witness is not None:
+        rho2, contractions = upper or (None, [])
+        slowness = None if witness is None else check_witness(problem, witness)
+        claim = conclude(problem, rate_statement(problem), rho2, contractions, slowness)
+    advice = None
+    if claim is None or claim.status == "undecided":
+        advice = advice_when_undecided(search, posed.options)
+    elif claim.status == "no-linear-rate":
+        advice = advice_on_measures(problem, posed.options)
+    if claim is not None and claim.floor is not None:
+        posed = replace(posed, notes=(*posed.notes, *_trade_notes(best)))
+    tolerance = search.tolerance(0.0 if upper is None else float(1 - upper.rho2))
+    return Result(posed, claim, search.lmi, best.boundary, tolerance, search.limit, advice)
+
+
+def _trade_notes(best: Best) -> list[str]:
+    assert best.bound is not None and best.fastest is not None
+    fastest = best.fastest.checked
+    if fastest.gap <= best.bound.gap * (1 + NOTICEABLE_TRADE):
+        return []
+    return [
+        f"The faster rate rho = {root_bound(1 - fastest.gap, upper=True)} is proved too, with a "
+        "higher floor. It was traded for this floor; prefer rate keeps it."
+    ]

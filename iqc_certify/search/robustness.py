@@ -16,7 +16,6 @@ from iqc_certify.spec.posing import Posed
 
 Search = Callable[[Posed], Result]
 CLOSE = fmpq(1, 10**5)  # a wider margin in rho2 is beyond rounding, even that of float32
-SENSITIVITY = 1000  # how many times its size a small change may move a simple eigenvalue
 LOOSE = 0.1  # the tolerance of a search that has only the sign of the gap to find
 
 
@@ -26,10 +25,12 @@ def robust(result: Result, posed: Posed, search: Search) -> Result:
         return result
     rho2, lower = result.exact_rho2 or fmpq(0), result.claim.rho2_lower or fmpq(0)
     asked = posed.options.at_rho2
+    if result.claim.hangs_on_repair:
+        return replace(result, claim=None, hangs_on_rounding="status")
     if result.status != "undecided":
         # A cycle has the rate 1 however much room it has, and floats find none without room. So
         # divergence is close only if the linear witness, whose gap is the limit, is close too.
-        margin = max(lower - 1, binary(result.search.limit))
+        margin = max(lower - 1, binary(result.limit))
         if result.status == "converges":
             margin = 1 - rho2
         if status_hangs_on_rounding(posed, result.status, margin, search):
@@ -46,7 +47,7 @@ def robust(result: Result, posed: Posed, search: Search) -> Result:
 
 def status_hangs_on_rounding(posed: Posed, status: str, margin: fmpq, search: Search) -> bool:
     """`margin` is the distance from 1 of the bound on rho2 that decides the status."""
-    if status == "converges" and _is_within_reach(posed, margin, posed.repair):
+    if status == "converges" and posed.problem.may_move(margin, posed.problem.repair_size):
         return True
 
     def agrees(other: Posed) -> bool:
@@ -54,11 +55,6 @@ def status_hangs_on_rounding(posed: Posed, status: str, margin: fmpq, search: Se
         return search(replace(other, options=options)).status == status
 
     return _changes(posed, margin, agrees)
-
-
-def _is_within_reach(posed: Posed, margin: fmpq, change: fmpq) -> bool:
-    """A double eigenvalue, as momentum has near 1, moves by the square root of a change."""
-    return margin ** min(len(posed.problem.system.states), 2) <= SENSITIVITY * change
 
 
 def _changes(posed: Posed, margin: fmpq, agrees: Callable[[Posed], bool]) -> bool:
@@ -70,7 +66,7 @@ def _changes(posed: Posed, margin: fmpq, agrees: Callable[[Posed], bool]) -> boo
         for arithmetic in pair:
             with suppress(InputError):  # m <= L, say, may rule out one direction
                 others.append(posed.again(arithmetic))
-            if others and not _is_within_reach(posed, margin, arithmetic.largest):
+            if others and not posed.problem.may_move(margin, arithmetic.largest):
                 return False
         if not others:
             return True

@@ -13,8 +13,8 @@ from iqc_certify.core.witnesses.orbit import Orbit
 from iqc_certify.core.witnesses.witness import Witness
 from iqc_certify.search.lower.linear import slowest_linear
 from iqc_certify.search.lower.orbits import WIDTH_SHARE, find_cycle, slowest_orbit
-from iqc_certify.search.upper.floors import floor_of
-from iqc_certify.search.upper.selection import Best, best_bound, cost, lmi_choices
+from iqc_certify.search.upper.selection import Best
+from iqc_certify.search.upper.statements import search_for
 from iqc_certify.spec.options import Options
 
 PATIENCE = 2  # one more step of history can gain nothing where two gain much
@@ -42,9 +42,9 @@ def tightened(
     problem, tol = best.search.problem, options.tol
     witness = _with_orbit(best, with_divergence(best, _with_slower_sum(best, witness)), tol)
     sought_within = _room(best, witness)
-    choices = lmi_choices(problem, options)
-    growing = {family: history for family, history in choices if family in WITH_HISTORY}
-    floored = best.search.has_floor  # history may lower a floor at any rate
+    rates = search_for(problem, options)
+    growing = {family: history for family, history in rates.choices() if family in WITH_HISTORY}
+    floored = best.search.lmi.has_floor  # history may lower a floor at any rate
     for family, history in growing.items():
         idle, last = 0, best
         while floored or not _is_closed(best, witness):
@@ -53,11 +53,11 @@ def tightened(
                 break
             longer = replace(options, lmi=family, history=history)
             try:
-                last = best_bound(problem, longer, witness)
+                last = search_for(problem, longer, witness).best()
             except InputError:  # too large, or the family does not apply
                 break
             if floored:
-                better = cost(last, options) < cost(best, options)
+                better = rates.cost(last) < rates.cost(best)
             else:
                 better = _gains(last, best, witness, 0)
             idle = 0 if better and _gains(last, best, witness, PROGRESS) else idle + 1
@@ -80,7 +80,9 @@ def _is_too_large(last: Best, history: int) -> bool:
     """There is a multiplier for each pair of points. A history of 2 is always tried."""
     search = last.search
     multipliers = len(search.lmi.scalars) * ((history + 1) / (search.history + 1)) ** 2
-    return history > 2 and multipliers > (MAX_WITH_FLOOR if search.has_floor else MAX_MULTIPLIERS)
+    return history > 2 and multipliers > (
+        MAX_WITH_FLOOR if search.lmi.has_floor else MAX_MULTIPLIERS
+    )
 
 
 def _rate(witness: Witness | None) -> fmpq:
@@ -126,5 +128,5 @@ def _gains(new: Best, old: Best, witness: Witness | None, share: float) -> bool:
     least = max(old.search.tolerance(float(old.bound.gap)), share * _room(old, witness))
     if float(new.bound.gap - old.bound.gap) > least:
         return True
-    floors = old.search.has_floor and min(new.bound.gap, old.bound.gap) > 0
-    return floors and float(floor_of(new.bound)) < (1 - share) * float(floor_of(old.bound))
+    floors = old.search.lmi.has_floor and min(new.bound.gap, old.bound.gap) > 0
+    return floors and float(new.bound.floor) < (1 - share) * float(old.bound.floor)

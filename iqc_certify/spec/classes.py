@@ -15,9 +15,9 @@ from typing import Any
 from flint import fmpq, fmpq_mat
 
 from iqc_certify.base.errors import InputError, excerpt, unknown_name
-from iqc_certify.core.classes.assumptions import Assumption
-from iqc_certify.core.classes.composite import MAX_MEMBERS, Intersection, Stated, intersect
+from iqc_certify.core.classes.base import MAX_MEMBERS, Assumption, Intersection, intersect
 from iqc_certify.core.classes.functions import LinearImage
+from iqc_certify.core.classes.stated import Stated
 from iqc_certify.core.inputs import is_matrix_text, nested_rows
 from iqc_certify.core.records import Record
 from iqc_certify.methods.algorithm import Algorithm

@@ -6,12 +6,9 @@ from typing import Any
 from flint import fmpq
 
 from iqc_certify.base.errors import InputError, unknown_name
-from iqc_certify.core.classes.assumptions import (
-    Assumption,
-    RestrictedSecant,
-    Sector,
-    SmoothStronglyConvex,
-)
+from iqc_certify.core.classes.base import Assumption
+from iqc_certify.core.classes.functions import SmoothStronglyConvex
+from iqc_certify.core.classes.pointwise import RestrictedSecant, Sector
 from iqc_certify.core.exact import Scalar, Symbolic, rational
 from iqc_certify.core.text import number
 

@@ -9,8 +9,8 @@ from typing import Any
 from flint import fmpq
 
 from iqc_certify.base.errors import InputError, excerpt, unknown_name
-from iqc_certify.core.classes.assumptions import Assumption
-from iqc_certify.core.classes.composite import Stated, intersect
+from iqc_certify.core.classes.base import Assumption, intersect
+from iqc_certify.core.classes.stated import Stated
 from iqc_certify.methods.expressions import Scope, names_in, parse
 from iqc_certify.methods.signals import Signal, SignalScope
 

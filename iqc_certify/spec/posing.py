@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from flint import fmpq, fmpz
 
 from iqc_certify.base.errors import InputError
-from iqc_certify.core.classes.assumptions import Assumption, SmoothStronglyConvex
-from iqc_certify.core.classes.composite import intersect, members_of
-from iqc_certify.core.classes.functions import GradientDominated, LinearImage, curvature_of
-from iqc_certify.core.jumps import JumpSystem, TableSystem
+from iqc_certify.core.classes.base import Assumption, intersect
+from iqc_certify.core.classes.functions import GradientDominated, LinearImage, SmoothStronglyConvex
 from iqc_certify.core.noise import AnchoredSampling, Noise, Sampling
-from iqc_certify.core.problem import Problem
+from iqc_certify.core.problem import Problem, one_step, setting_of
+from iqc_certify.core.rewrites import Repair, Rewrite
+from iqc_certify.core.schedule import Schedule
 from iqc_certify.core.system import Dynamics, System
 from iqc_certify.methods.algorithm import Algorithm
 from iqc_certify.methods.expressions import Arithmetic, Scope
@@ -26,11 +27,7 @@ from iqc_certify.spec.classes import (
 )
 from iqc_certify.spec.finite_sum import FiniteSum, whole_number
 from iqc_certify.spec.options import Options
-from iqc_certify.spec.repair import (
-    with_objective_evaluated,
-    without_redundant_states,
-    without_repeated_calls,
-)
+from iqc_certify.spec.repair import rewrites_for
 from iqc_certify.spec.rounding import Repairs
 
 MAX_WORK = 150_000
@@ -49,8 +46,6 @@ class Posed:
     reference: fmpq | None = None  # a rate from the literature, for comparison only
     reference_label: str = "closed form"
     notes: tuple[str, ...] = ()
-    period: int = 1  # the number of the method's steps in one step of the problem
-    repair: fmpq = fmpq(0)  # the largest change to an entry, relative to its row
     # The same question with its numbers read by another arithmetic. A result does not keep it.
     again: Callable[[Arithmetic], "Posed"] | None = field(default=None, compare=False, repr=False)
 
@@ -105,14 +100,16 @@ def pose_in_scope(
                 f"the default {default}: rename the parameter, or drop its default"
             )
     measure = options.measure
-    repairs = Repairs(scope, lambda other: algorithm.source.draft(other).fields, notes)
-    system = _system(algorithm, scope, noise is not None or algorithm.samples, repairs)
+    method = _method(algorithm, scope)
+    stated = partial(_problem, algorithm, scope, notes, method)
     sampled = assumptions[algorithm.sampled] if algorithm.samples else None
     others = {k: kind for k, kind in assumptions.items() if isinstance(kind, Assumption)}
     if isinstance(sampled, FiniteSum):
         if noise is not None:
             raise InputError(f"{algorithm.name} has its own noise, from sampling")
-        problem = _sampled_problem(algorithm, system, sampled, others, scope, measure, notes)
+        problem = _sampled_problem(
+            algorithm, stated, method, sampled, others, scope, measure, notes
+        )
     else:
         mapped = algorithm.traits.mapped
         if mapped is not None:
@@ -123,10 +120,7 @@ def pose_in_scope(
             if scope["s_min"] != 1 or scope["s_max"] != 1:
                 others[mapped] = LinearImage(others[mapped], scope["s_min"], scope["s_max"])
         measure = measure or _usual_measure(algorithm, others, noise)
-        if measure == "value" and noise is None and isinstance(system, System) and len(others) > 1:
-            smooth = [k for k, kind in others.items() if (curvature_of(kind) or (0, None))[1]]
-            system = with_objective_evaluated(system, smooth, notes)
-        problem = Problem(system, others, measure, noise)
+        problem = stated(others, measure, noise)
 
     shown = [*constants_of(assumptions, once=True), *algorithm.parameter_names]
     hidden = ("m_i", *(() if algorithm.traits.sampling == "batch" else ("sigma2",)))
@@ -136,9 +130,10 @@ def pose_in_scope(
         require_in_range(parameters)
         if noise is None:
             reference = _reference(algorithm, assumptions, scope)
-    label, period = algorithm.traits.closed_form_label, algorithm.source.period
-    shown_with = (reference, label, tuple(notes), period)
-    return Posed(problem, algorithm.name, parameters, options, scope, *shown_with, repairs.size)
+    label = algorithm.traits.closed_form_label
+    return Posed(
+        problem, algorithm.name, parameters, options, scope, reference, label, tuple(notes)
+    )
 
 
 def require_in_range(values: Mapping[str, Any]) -> None:
@@ -152,29 +147,50 @@ def _usual_measure(
 ) -> str:
     if noise is not None and noise.zero_mean:
         return "output"
-    for members in map(members_of, assumptions.values()):
-        if any(isinstance(kind, GradientDominated) for kind in members):
+    for assumed in assumptions.values():
+        if any(isinstance(kind, GradientDominated) for kind in assumed.parts()):
             return "value"  # the minimizer need not be unique
     return algorithm.traits.measure
 
 
-def _system(algorithm: Algorithm, scope: Scope, noisy: bool, repairs: Repairs) -> Dynamics:
+def _method(algorithm: Algorithm, scope: Scope) -> Dynamics | Schedule:
+    """The method as it was written."""
     cls, fields = algorithm.source.draft(scope, scope.arithmetic.matrix)
     if algorithm.traits.ridge:
         fields["ridge"] = scope["m"]
-    if cls is TableSystem:
-        return TableSystem(whole_number(scope["n"], "n"), **fields)
-    if not scope.arithmetic.rounds:
-        return cls(**fields)
-    _require_short_numbers(fields)
-    if cls is JumpSystem:
-        fields["probabilities"] = repairs.normalized(fields["probabilities"])
-        return repairs.with_exact_fixed_point(JumpSystem(**fields))
-    system = repairs.with_exact_fixed_point(System(**fields))
-    assert isinstance(system, System)
-    if not noisy:  # each call has an error of its own
-        system = without_repeated_calls(system, repairs.notes)
-    return without_redundant_states(system, repairs.notes)
+    if algorithm.source.tables:
+        fields["n"] = whole_number(scope["n"], "n")
+    elif scope.arithmetic.rounds and "A" in fields:
+        _require_short_numbers(fields)
+    return cls(**fields)
+
+
+def _fields(algorithm: Algorithm, scope: Scope) -> Mapping[str, Any]:
+    """The matrices of one step, or of one period."""
+    cls, fields = algorithm.source.draft(scope)
+    return vars(cls(**fields).composed) if "steps" in fields else fields
+
+
+def _problem(
+    algorithm: Algorithm,
+    scope: Scope,
+    notes: list[str],
+    method: Dynamics | Schedule,
+    assumptions: dict[str, Assumption],
+    measure: str,
+    noise: Noise | None = None,
+    mean: Assumption | None = None,
+) -> Problem:
+    """With the rewrites that help. On symbols a method is analysed just as it was written."""
+    rewrites: list[Rewrite] = []
+    if scope.arithmetic.rounds:
+        written = one_step(method)
+        system = Repairs(scope, partial(_fields, algorithm), notes).mended(written)
+        if system is not written:
+            rewrites.append(Repair(system))
+        if isinstance(system, System):
+            rewrites += rewrites_for(system, setting_of(method, assumptions, measure, noise), notes)
+    return Problem(method, assumptions, measure, noise, mean, tuple(rewrites))
 
 
 def _require_short_numbers(fields: Mapping[str, Any]) -> None:
@@ -197,13 +213,15 @@ def _require_short_numbers(fields: Mapping[str, Any]) -> None:
 
 def _sampled_problem(
     algorithm: Algorithm,
-    system: Dynamics,
+    stated: Callable[..., Problem],
+    method: Dynamics | Schedule,
     f: FiniteSum,
     others: dict[str, Assumption],
     scope: Scope,
     measure: str | None,
     notes: list[str],
 ) -> Problem:
+    oracles = one_step(method).oracles
     n = whole_number(scope["n"], "n") if "n" in scope.definitions else None
     inputs = algorithm.source.components
     if f.n not in (None, n) or (inputs and n not in (None, inputs)):
@@ -211,25 +229,25 @@ def _sampled_problem(
     if algorithm.traits.ridge:
         f = _without_ridge(algorithm, f, scope["m"], notes)
     if algorithm.traits.sampling is None:
-        components: dict[str, Assumption] = dict.fromkeys(system.oracles, f.component_class())
-        return Problem(system, components, measure or "distance", mean=f.mean_class())
+        components: dict[str, Assumption] = dict.fromkeys(oracles, f.component_class())
+        return stated(components, measure or "distance", mean=f.mean_class())
 
     def count(name: str) -> int:
         return whole_number(scope[name], name) if name in scope.definitions else 1
 
     replacement = "replacement" not in scope.definitions or scope["replacement"] != 0
-    assumptions = {oracle: others.get(oracle) or f.mean_class() for oracle in system.oracles}
+    assumptions = {oracle: others.get(oracle) or f.mean_class() for oracle in oracles}
     noise: Sampling | None = None
     if algorithm.traits.sampling == "anchored":
         kind = f.component_class()
         variance = (kind.L - kind.m) ** 2 / 4
         noise = AnchoredSampling(kind, variance, count("batch"), n, replacement, count("epoch"))
-        return Problem(system, assumptions, measure or "distance", noise)
+        return stated(assumptions, measure or "distance", noise)
     if n == 1 or (not replacement and count("batch") == n):  # the sample is the whole sum
         assumptions[algorithm.sampled] = intersect(f.mean_class(), f.component_class())
     else:
         noise = Sampling(f.component_class(), f.sigma2, count("batch"), n, replacement)
-    return Problem(system, assumptions, measure or "output", noise)
+    return stated(assumptions, measure or "output", noise)
 
 
 def _without_ridge(algorithm: Algorithm, f: FiniteSum, ridge: fmpq, notes: list[str]) -> FiniteSum:
@@ -252,7 +270,7 @@ def _reference(
     if traits.closed_form is None:
         return None
     for oracle, kind in assumptions.items():
-        types = set(map(type, members_of(kind))) if isinstance(kind, Assumption) else {type(kind)}
+        types = set(map(type, kind.parts())) if isinstance(kind, Assumption) else {type(kind)}
         if all(types != set(classes_of(table)) for table in default_tables(algorithm, oracle)):
             return None
     try:

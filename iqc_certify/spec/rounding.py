@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from typing import Any
@@ -21,7 +21,7 @@ from iqc_certify.core.exact import (
     submatrix,
 )
 from iqc_certify.core.jumps import JumpSystem
-from iqc_certify.core.system import System
+from iqc_certify.core.system import Dynamics, System
 from iqc_certify.core.text import significant
 from iqc_certify.methods.expressions import Scope
 from iqc_certify.methods.nudges import nudged_pairs
@@ -41,7 +41,16 @@ class Repairs:
     scope: Scope
     fields_in: Callable[[Scope], Fields]
     notes: list[str]
-    size: fmpq = field(default_factory=fmpq)  # the largest change so far, relative to its row
+
+    def mended(self, system: Dynamics) -> Dynamics:
+        """The system itself, unless it misses an identity by rounding errors alone."""
+        if isinstance(system, JumpSystem):
+            probabilities = self._normalized(system.probabilities)
+            if probabilities != system.probabilities:
+                system = replace(system, probabilities=probabilities)
+        if isinstance(system, System | JumpSystem):
+            return self._with_exact_fixed_point(system)
+        return system
 
     @cached_property
     def _nudged(self) -> list[tuple[Fields, fmpq]]:
@@ -65,7 +74,7 @@ class Repairs:
                     leeway[j] = max(leeway[j], min(abs(other / entry - 1), largest))
         return [self.scope.arithmetic.repair_slack * share for share in leeway]
 
-    def normalized(self, probabilities: tuple[fmpq, ...]) -> tuple[fmpq, ...]:
+    def _normalized(self, probabilities: tuple[fmpq, ...]) -> tuple[fmpq, ...]:
         """Probabilities typed as floats, such as three times 1/3, scaled to add up to 1."""
         missing = 1 - sum(probabilities, start=fmpq(0))
         if not missing:
@@ -75,13 +84,12 @@ class Repairs:
         rounded = [p if share >= abs(missing) else 0 for p, share in pairs]
         if (total := sum(rounded, start=fmpq(0))) <= 0:
             return probabilities
-        self.size = max(self.size, abs(missing))
         self.notes.append(
             "The probabilities were scaled by a rounding error, to add up to exactly 1."
         )
         return tuple(p + missing * r / total for p, r in zip(probabilities, rounded, strict=True))
 
-    def with_exact_fixed_point(self, system: System | JumpSystem) -> System | JumpSystem:
+    def _with_exact_fixed_point(self, system: System | JumpSystem) -> System | JumpSystem:
         """A system that misses its fixed point by rounding errors, moved to the nearest one."""
         if not system.calls or _has_fixed_point(system):
             return system
@@ -101,7 +109,6 @@ class Repairs:
             except _TooFar:
                 continue
             size = max(size for _, size in lines)
-            self.size = max(self.size, size)
             self.notes.append(
                 "The matrices missed their fixed point by a rounding error, so entries were moved "
                 f"by up to {significant(size, upper=True, digits=1)} of their row to the nearest "

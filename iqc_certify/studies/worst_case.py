@@ -12,7 +12,6 @@ from iqc_certify.base.errors import InputError, excerpt
 from iqc_certify.base.files import PathLike
 from iqc_certify.core.certificate import Certificate
 from iqc_certify.core.checker import verify
-from iqc_certify.core.classes.functions import curvature_of
 from iqc_certify.core.noise import AnchoredSampling
 from iqc_certify.core.precision import working_precision
 from iqc_certify.core.problem import Problem
@@ -235,7 +234,7 @@ def _of_orbit(certificate: Certificate, orbit: Orbit, steps: int) -> WorstCase:
 
 def _through(problem: Problem, name: str, y: Numbers, u: Numbers, f: Numbers) -> Interpolant:
     kind: Any = problem.assumptions[name]
-    if kind.kind not in POINTWISE and (curvature := curvature_of(kind)) is not None:
+    if kind.kind not in POINTWISE and (curvature := kind.curvature()) is not None:
         low, high = curvature
         return MoreauInterpolant(y, u, f, float(low), math.inf if high is None else float(high))
     if kind.is_function:

@@ -8,28 +8,27 @@ from typing import Any, NamedTuple
 from flint import fmpq, fmpq_mat
 
 from iqc_certify.base.errors import InputError, InvalidCertificate
-from iqc_certify.core.certificate import Certificate, Proof
-from iqc_certify.core.checker import check_lmi
+from iqc_certify.core import kernel
+from iqc_certify.core.certificate import Certificate
+from iqc_certify.core.checker import Claim, Contraction, ProofChecker, conclude
 from iqc_certify.core.exact import (
     ROUNDED_DIGITS,
-    is_semidefinite,
     magnitude,
     outward,
     require_tractable,
     round_significant,
     round_up,
-    sqrt_bounds,
-    submatrix,
 )
-from iqc_certify.core.lmi.families import build
-from iqc_certify.core.noise import AnchoredSampling, Noise
+from iqc_certify.core.lmi.conditions import Condition, Proof
+from iqc_certify.core.noise import Noise
 from iqc_certify.core.precision import working_precision
 from iqc_certify.core.records import numbers_in
+from iqc_certify.core.statements import rate_statement
 from iqc_certify.core.text import bound, number, root_bound, significant
 from iqc_certify.methods.algorithm import Algorithm
 from iqc_certify.present.document import Document
+from iqc_certify.present.outcome import HANGS_ON_ROUNDING
 from iqc_certify.present.squares import approximate_spectrum
-from iqc_certify.present.summary import HANGS_ON_ROUNDING
 from iqc_certify.search.certify import search_as_posed
 from iqc_certify.search.robustness import status_hangs_on_rounding
 from iqc_certify.spec.options import OPTIONS
@@ -45,6 +44,15 @@ def _digits(value: fmpq, digits: int = 4) -> str:
     return number(round_significant(value, digits))
 
 
+def _spectrum(M: fmpq_mat) -> list[fmpq]:
+    """Approximate eigenvalues, in ascending order."""
+    if M.nrows() > EXACT_SPECTRUM:
+        return approximate_spectrum(M)
+    with working_precision(64):  # floats would lose the small ones, which matter most
+        roots: list[Any] = M.charpoly().complex_roots()  # each with its multiplicity
+    return sorted(root.real.mid().fmpq() for root, count in roots for _ in range(count))
+
+
 class Structure(NamedTuple):
     """What a symmetric matrix looks like. Only `rank` is exact."""
 
@@ -55,14 +63,7 @@ class Structure(NamedTuple):
 
     @classmethod
     def of(cls, M: fmpq_mat, signals: tuple[str, ...]) -> "Structure":
-        M = submatrix(M, range(len(signals)), range(len(signals)))
-        if len(signals) <= EXACT_SPECTRUM:  # floats would lose the small ones, which matter most
-            with working_precision(64):
-                roots = M.charpoly().complex_roots()
-            values = [root.real.mid().fmpq() for root, count in roots for _ in range(count)]
-        else:
-            values = approximate_spectrum(M)
-        return cls(signals, M, M.rank(), sorted(values))
+        return cls(signals, M, M.rank(), _spectrum(M))
 
     @property
     def numerical_rank(self) -> int:
@@ -88,6 +89,26 @@ class Failure(NamedTuple):
     message: str
 
 
+def _failure(condition: Condition, obligation: kernel.Obligation) -> Failure:
+    if not isinstance(obligation, kernel.Semidefinite):
+        shown = obligation._replace(value=round_significant(obligation.value, 4))
+        return Failure(
+            condition.name, abs(obligation.value), f"{condition.name}: {shown.complaint()}"
+        )
+    spectrum = _spectrum(obligation.matrix)
+    least, largest = abs(spectrum[0]), max(map(abs, spectrum))
+    text = (
+        f"{condition.name}: {condition.meaning} fails. Its matrix has an eigenvalue of the wrong "
+        f"sign, of size {_digits(least)}, where the largest is {_digits(largest)}"
+    )
+    if least * 10 ** (ROUNDED_DIGITS - 4) < largest:
+        text += (
+            f". Roots are rounded to {ROUNDED_DIGITS} digits here, which can be the whole cause; "
+            "`prove` keeps them exact"
+        )
+    return Failure(condition.name, least, text)
+
+
 @dataclass(frozen=True, repr=False)
 class Check:
     """The verdict on numbers. `valid` is the exact checker's; the rest explains it."""
@@ -97,82 +118,74 @@ class Check:
     hangs_on_rounding: bool = False  # whether the convergence that the numbers show does
 
     def __post_init__(self) -> None:
-        numbers = numbers_in((*self.instance.values.values(), self.instance.rho2))
-        require_tractable(numbers, self.instance.lmi.conditions[0].basis.size)
+        require_tractable(numbers_in(self.instance.proof), self.instance.lmi.decrease.basis.size)
+
+    @property
+    def rho2(self) -> fmpq:
+        return self.instance.proof.rho2
 
     @cached_property
-    def _drift(self) -> fmpq | None:
+    def _contraction(self) -> Contraction | None:
         """None unless the LMI holds."""
-        return self._drift_at(self.instance.rho2)
+        return self._checked(self.instance.proof)
 
-    def _drift_at(self, rho2: fmpq) -> fmpq | None:
-        if self.instance.unit <= 0:
+    def _checked(self, proof: Proof) -> Contraction | None:
+        if proof.unit <= 0:
             return None
         try:
-            return check_lmi(self.instance.lmi, self._normalized, rho2)
+            return self.instance.checker.check(proof.normalized())
         except InvalidCertificate:
             return None
 
     @cached_property
-    def _normalized(self) -> dict[str, Any]:
-        return {name: value / self.instance.unit for name, value in self.instance.values.items()}
+    def _claim(self) -> Claim | None:
+        """None unless the one proof is all that the method's rate needs."""
+        problem = self.instance.problem
+        statement = rate_statement(problem)
+        if self._contraction is None or not self.valid or not statement.is_rate_of_lmi:
+            return None
+        try:
+            return conclude(problem, statement, self.rho2, [self._contraction], None)
+        except InvalidCertificate:
+            return None
 
     @property
     def floor(self) -> fmpq | None:
-        rho2 = self.instance.rho2
-        return self._drift / (1 - rho2) if self._drift and rho2 < 1 else None
+        return None if self._contraction is None else self._contraction.step.floor
 
     @property
     def valid(self) -> bool:
-        claimed, rho2 = self.instance.floor, self.instance.rho2
-        if self.hangs_on_rounding:
+        claimed = self.instance.floor
+        if self._contraction is None or self.hangs_on_rounding:
             return False
-        if self._drift is None or claimed is None:
-            return self._drift is not None
-        return rho2 < 1 and (self.floor or 0) <= claimed
+        return claimed is None or (self.rho2 < 1 and (self.floor or 0) <= claimed)
 
     @cached_property
     def structures(self) -> dict[str, Structure]:
         """Of each matrix of V, and of the LMI matrix, which must be negative semidefinite."""
-        lmi, values = self.instance.lmi, self.instance.values
-        parts = (part for part in lmi.lyapunov if part.unknown in lmi.matrices)
-        found = {name: Structure.of(values[name], signals) for name, signals in parts}
-        remainder, _ = lmi.conditions[0].evaluate(values, self.instance.rho2)
-        return found | {"LMI": Structure.of(-remainder, lmi.conditions[0].basis.signals)}
+        lmi, matrices = self.instance.lmi, self.instance.proof.matrices
+        parts = (part for part in lmi.lyapunov if part.unknown in matrices)
+        found = {name: Structure.of(matrices[name], signals) for name, signals in parts}
+        basis, remainder = lmi.decrease.basis, self.instance.identities[0].remainder()
+        return found | {"LMI": Structure.of(-basis.matrix(remainder), basis.signals)}
 
     @cached_property
     def failures(self) -> list[Failure]:
         instance, found = self.instance, []
-        for name, value in (("rho2", instance.rho2), (instance.lmi.unit, instance.unit)):
+        for name, value in (("rho2", self.rho2), (instance.lmi.unit, instance.proof.unit)):
             if value <= 0:
                 found.append(Failure(name, -value, f"{name} is {number(value)}, not positive"))
-        for condition in instance.lmi.conditions:
-            remainder, multipliers = condition.evaluate(instance.values, instance.rho2)
-            for fact, value in multipliers:
-                if value < 0 and not fact.equality:
-                    text = f"the multiplier of {fact.name} is negative: {_digits(value)}"
-                    found.append(Failure(condition.name, -value, f"{condition.name}: {text}"))
-            if not is_semidefinite(remainder):
-                least, *_ = spectrum = Structure.of(remainder, condition.basis.signals).eigenvalues
-                text = (
-                    f"{condition.name}: {condition.statement} fails. Its matrix has an eigenvalue "
-                    f"of the wrong sign, of size {_digits(abs(least))}, where the largest is "
-                    f"{_digits(max(map(abs, spectrum)))}"
-                )
-                if abs(least) * 10 ** (ROUNDED_DIGITS - 4) < max(map(abs, spectrum)):
-                    text += (
-                        f". Roots are rounded to {ROUNDED_DIGITS} digits here, which can be the "
-                        "whole cause; `prove` keeps them exact"
-                    )
-                found.append(Failure(condition.name, abs(least), text))
+        for condition, identity in zip(instance.lmi.conditions, instance.identities, strict=True):
+            unmet = (one for one in kernel.obligations(identity) if not one.holds())
+            found += [_failure(condition, obligation) for obligation in unmet]
         if self.hangs_on_rounding:
-            found.append(Failure("rounding", 1 - instance.rho2, HANGS_ON_ROUNDING))
-        elif self._drift is not None and not self.valid:
+            found.append(Failure("rounding", 1 - self.rho2, HANGS_ON_ROUNDING))
+        elif self._contraction is not None and not self.valid:
             found.append(self._floor_failure())
         return found
 
     def _floor_failure(self) -> Failure:
-        rho2, claimed, floor = self.instance.rho2, self.instance.floor or 0, self.floor or fmpq(0)
+        rho2, claimed, floor = self.rho2, self.instance.floor or 0, self.floor or fmpq(0)
         if rho2 >= 1:
             return Failure("floor", rho2 - 1, f"a floor needs rho2 < 1, not {number(rho2)}")
         text = f"the floor that follows, {number(floor)}, exceeds the one claimed by "
@@ -181,38 +194,34 @@ class Check:
     @cached_property
     def nearest_rho2(self) -> fmpq | None:
         """If the LMI fails: a slower rate, below 1, at which the same numbers do hold."""
-        rho2 = self.instance.rho2
-        if self._drift is not None or not 0 < rho2 < 1:
+        rho2 = self.rho2
+        if self._contraction is not None or not 0 < rho2 < 1:
             return None
+        lmi = self.instance.lmi
+        unknowns = lmi.unknowns(self.instance.proof)
         steps = [fmpq(10) ** -k for k in (20, 12, 9, 7, 6, 5, 4, 3, 2, 1)] + [fmpq(1, 2)]
         for step in (step * (1 - rho2) for step in steps):
             candidate = round_up(rho2 + step, -magnitude(step))
-            if candidate < 1 and self._drift_at(candidate) is not None:
+            if candidate < 1 and self._checked(lmi.proof(unknowns, candidate)) is not None:
                 return candidate
         return None
 
     @property
     def certificate(self) -> Certificate:
         """Valid numbers as a certificate, which `verify` and `explain` take."""
-        instance = self.instance
-        if not self.valid or isinstance(instance.problem.noise, AnchoredSampling):
+        if self._claim is None:
             raise InputError("these numbers give no certificate: they do not prove a rate")
-        proof = Proof(instance.family, instance.history, self._normalized)
-        return Certificate(instance.problem, instance.rho2, proof, None)
+        return self._claim.certificate
 
     def to_dict(self) -> dict[str, Any]:
         """`rho2` is the rate that was checked. `rho` and `gap` are given if it is the method's."""
-        rho2 = self.instance.rho2
-        proved = self.valid and not isinstance(self.instance.problem.noise, AnchoredSampling)
+        proved = {"status": "undecided", "rho": None, "gap": None, "floor": None}
         return {
             "valid": self.valid,
-            "status": "converges" if proved and rho2 < 1 else "undecided",
-            "lmi": self.instance.family,
-            "rho": outward(sqrt_bounds(rho2)[1], upper=True) if proved else None,
-            "rho2": outward(rho2, upper=True),
-            "gap": outward(1 - rho2, upper=False) if proved else None,
+            **(proved if self._claim is None else self._claim.to_dict()),
+            "lmi": self.instance.lmi.family,
+            "rho2": outward(self.rho2, upper=True),
             "parameters": {name: float(value) for name, value in self.parameters.items()} or None,
-            "floor": outward(self.floor, upper=True),
             "failures": [
                 {"condition": name, "amount": outward(amount, upper=True), "message": message}
                 for name, amount, message in self.failures
@@ -231,13 +240,18 @@ class Check:
         }
 
     def __repr__(self) -> str:
-        instance, document = self.instance, Document()
-        step = " a step" * isinstance(instance.problem.noise, AnchoredSampling)
-        where = f"the {instance.family} LMI at rho2 = {number(instance.rho2)}{step}"
+        document, problem = Document(), self.instance.problem
+        where = f"the {self.instance.lmi.family} LMI at rho2 = {number(self.rho2)}"
+        if not rate_statement(problem).is_rate_of_lmi:
+            where += " a step"
+        elif unit := rate_statement(problem).unit(problem):
+            where += f", at the start of each {unit}"
         if self.valid:
-            proved = f"rho = {root_bound(instance.rho2, upper=True)}"
-            proved += f", floor = {significant(self.floor, upper=True)}" if self.floor else ""
-            proved += ", which is not convergence" * (instance.rho2 >= 1)
+            proved = f"rho = {root_bound(self.rho2, upper=True)}"
+            if self.floor:
+                proved += f", floor = {significant(self.floor, upper=True)}"
+            if self.rho2 >= 1:
+                proved += ", which is not convergence"
             document.say("valid: the numbers satisfy {w}, exactly: {p}", w=where, p=proved)
         else:
             document.say("invalid: the numbers do not satisfy {where}", where=where)
@@ -262,7 +276,9 @@ def _structure_lines(name: str, shape: Structure) -> list[str]:
     lines = [f"{name}: {size} x {size}, {rank}", f"  eigenvalues  {', '.join(shown)}"]
     width = max(map(len, shape.signals))
     rows = zip(shape.signals, shape.pattern, shape.matrix.tolist(), strict=True)
-    for signal, marks, line in rows if size <= SHOWN_SIZE else ():
+    if size > SHOWN_SIZE:
+        return lines
+    for signal, marks, line in rows:
         entries = "".join(f"{_digits(entry, 6):>14}" for entry in line) if size <= 6 else ""
         lines.append(f"  {signal:<{width}}  {' '.join(marks)}{entries}")
     return lines
@@ -271,20 +287,17 @@ def _structure_lines(name: str, shape: Structure) -> list[str]:
 def check_certificate(certificate: Certificate) -> Check:
     """The LMI part of a certificate, which need not be valid."""
     proof = certificate.proof
-    if proof is None:
+    if proof is None or certificate.rho2 is None:
         raise InputError("there is no P to check: the certificate has only a witness")
-    lmi = build(certificate.problem, proof.lmi, proof.history)
-    expected = {name: fmpq(0) for name in lmi.scalars} | {
-        name: fmpq_mat(size, size) for name, size in lmi.matrices.items()
-    }
-    if {k: _kind(v) for k, v in expected.items()} != {k: _kind(v) for k, v in proof.values.items()}:
-        check_lmi(lmi, proof.values, fmpq(1))  # raises, and names the unknown
-    rho2 = certificate.lmi_rho2
-    return Check(Instance(certificate.problem, proof.lmi, proof.history, lmi, proof.values, rho2))
+    if certificate.statement.is_rate_of_lmi:  # the stated rate is the one to be checked
+        proof = replace(proof, rho2=min(proof.rho2, certificate.rho2))
+    return Check(Instance(ProofChecker(certificate.problem, proof.lmi, proof.history), proof))
 
 
-def _kind(value: fmpq | fmpq_mat) -> tuple[int, bool] | None:
-    return None if isinstance(value, fmpq) else (value.nrows(), value == value.transpose())
+def first_valid(instances: list[Instance], parameters: Mapping[str, fmpq]) -> Check:
+    """The check of the first that holds, or else of the first."""
+    checks = [Check(instance, parameters) for instance in instances]
+    return next((check for check in checks if check.valid), checks[0])
 
 
 def check(
@@ -300,9 +313,8 @@ def check(
     spec = Spec.of(algorithm, assumptions, noise, **options)
     proposal = Proposal.read(spec).updated(given)
     posed = replace(spec, overridden=(*spec.overridden, *proposal.domain)).pose()
-    checked = Check(proposal.instance(posed), posed.parameters)
-    margin = 1 - checked.instance.rho2
-    if checked.valid and margin > 0:
-        hangs = status_hangs_on_rounding(posed, "converges", margin, search_as_posed)
-        return replace(checked, hangs_on_rounding=True) if hangs else checked
+    checked = first_valid(proposal.instances(posed), posed.parameters)
+    if checked.valid and checked.rho2 < 1:
+        hangs = status_hangs_on_rounding(posed, "converges", 1 - checked.rho2, search_as_posed)
+        return replace(checked, hangs_on_rounding=hangs) if hangs else checked
     return checked

@@ -10,15 +10,14 @@ from typing import TYPE_CHECKING, Any
 from flint import fmpq
 
 from iqc_certify.base.errors import InputError
-from iqc_certify.core.exact import Matrix, Scalar
+from iqc_certify.core.exact import Matrix, Scalar, is_zero
 from iqc_certify.methods.expressions import EXACT, names_in
-from iqc_certify.present.notation import factored
 from iqc_certify.spec.classes import TABLE_KEYS, classes_of, table_constants
 from iqc_certify.spec.spec import Spec
 from iqc_certify.symbolic.polynomials import value_at
 from iqc_certify.symbolic.proposal import word_arguments
 from iqc_certify.symbolic.regions import COUNTS, Variable
-from iqc_certify.symbolic.symbols import RationalFunction, Space, evaluated, is_zero
+from iqc_certify.symbolic.symbols import RationalFunction, Space, evaluated
 
 if TYPE_CHECKING:
     import sympy
@@ -80,7 +79,7 @@ class GenericSpace(Space):
         return str(value) in COUNTS
 
     def text(self, value: RationalFunction) -> str:
-        return factored(value, self.names)
+        return value.factored(self.names)
 
     def to_sympy(self, value: Scalar) -> "sympy.Expr":
         import sympy

@@ -11,6 +11,7 @@ from typing import Any
 
 from flint import fmpq, fmpq_mpoly, fmpq_poly
 
+from iqc_certify.core.exact import simplest_between
 from iqc_certify.core.precision import working_precision
 
 MAX_TERMS = 20_000
@@ -159,18 +160,3 @@ def _between_roots(polynomials: list[fmpq_poly]) -> list[fmpq]:
     if any(low >= high for low, high in gaps):
         raise Undecided("two roots could not be told apart")
     return [*(simplest_between(*gap) for gap in gaps), fmpq(enclosures[-1][1].floor() + 1)]
-
-
-def simplest_between(low: fmpq, high: fmpq) -> fmpq:
-    """The fraction with the smallest terms strictly between 0 <= low < high."""
-    wholes = []
-    while (whole := low.floor()) + 1 >= high:
-        wholes.append(whole)
-        if low == whole:
-            low = 1 / (high - whole)
-            break
-        low, high = 1 / (high - whole), 1 / (low - whole)
-    value = fmpq(low.floor() + 1)
-    for whole in reversed(wholes):
-        value = whole + 1 / value
-    return value

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from importlib import resources
 from typing import Any
 
@@ -9,23 +10,23 @@ from flint import fmpq
 
 from iqc_certify.base.errors import InputError, excerpt, unknown_name
 from iqc_certify.base.files import PathLike
-from iqc_certify.core.exact import Matrix, Scalar, from_rows, shape
+from iqc_certify.core.checker import ProofChecker
+from iqc_certify.core.exact import Matrix, Scalar, from_rows, is_zero, shape
 from iqc_certify.core.inputs import nested_rows
-from iqc_certify.core.lmi.families import WITH_HISTORY, build
-from iqc_certify.core.lmi.forms import Lmi
+from iqc_certify.core.kernel import Identity
+from iqc_certify.core.lmi.conditions import UNIT, Lmi, Proof
 from iqc_certify.core.problem import Problem
 from iqc_certify.methods.algorithm import Algorithm
 from iqc_certify.methods.catalogue import canonical
 from iqc_certify.methods.expressions import Scope
-from iqc_certify.present.squares import has_free_unit, suggested_unit
-from iqc_certify.search.upper.selection import lmi_choices
+from iqc_certify.present.squares import possible_units
+from iqc_certify.search.upper.statements import search_for
 from iqc_certify.spec.classes import table_constants
 from iqc_certify.spec.options import Options
 from iqc_certify.spec.posing import Posed
 from iqc_certify.spec.problem_file import known_keys, load_target
 from iqc_certify.spec.spec import Spec
 from iqc_certify.symbolic.regions import Variable
-from iqc_certify.symbolic.symbols import is_zero
 
 KEYS = ("domain", "where", "rho2", "rho", "floor", "multipliers", "weights", "unit", "show")
 _SHIPPED = resources.files(__package__) / "proofs"
@@ -117,61 +118,83 @@ class Proposal:
             raise InputError("the proof needs its rate: give rho2 or rho")
         return rho2
 
-    def lmi_for(self, posed: Posed) -> tuple[str, int, Lmi]:
-        """The family that the problem names, or else the first that a search would try."""
-        problem, scope = posed.problem, posed.scope
+    def checker_for(self, posed: Posed) -> ProofChecker:
+        """On the LMI that the problem names, or else the first that a search would try."""
+        problem = posed.problem
         options = Options(lmi=posed.options.lmi, history=posed.options.history)
-        if scope.arithmetic.rounds or problem.measure not in ("value", "residual"):
-            family, history = next(lmi_choices(problem, options))
-        else:  # the search's choice for these measures takes a numerical experiment
-            family = "interpolation" if options.lmi is None else options.lmi
-            history = int(family in WITH_HISTORY) if options.history is None else options.history
-        return family, history, build(problem, family, history)
+        if not posed.scope.arithmetic.rounds and problem.measure in ("value", "residual"):
+            # The search's choice for these measures takes a numerical experiment.
+            options = replace(options, lmi=options.lmi or "interpolation")
+        return ProofChecker(problem, *next(search_for(problem, options).choices()))
 
-    def instance(self, posed: Posed) -> "Instance":
-        """The values of the unknowns, in the arithmetic that the problem was posed in."""
-        problem, scope = posed.problem, posed.scope
-        family, history, lmi = self.lmi_for(posed)
-        for name in scope.definitions.keys() & self.table.get("where", {}).keys():
-            raise InputError(f"{name} belongs to the problem: set it in [parameters], not `where`")
-        scope = Scope({**scope.definitions, **self.table.get("where", {})}, scope.arithmetic)
+    def instances(self, posed: Posed) -> list["Instance"]:
+        """The proof, in the arithmetic that the problem was posed in, with each unit to try."""
+        checker, where = self.checker_for(posed), self.table.get("where", {})
+        lmi = checker.lmi
+        if taken := posed.scope.definitions.keys() & where.keys():
+            raise InputError(
+                f"{min(taken)} belongs to the problem: set it in [parameters], not `where`"
+            )
+        scope = Scope({**posed.scope.definitions, **where}, posed.scope.arithmetic)
         table = known_keys(dict(self.table), (*KEYS, *lmi.matrices), "key in [proof]")
         values: dict[str, Any] = {}
         for part in (part for part in lmi.lyapunov if part.unknown in lmi.matrices):
             if part.unknown not in table and part.unknown != lmi.unit:
                 raise InputError(f"the proof needs {part.unknown}, on ({', '.join(part.signals)})")
             values[part.unknown] = _symmetric(table.get(part.unknown, 1), *part, scope)
-        weights = {p.signals[0]: p.unknown for p in lmi.lyapunov if p.unknown in lmi.scalars}
-        weights = {name: unknown for name, unknown in weights.items() if unknown != lmi.unit}
+        weights = {part.signals[0]: part.unknown for part in lmi.weights}
         values |= _scalars(table.get("weights", {}), weights, "weight", scope)
         values |= _multipliers(table.get("multipliers", {}), lmi, scope)
-        if lmi.unit not in lmi.matrices:
-            free = has_free_unit(lmi) and "unit" not in table
-            given = scope.evaluate(table.get("unit", 1), "unit")
-            values[lmi.unit] = suggested_unit(lmi, values) if free else given
-        elif "unit" in table:
+        if lmi.positivity is None and "unit" in table:
             raise InputError("this LMI has no unit, since V is P times the measure")
+        if lmi.has_free_unit and "unit" not in table:
+            units = possible_units(lmi, values)
+        else:
+            units = [scope.evaluate(table.get("unit", 1), "unit")]
         floor = scope.evaluate(table["floor"], "floor") if "floor" in table else None
-        rho2 = scope.evaluate(self.rho2, "rho2")
-        return Instance(problem, family, history, lmi, values, rho2, floor)
+        rho2, gaps = scope.evaluate(self.rho2, "rho2"), _left_out(table, lmi)
+        proofs = (lmi.proof({UNIT: unit, **values}, rho2) for unit in units)
+        return [Instance(checker, proof, floor, gaps) for proof in proofs]
 
 
 @dataclass(frozen=True)
 class Instance:
-    """An LMI with a value for each unknown: numbers, or functions on one region."""
+    """A proof that is yet to be checked: in numbers, or in functions on one region."""
 
-    problem: Problem
-    family: str
-    history: int
-    lmi: Lmi
-    values: dict[str, Any]
-    rho2: Scalar
+    checker: ProofChecker
+    proof: Proof
     floor: Scalar | None = None  # as claimed
+    # By condition: what it depends on and the user did not give. Its failure then refutes nothing.
+    left_out: Mapping[str, str] = field(default_factory=dict)
 
     @property
-    def unit(self) -> Scalar:
-        unit = self.values[self.lmi.unit]
-        return unit[0, 0] if self.lmi.unit in self.lmi.matrices else unit
+    def problem(self) -> Problem:
+        return self.checker.problem
+
+    @property
+    def lmi(self) -> Lmi:
+        return self.checker.lmi
+
+    @cached_property
+    def identities(self) -> list[Identity]:
+        return self.lmi.identities(self.proof)
+
+
+def _left_out(table: Mapping[str, Any], lmi: Lmi) -> dict[str, str]:
+    names, left_out = multiplier_names(lmi), {}
+    given = table.get("multipliers")
+    is_list = not isinstance(given, Mapping | None)
+    is_short_list = is_list and len(_flat(given, "it")) < len(names)
+    needs_unit = lmi.has_free_unit and "unit" not in table
+    for condition in lmi.conditions:
+        own = [use.unknown for use in condition.uses if use.unknown in names]
+        if own and (given is None or (is_short_list and condition is lmi.positivity)):
+            left_out[condition.name] = "its multipliers"
+        elif lmi.weights and "weights" not in table:
+            left_out[condition.name] = "the weights of the function values"
+        elif condition is lmi.positivity and needs_unit and condition.measure.values:
+            left_out[condition.name] = "the unit"  # without values, one is found if one exists
+    return left_out
 
 
 def word_arguments(setup: Spec) -> set[str]:
@@ -192,12 +215,11 @@ def _multipliers(given: Any, lmi: Lmi, scope: Scope) -> dict[str, Scalar]:
     if isinstance(given, Mapping):
         known |= {short: unknown for unknown, short in names.items()}
         # `rate` also reports multipliers that follow from the others.
-        decrease = lmi.conditions[0]
-        implied = {fact.name for fact in (*decrease.bounds, *(u.fact for u in decrease.uses))}
+        implied = {fact.label for fact in lmi.decrease.facts}
         given = {key: value for key, value in given.items() if key not in implied - set(known)}
     else:
         given = _flat(given, "the multipliers")
-        if len(given) == len({use.unknown for use in lmi.conditions[0].uses} & set(names)):
+        if len(given) == len({use.unknown for use in lmi.decrease.uses} & set(names)):
             given += [0] * (len(names) - len(given))
     return _scalars(given, known, "multiplier", scope)
 

@@ -5,19 +5,20 @@ import time
 from collections import deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import islice, product
+from itertools import chain, islice, product
 from typing import Any
 
 from flint import fmpq
 
 from iqc_certify.base.errors import InputError, excerpt
 from iqc_certify.base.files import PathLike
+from iqc_certify.core import kernel
 from iqc_certify.core.exact import Scalar, rational
-from iqc_certify.core.noise import AnchoredSampling
+from iqc_certify.core.statements import rate_statement
 from iqc_certify.methods.algorithm import Algorithm
 from iqc_certify.methods.expressions import Scope, names_in, parse
 from iqc_certify.present.squares import complete_squares
-from iqc_certify.symbolic.checking import Check
+from iqc_certify.symbolic.checking import first_valid
 from iqc_certify.symbolic.polynomials import Point, Undecided
 from iqc_certify.symbolic.proposal import Instance, Proposal, shipped_proofs
 from iqc_certify.symbolic.regions import COUNTS, Region, Split, Variable
@@ -48,6 +49,7 @@ class _Prover:
     doubts: list[str] = field(default_factory=list)
     undefined: list[tuple[Region, InputError]] = field(default_factory=list)
     widened: str | None = None  # why the region in hand may reach beyond the domain
+    incomplete: str | None = None  # what the proof lacks, if a condition has failed for that
 
     def run(self, deadline: float) -> None:
         """Cover the domain. Raises `_Refuted` at the first point where the proof is false."""
@@ -99,18 +101,18 @@ class _Prover:
             return False
         return not any(low < values[name] < low + 1 for name, low in self.skipped)
 
-    def _instance(self, region: Region) -> Instance:
+    def _instances(self, region: Region) -> list[Instance]:
         posed = self.proposal.setup.pose(region)
-        if isinstance(posed.problem.noise, AnchoredSampling):
+        if not rate_statement(posed.problem).is_rate_of_lmi:
             raise Undecided("a rate per epoch is not algebraic in the parameters")
-        return self.proposal.instance(posed)
+        return self.proposal.instances(posed)
 
     def _settle(self, region: Region) -> None:
         self.widened = None
         if not self._contains(region, widely=True):
             return
         try:
-            instance = self._instance(region)
+            instances = self._instances(region)
         except InputError as error:
             self._require_whole(region, {})
             # Symbols can fail where numbers do not, so only a point of the domain counts.
@@ -121,17 +123,18 @@ class _Prover:
             raise Undecided(self.widened or f"on symbols, {error}") from None
         except (TypeError, AttributeError) as error:
             raise Undecided(f"this problem or LMI cannot be built on symbols ({error})") from None
-        for value, strict in _obligations(instance):
-            point = region.negative_point(value)
-            if point is None and strict and value == 0:
-                point = {}
-            if point is not None:
-                self._refute(region, point)
-        self.cases.append(Case(region, instance, _is_positive(region, 1 - instance.rho2)))
+        failures = []
+        for instance in instances:
+            failures.append(_failing_point(region, instance))
+            if failures[-1] is None:
+                contracts = _is_positive(region, 1 - instance.proof.rho2)
+                self.cases.append(Case(region, instance, contracts))
+                return
+        self._refute(region, failures[0] or {})
 
     def _error_at(self, single: Region) -> InputError | None:
         try:
-            self._instance(single)
+            self._instances(single)
         except InputError as error:
             return error
         return None
@@ -153,39 +156,59 @@ class _Prover:
                 for i, name in enumerate(self.names)
             }
             self._try_point(region, moved)
-        raise Undecided(self.widened or "a condition seems to fail, but no point shows it")
+        reason = self.incomplete or self.widened
+        raise Undecided(reason or "a condition seems to fail, but no point shows it")
 
     def _try_point(self, region: Region, point: Point) -> None:
         single = region.single(point)
         try:
-            check = Check(self._instance(single)) if self._contains(single) else None
+            if not self._contains(single):
+                return
+            check = first_valid(self._instances(single), {})
         except (Split, Undecided, InputError, TypeError, AttributeError):
             return
-        # A certificate cannot have rho2 = 0, but V[k+1] <= 0 is a true statement like any other.
-        failures = [] if check is None or check.valid else check.failures
-        if reasons := [message for name, amount, message in failures if amount or name != "rho2"]:
+        reasons = []
+        for name, amount, message in [] if check.valid else check.failures:
+            if (missing := check.instance.left_out.get(name)) is not None:
+                self.incomplete = (
+                    f"the {name} condition does not hold without {missing}, which the proof does "
+                    "not give"
+                )
+            elif amount or name != "rho2":  # V[k+1] <= 0 is a true statement like any other
+                reasons.append(message)
+        if reasons:
             raise _Refuted(single, "; ".join(reasons))
 
 
-def _obligations(instance: Instance) -> Iterator[tuple[Scalar, bool]]:
-    """What `check_lmi` requires, as functions that must be nonnegative, or strictly positive.
+def _failing_point(region: Region, instance: Instance) -> Point | None:
+    """None proves that the proof holds on the whole region."""
+    proof = instance.proof
+    positive, nonnegative = [proof.unit], [proof.rho2]
+    if instance.floor is not None:
+        positive.append(1 - proof.rho2)
+        nonnegative.append(
+            instance.floor * proof.unit * (1 - proof.rho2) - instance.lmi.drift(proof)
+        )
+    obligations = (one for proved in instance.identities for one in kernel.obligations(proved))
+    for value in chain(nonnegative, positive, chain.from_iterable(map(_signs, obligations))):
+        if (point := region.negative_point(value)) is not None:
+            return point
+    return {} if any(value == 0 for value in positive) else None
+
+
+def _signs(obligation: kernel.Obligation) -> list[Scalar]:
+    """Functions that are all nonnegative exactly when the obligation holds.
 
     The squares are completed over rational functions. That is valid wherever no pivot vanishes,
     which is on a dense set, and a limit of semidefinite matrices is semidefinite.
     """
-    yield instance.rho2, False
-    yield instance.unit, True
-    drift = fmpq(0)
-    for condition in instance.lmi.conditions:
-        remainder, multipliers = condition.evaluate(instance.values, instance.rho2)
-        yield from ((value, False) for fact, value in multipliers if not fact.equality)
-        drift += sum(value * fact.constant for fact, value in multipliers)
-        squares, left = complete_squares(remainder)
-        yield from ((square.weight, False) for square in squares)
-        yield from ((-entry * entry, False) for entry in left)
-    if instance.floor is not None:
-        yield 1 - instance.rho2, True
-        yield instance.floor * instance.unit * (1 - instance.rho2) - drift, False
+    match obligation:
+        case kernel.Nonnegative(_, value):
+            return [value]
+        case kernel.Vanishes(_, value):
+            return [value, -value]
+    squares, left = complete_squares(obligation.matrix)
+    return [*(square.weight for square in squares), *(-entry * entry for entry in left)]
 
 
 def _is_positive(region: Region, value: Scalar) -> bool:
@@ -232,7 +255,7 @@ def prove_proposal(proposal: Proposal, fixed: Mapping[str, Any], seconds: Any = 
         reason = f"the problem or the proof is not defined there: {error}"
         return replace(theorem, status="refuted", reason=reason, point=point.values)
     if prover.doubts:
-        advice = "; a proof for all values may exist: fix none" * bool(fixed and not names)
+        advice = "; a proof for all values may exist: fix none" if fixed and not names else ""
         return replace(theorem, status="undecided", reason=prover.doubts[0] + advice)
     if not prover.cases:
         raise InputError(f"the domain is empty: no values satisfy {excerpt(', '.join(domain))}")

@@ -13,7 +13,7 @@ from typing import Any
 from flint import fmpq, fmpq_mat, fmpq_mpoly
 
 from iqc_certify.base.errors import InputError
-from iqc_certify.core.exact import Scalar
+from iqc_certify.core.exact import Scalar, quotient
 from iqc_certify.core.text import number
 from iqc_certify.symbolic.polynomials import (
     Point,
@@ -25,7 +25,7 @@ from iqc_certify.symbolic.polynomials import (
     variables_of,
     zero_free_sign,
 )
-from iqc_certify.symbolic.symbols import RationalFunction, Space, evaluated, quotient
+from iqc_certify.symbolic.symbols import RationalFunction, Space, evaluated
 
 COUNTS = ("n", "batch")  # these variables are whole numbers, from 1
 

@@ -10,8 +10,10 @@ from flint import fmpq, fmpq_mat
 
 from iqc_certify.base.errors import InputError, unknown_name
 from iqc_certify.base.files import PathLike
-from iqc_certify.core.exact import Matrix, rational, submatrix
-from iqc_certify.core.lmi.forms import Condition, Fact, Lmi
+from iqc_certify.core.exact import Matrix, is_zero, rational
+from iqc_certify.core.forms import Column
+from iqc_certify.core.kernel import Fact
+from iqc_certify.core.lmi.conditions import Condition, Lmi
 from iqc_certify.core.problem import Problem
 from iqc_certify.methods.algorithm import Algorithm
 from iqc_certify.methods.expressions import Scope
@@ -20,7 +22,7 @@ from iqc_certify.present.notation import Notation, write_method
 from iqc_certify.symbolic.generic import SECONDS, GenericSpace, free_names
 from iqc_certify.symbolic.polynomials import Undecided
 from iqc_certify.symbolic.proposal import Proposal, multiplier_names
-from iqc_certify.symbolic.symbols import OutOfTime, is_zero
+from iqc_certify.symbolic.symbols import OutOfTime
 
 if TYPE_CHECKING:
     import sympy
@@ -39,7 +41,6 @@ class SymbolicLmi:
 
     title: str
     problem: Problem
-    family: str
     lmi: Lmi
     space: GenericSpace
     show: str | None = None  # one inequality to show alone
@@ -47,7 +48,7 @@ class SymbolicLmi:
     @property
     def signals(self) -> tuple[str, ...]:
         """The entries of z."""
-        return self.lmi.conditions[0].basis.signals
+        return self.lmi.decrease.basis.signals
 
     @property
     def parts(self) -> "dict[str, sympy.Matrix]":
@@ -55,8 +56,10 @@ class SymbolicLmi:
         import sympy
 
         return {
-            fact.name: self.space.sympy_matrix(self._X(fact)).applyfunc(sympy.factor)
-            for _, fact in self._facts(self.lmi.conditions[0])
+            fact.label: self.space.sympy_matrix(
+                -self.lmi.decrease.basis.matrix(fact.form)
+            ).applyfunc(sympy.factor)
+            for _, fact in self._facts(self.lmi.decrease)
         }
 
     @property
@@ -68,10 +71,6 @@ class SymbolicLmi:
         for factors, M in self._summands():
             total += sympy.prod(map(sympy.Symbol, factors)) * self.space.sympy_matrix(M)
         return total
-
-    def _X(self, fact: Fact, size: int | None = None) -> Matrix:
-        signals = range(len(self.signals) if size is None else size)
-        return -submatrix(fact.form, signals, signals)
 
     @property
     def labels(self) -> dict[str, str]:
@@ -86,11 +85,11 @@ class SymbolicLmi:
         for unknown, fact, weight, rate in condition.uses:
             terms = [(weight, labels[unknown]), (rate, f"rho2 {labels[unknown]}".strip())]
             yield notation.sum(terms), fact
-        yield from ((None, fact) for fact in condition.bounds)
+        yield from ((None, fact) for fact in condition.closing)
 
     def _summands(self) -> Iterator[tuple[list[str], Matrix]]:
         """The LMI matrix is linear in each unknown and affine in rho2: its coefficients."""
-        lmi, signals = self.lmi, range(len(self.signals))
+        lmi, basis = self.lmi, self.lmi.decrease.basis
         zero: dict[str, Any] = dict.fromkeys(lmi.scalars, fmpq(0))
         zero |= {name: fmpq_mat(size, size) for name, size in lmi.matrices.items()}
         units: list[tuple[str, str, Any]] = []
@@ -98,30 +97,27 @@ class SymbolicLmi:
             for i, j in combinations_with_replacement(range(size), 2):
                 E = fmpq_mat(size, size)
                 E[i, j] = E[j, i] = 1
-                index = f"{i + 1}{'_' * (size > 9)}{j + 1}"
+                index = f"{i + 1}_{j + 1}" if size > 9 else f"{i + 1}{j + 1}"
                 label = name if size == 1 else f"{name}_{index}"
                 units.append(("" if name == lmi.unit else label, name, E))
         units += [(self.labels[name], name, fmpq(1)) for name in lmi.scalars]
         for label, name, value in units:
-            at_0, at_1 = (
-                submatrix(
-                    -lmi.conditions[0].evaluate(zero | {name: value}, fmpq(r))[0], signals, signals
-                )
-                for r in (0, 1)
-            )
-            yield [label] * bool(label), at_0
-            yield ["rho2", *[label] * bool(label)], at_1 - at_0
+            proofs = (lmi.proof(zero | {name: value}, fmpq(rho2)) for rho2 in (0, 1))
+            at_0, at_1 = (-basis.matrix(lmi.identities(p)[0].remainder()) for p in proofs)
+            factors = [label] if label else []
+            yield factors, at_0
+            yield ["rho2", *factors], at_1 - at_0
 
     def document(self) -> Document:
         document, notation = Document(), Notation(None, self.space.names)
         document.heading(self.title, 1)
-        write_method(document, self.problem, self.family, notation)
+        write_method(document, self.problem, notation, self.lmi.splits_errors)
         if self.problem.system.calls:
             document.say(
                 "Below, each signal stands for its difference from its value at the solution, and "
                 "each function value for its excess over the tangent there."
             )
-        decrease = self.lmi.conditions[0]
+        decrease = self.lmi.decrease
         if self.show is not None:
             document.formula(f"z = ({', '.join(self.signals)})")
             self._write_facts(document, decrease, notation)
@@ -130,18 +126,14 @@ class SymbolicLmi:
         self._write_lyapunov(document)
         for condition in self.lmi.conditions:
             document.heading(f"The {condition.name} condition")
-            statement = condition.statement
+            statement = condition.meaning
             document.say("It proves ${statement}$, on the signals", statement=statement)
             document.formula(f"z = ({', '.join(condition.basis.signals)})")
             self._write_terms(document, condition, notation)
             self._write_facts(document, condition, notation)
-            document.say(
-                "The condition is that $Q$"
-                + ", plus each multiplier times its $X$," * bool(condition.uses or condition.bounds)
-                + " is positive semidefinite"
-                + ", and that no inequality has a negative multiplier" * bool(condition.uses)
-                + "."
-            )
+            total = "$Q$, plus each multiplier times its $X$," if condition.facts else "$Q$"
+            signs = ", and that no inequality has a negative multiplier" if condition.uses else ""
+            document.say(f"The condition is that {total} is positive semidefinite{signs}.")
             if condition is decrease and len(self.signals) <= WRITTEN_OUT:
                 summands, size = list(self._summands()), range(len(self.signals))
                 rows = [
@@ -165,11 +157,13 @@ class SymbolicLmi:
         document.formula(f"V[k] = {' + '.join(summands)}")
 
     def _write_terms(self, document: Document, condition: Condition, notation: Notation) -> None:
-        labels, size = self.labels, len(condition.basis.signals)
+        labels, basis = self.labels, condition.basis
         summands, matrices = [], dict[str, Matrix]()
-        for unknown, M, weight, rate in condition.terms:
-            part = submatrix(
-                M, range(M.nrows() if unknown in self.lmi.matrices else size), range(size)
+        for unknown, acts_on, weight, rate in condition.terms:
+            part = (
+                basis.rows(acts_on.vectors)
+                if isinstance(acts_on, Column)
+                else basis.matrix(acts_on)
             )
             if not all(map(is_zero, part.entries())):
                 name = f"T_{len(matrices) + 1}"
@@ -187,19 +181,19 @@ class SymbolicLmi:
             document.matrix(name, notation.rows(M))
 
     def _write_facts(self, document: Document, condition: Condition, notation: Notation) -> None:
-        basis, size = condition.basis, len(condition.basis.signals)
+        basis = condition.basis
         for index, (multiplier, fact) in enumerate(self._facts(condition), start=1):
-            if self.show not in (None, fact.name):
+            if self.show not in (None, fact.label):
                 continue
             how = "the multiplier ${m}$" if multiplier else "the multiplier that cancels its value"
-            document.say("{name}, with " + how + ":", name=fact.name, m=multiplier)
-            values = notation.form_terms(fact.form, basis)[: len(basis.values)]
-            X, right = self._X(fact, size), notation.sum([*values, (fact.constant, "")])
+            document.say("{name}, with " + how + ":", name=fact.label, m=multiplier)
+            values = notation.value_terms(fact.form, basis)
+            X, right = -basis.matrix(fact.form), notation.sum([*values, (fact.form.constant, "")])
             if all(map(is_zero, X.entries())):
                 document.formula(f"0 <= {right}")
                 continue
             left = f"E(z' X_{index} z)" if self.problem.is_random else f"z' X_{index} z"
-            document.formula(f"{left} {'=' if fact.equality else '<='} {right}")
+            document.formula(f"{left} {'=' if fact.is_equality else '<='} {right}")
             document.matrix(f"X_{index}", notation.rows(X), symmetric=True)
 
     def __repr__(self) -> str:
@@ -222,19 +216,19 @@ def lmi_of(proposal: Proposal) -> SymbolicLmi:
             raise InputError(f"a symbolic LMI is limited to {MAX_SIGNALS} signals")
         if rational(setup.options.get("history") or 0, "history") > MAX_HISTORY:
             raise InputError(f"a symbolic LMI is limited to a history of {MAX_HISTORY}")
-        family, _, lmi = proposal.lmi_for(posed)
+        lmi = proposal.checker_for(posed).lmi
     except OutOfTime:
         raise InputError(f"building this LMI on symbols takes over {SECONDS} seconds") from None
     except TypeError:
         raise InputError("this LMI needs a number where there is a symbol, such as n") from None
     except Undecided as limit:
         raise InputError(f"the LMI cannot be shown on symbols: {limit}") from None
-    if len(lmi.conditions[0].basis.signals) > MAX_SIGNALS:
+    if len(lmi.decrease.basis.signals) > MAX_SIGNALS:
         raise InputError(f"a symbolic LMI is limited to {MAX_SIGNALS} signals")
     space.deadline = math.inf
-    title = setup.title or f"The {family} LMI of {setup.algorithm.name}"
-    shown = SymbolicLmi(title, posed.problem, family, lmi, space, proposal.table.get("show"))
-    names = [fact.name for _, fact in shown._facts(lmi.conditions[0])]
+    title = setup.title or f"The {lmi.family} LMI of {setup.algorithm.name}"
+    shown = SymbolicLmi(title, posed.problem, lmi, space, proposal.table.get("show"))
+    names = [fact.label for _, fact in shown._facts(lmi.decrease)]
     if shown.show not in (None, *names):
         raise unknown_name("inequality", shown.show, names)
     return shown

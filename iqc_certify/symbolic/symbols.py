@@ -8,25 +8,16 @@ has passed its own validation there, and has never divided by zero.
 import math
 import operator
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar
 
 from flint import fmpq, fmpq_mat, fmpq_mpoly, fmpq_mpoly_ctx
 
 from iqc_certify.base.errors import InputError
-from iqc_certify.core.exact import Scalar, Symbolic, rational
+from iqc_certify.core.exact import Scalar, Symbolic, is_zero, rational
 from iqc_certify.methods.expressions import Arithmetic
+from iqc_certify.symbolic.polynomial_text import factored_text
 from iqc_certify.symbolic.polynomials import MAX_DEGREE, Undecided, product
-
-
-def is_zero(value: Scalar) -> bool:
-    """Whether it is zero identically. Unlike `== 0`, this asks nothing about single points."""
-    return not isinstance(value, RationalFunction) and value == 0
-
-
-def quotient(a: Scalar, b: Scalar) -> Scalar:
-    """a/b as rational functions, with no claim that b has no zero."""
-    return a * b.space.ratio(b.below, b.above) if isinstance(b, RationalFunction) else a / b
 
 
 class SymbolicMatrix:
@@ -166,7 +157,7 @@ class RationalFunction(Symbolic):
     def _reciprocal(self) -> Scalar:
         if self == 0:
             raise ZeroDivisionError
-        return quotient(1, self)
+        return self.inverse()
 
     def __mul__(self, other: Any) -> Any:
         if isinstance(other, MATRICES):
@@ -202,6 +193,12 @@ class RationalFunction(Symbolic):
 
     def is_whole(self) -> bool:
         return self.space.is_whole(self)
+
+    def inverse(self) -> Scalar:
+        return self.space.ratio(self.below, self.above)
+
+    def factored(self, names: Sequence[str]) -> str:
+        return factored_text(self.above, self.below, names)
 
     def __str__(self) -> str:
         return self.space.text(self)

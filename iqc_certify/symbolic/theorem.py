@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 from flint import fmpq
 
+from iqc_certify.core.exact import is_zero
 from iqc_certify.core.inputs import nested_rows
 from iqc_certify.methods.expressions import names_in
 from iqc_certify.present.document import Document
-from iqc_certify.present.explanation import first_value, measure_bound, write_lyapunov
+from iqc_certify.present.explanation import first_value, measure_bound, used_facts, write_lyapunov
 from iqc_certify.present.notation import Notation
 from iqc_certify.spec.classes import table_constants
 from iqc_certify.symbolic.proposal import KEYS, Instance, Proposal, word_arguments
 from iqc_certify.symbolic.regions import COUNTS, Region, Variable
-from iqc_certify.symbolic.symbols import is_zero
 
 
 class Case(NamedTuple):
@@ -57,7 +57,7 @@ class Theorem:
             "variables": list(self.variables),
             "domain": self.domain,
             "rho2": str(self.proposal.rho2),
-            "lmi": self._general.family if self.cases else None,
+            "lmi": self._general.lmi.family if self.cases else None,
             "floor": str(self.proposal.table["floor"]) if "floor" in self.proposal.table else None,
             "cases": len(self.cases),
             "point": None if self.point is None else {k: str(v) for k, v in self.point.items()},
@@ -141,25 +141,26 @@ class Theorem:
         document.say(
             "proved: the {family} LMI holds on the whole domain ({count}, each decided exactly)"
             + (", and $rho2 < 1$ throughout." if self.converges else "; $rho2 < 1$ is not shown."),
-            family=" or ".join(dict.fromkeys(case.instance.family for case in self.cases)),
-            count=f"{count} region" + "s" * (count > 1),
+            family=" or ".join(dict.fromkeys(case.instance.lmi.family for case in self.cases)),
+            count=f"{count} regions" if count > 1 else "1 region",
         )
-        noisy = any(
-            not is_zero(use.fact.constant)
-            for case in self.cases
-            for use in case.instance.lmi.conditions[0].uses
-        )
-        bound = f"rho2^k {first_value(instance.problem, instance.history)}"
+        noisy = any(case.instance.lmi.has_floor for case in self.cases)
+        bound = f"rho2^k {first_value(instance.problem, instance.lmi)}"
         if noisy and instance.floor is None:
             bound = f"({bound} + drift (1 + rho2 + ... + rho2^k))"
-        scaled = not all(is_zero(case.instance.unit - 1) for case in self.cases)
-        bound += "/unit" * scaled + " + floor" * (instance.floor is not None)
+        scaled = not all(is_zero(case.instance.proof.unit - 1) for case in self.cases)
+        if scaled:
+            bound += "/unit"
+        if instance.floor is not None:
+            bound += " + floor"
         document.say(
             "So with $V$ the Lyapunov function of that LMI, in any dimension and for all $k$,"
         )
-        document.formula(f"{measure_bound(instance.problem, instance.family)} <= {bound}")
+        document.formula(f"{measure_bound(instance.problem, instance.lmi)} <= {bound}")
         if (period := self.proposal.setup.algorithm.source.period) > 1:
-            document.say("Here $k$ counts periods of {period} steps.", period=period)
+            document.say(
+                "Here $k$ counts periods of {period} steps, each at its start.", period=period
+            )
         if "drift" in bound:
             document.say("The drift is the sum of each multiplier times its inequality's constant.")
         if scaled and "unit" not in self.proposal.table:
@@ -172,16 +173,14 @@ class Theorem:
             document.say("For all positive values of the parameters $t_i$, let")
         for name in self.variables:
             document.formula(f"{name} = {notation.number(region.values[name])}")
-        document.formula(f"rho2 = {notation.number(instance.rho2)}")
-        write_lyapunov(document, instance.lmi, instance.values, notation)
-        for condition in instance.lmi.conditions:
-            remainder, multipliers = condition.evaluate(instance.values, instance.rho2)
-            used = [(fact, value) for fact, value in multipliers if not is_zero(value)]
+        document.formula(f"rho2 = {notation.number(instance.proof.rho2)}")
+        write_lyapunov(document, instance.lmi, instance.proof, notation)
+        for condition, proved in zip(instance.lmi.conditions, instance.identities, strict=True):
             document.say("{name} condition:", name=condition.name.capitalize())
-            for fact, value in used:
+            for fact, value in used_facts(proved):
                 template = "{name} has the multiplier ${value}$"
-                document.say(template, item=True, name=fact.name, value=notation.number(value))
-            document.formula(f"remainder = {notation.squares(remainder, condition.basis)}")
+                document.say(template, item=True, name=fact.label, value=notation.number(value))
+            document.formula(f"remainder = {notation.squares(proved.remainder(), condition.basis)}")
 
     def __repr__(self) -> str:
         return repr(self.document())

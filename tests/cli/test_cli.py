@@ -1,6 +1,6 @@
 """The commands rate, verify and list."""
 
-import json
+import re
 
 import pytest
 from support import HOMEWORK
@@ -53,7 +53,7 @@ def test_save_then_verify(cli, tmp_path):
     rho = cli("rate", "nesterov", "--m", 1, "--L", 100, "--save", path, "--json").json["rho"]
     assert cli("verify", path, "--json").json["rho"] == rho
     assert cli.status == 0
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"rho2": "81/100"}))
+    path.write_text(re.sub(r'"rho2": "[^"]*"', '"rho2": "81/100"', path.read_text()))
     assert cli("verify", path).status == 1
     assert "decrease condition" in cli.err
     assert cli("verify", path, "--json").json["valid"] is False

@@ -6,11 +6,12 @@ import os
 import random
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from flint import fmpq, fmpq_mat
-from support import ROOT, smooth
+from support import smooth
 
 import iqc_certify as iqc
 from iqc_certify.core.exact import is_semidefinite
@@ -23,6 +24,18 @@ def data_of(*arguments, **options):
 
 def check(data):
     return iqc.verify(iqc.Certificate.from_json(json.dumps(data)))
+
+
+def multiplier(data, rule, *places):
+    """A new entry for this multiplier of the decrease condition, in place of any old one."""
+    entries = data["proofs"][0]["multipliers"]["decrease"]
+    name = {"rule": rule, "subject": "f", "places": list(places)}
+    entries[:] = [entry for entry in entries if not name.items() <= entry.items()]
+    entries.append(name)
+    return name
+
+
+CALL, NEXT_CALL, SOLUTION = ["call", 0, 0], ["call", 1, 0], ["solution", 0, 0]
 
 
 @pytest.fixture
@@ -53,6 +66,10 @@ def test_a_better_rate_pasted_in_is_rejected(case):
     data["rho2"] = str(rho2 - (1 - rho2) / 10**5)
     with pytest.raises(iqc.InvalidCertificate):
         check(data)
+    step_rho2 = fmpq(data["proofs"][0]["rho2"])
+    data["proofs"][0]["rho2"] = str(step_rho2 - (1 - step_rho2) / 10**3)
+    with pytest.raises(iqc.InvalidCertificate, match="decrease"):
+        check(data)
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -79,33 +96,64 @@ def test_another_problem_pasted_in_is_rejected(nesterov, other):
 
 
 def test_the_zero_solution_proves_nothing(nesterov):
-    values = nesterov["proof"]["values"]
-    values.update(dict.fromkeys(values, "0"), P=[["0"] * 3] * 3)
-    with pytest.raises(iqc.InvalidCertificate, match="unit must be 1"):
+    nesterov["proofs"][0] |= {
+        "matrices": {"P": [["0"] * 3] * 3},
+        "weights": ["0"],
+        "multipliers": {},
+    }
+    with pytest.raises(iqc.InvalidCertificate, match="positivity"):
         check(nesterov)
 
 
 def test_a_semidefinite_P_does_not_certify_an_unstable_system():
     data = data_of(iqc.linear(np.diag([0.5, 2])))
     data |= {"rho2": "1/4", "witness": None}
-    data["proof"]["values"]["P"] = [["1", "0"], ["0", "0"]]
+    data["proofs"][0] |= {"rho2": "1/4", "matrices": {"P": [["1", "0"], ["0", "0"]]}}
     with pytest.raises(iqc.InvalidCertificate, match="positivity"):
         check(data)
 
 
 def test_a_singular_lmi_is_accepted_at_the_exact_rate():
     data = data_of(iqc.gradient(), smooth(10))
-    data["rho2"], data["proof"]["values"]["sector(y[k], *)"] = "81/100", "1/50"
+    data["rho2"] = data["proofs"][0]["rho2"] = "81/100"
+    multiplier(data, "sector", CALL, SOLUTION)["value"] = "1/50"
     assert check(data).rho2 == fmpq(81, 100)
-    data["rho2"] = "0.80999999999999999999999999999999999"
+    data["rho2"] = data["proofs"][0]["rho2"] = "0.80999999999999999999999999999999999"
     with pytest.raises(iqc.InvalidCertificate):
         check(data)
 
 
 def test_a_negative_multiplier_is_rejected(nesterov):
-    nesterov["proof"]["values"]["interpolation(y[k+1], y[k])"] = "-1/1000000000000000000000000"
+    multiplier(nesterov, "interpolation", NEXT_CALL, CALL)["value"] = "-1e-24"
     with pytest.raises(iqc.InvalidCertificate, match="negative"):
         check(nesterov)
+
+
+def test_a_fact_that_the_run_does_not_have_is_rejected(nesterov):
+    multiplier(nesterov, "interpolation", ["call", 2, 0], CALL)["value"] = "1"
+    with pytest.raises(iqc.InvalidCertificate, match="no such fact"):
+        check(nesterov)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_order_of_the_multipliers_means_nothing(case):
+    data = CASES[case]()
+    rho2 = check(data).rho2
+    for entries in data["proofs"][0]["multipliers"].values():
+        entries.reverse()
+    assert check(data).rho2 == rho2
+
+
+def test_only_the_checker_makes_a_claim(nesterov):
+    claim = check(nesterov)
+    forged = replace(claim.certificate, rho2=fmpq(1, 4))
+    for forge in (
+        lambda: iqc.Claim(forged, None),
+        lambda: iqc.Claim(object(), forged, None),
+        lambda: replace(claim, certificate=forged),
+    ):
+        with pytest.raises((TypeError, ValueError)):
+            forge()
 
 
 def test_a_witness_outside_the_class_is_rejected(nesterov):
@@ -138,14 +186,14 @@ def test_names_cannot_pass_for_assumptions(nesterov):
 
 
 def test_a_small_file_cannot_demand_huge_work(nesterov):
-    system = nesterov["problem"]["system"]
+    system = nesterov["problem"]["method"]
     system |= {"calls": ["f"] * 7, "C": system["C"] * 7, "D": [["0"] * 7] * 7}
     system["B"] = [line * 7 for line in system["B"]]
-    nesterov["proof"]["history"] = 10
+    nesterov["proofs"][0]["history"] = 10
     with pytest.raises(iqc.InvalidCertificate, match="too many inequalities"):
         check(nesterov | {"witness": None})
     data = data_of(iqc.linear(np.eye(25) / 2 * np.ones((2, 1, 1)), [0.5, 0.5]))
-    data["problem"]["system"]["A"][0][0][1] = "1e-5000"
+    data["problem"]["method"]["A"][0][0][1] = "1e-5000"
     with pytest.raises(iqc.InputError, match="too long"):
         check(data)
 
@@ -159,8 +207,7 @@ def test_long_numbers_are_refused_before_any_work(place):
     elif place == "witness":
         data["witness"]["oracles"]["f"] = {"Y": [long[:2]] * 2, "U": [long[2:]] * 2}
     else:
-        data["rho2"], values = long[0], data["proof"]["values"]
-        values.update(zip(list(values)[1:4], long[1:], strict=True))
+        data["rho2"], *data["proofs"][0]["weights"][:3] = long
     with pytest.raises(iqc.InputError, match="too long"):
         check(data)
 
@@ -203,7 +250,7 @@ def test_damaged_certificates_get_a_message_or_stay_true(case):
         (lambda text: text[:200], "not valid JSON"),
         (lambda text: "[" * 100_000, "not valid JSON"),
         (lambda text: "[]", "format"),
-        (lambda text: text.replace("certificate/1", "certificate/9"), "format"),
+        (lambda text: text.replace("certificate/2", "certificate/9"), "format"),
         (lambda text: text.replace('"rho2"', '"rho2": "1/2", "rho2"', 1), "twice"),
         (lambda text: text.replace('"measure"', '"maesure"'), "Did you mean 'measure'"),
         (lambda text: text.replace('"L": "100"', '"L": 100.0'), "exact number"),
@@ -222,27 +269,18 @@ def test_a_file_from_windows_is_read(tmp_path):
     assert iqc.verify(tmp_path / "p.json").certificate == certificate
 
 
-@pytest.mark.parametrize(
-    "path", sorted((ROOT / "tests" / "certificates").glob("*.json")), ids=lambda p: p.stem
-)
-def test_saved_certificates_still_open_whole(path):
-    claim = iqc.verify(path)
-    rewritten = json.loads(claim.certificate.to_json())
-    rewritten["witness"].pop("groups", None)  # these files are older than that key
-    assert rewritten == json.loads(path.read_text())
-
-
 def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
     def disk_full(_):
         raise OSError(28, "No space left on device")
 
     path = tmp_path / "proof.json"
-    path.write_text("precious")
+    iqc.certify(iqc.gradient(), smooth(5)).save(path)
+    precious = path.read_text()
     monkeypatch.setattr(os, "fsync", disk_full)
     with pytest.raises(iqc.InputError, match="No space"):
         iqc.certify(iqc.gradient(), smooth(10)).certificate.save(path)
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [
-        ("proof.json", "precious")
+        ("proof.json", precious)
     ]
 
 

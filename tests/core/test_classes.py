@@ -9,9 +9,8 @@ from flint import fmpq, fmpq_mat
 from support import assert_gap, smooth, verified
 
 import iqc_certify as iqc
-from iqc_certify.core.classes.assumptions import Point
+from iqc_certify.core.classes.base import ANY_PAIR
 from iqc_certify.core.classes.functions import LinearImage
-from iqc_certify.core.exact import binary
 from iqc_certify.core.witnesses.linear import Graph
 from iqc_certify.methods.expressions import Scope
 from iqc_certify.spec.classes import construct, table_of
@@ -53,15 +52,19 @@ def least_slack(kind, oracle, inequalities="inequalities"):
         (y - y0, u - u0, f - f0 - u0 @ (y - y0))
         for y, u, f in map(oracle, 2.5 * draw.normal(size=(24, 2)))
     ]
-    points = [
-        Point(*(fmpq_mat(len(v), 1, list(map(binary, map(float, v)))) for v in (y, u, [f])))
-        for y, u, f in [(np.zeros(2), np.zeros(2), 0), *data]
-    ]
-    return min(
-        float(one.form(p, q)[0, 0])
-        for one in getattr(kind, inequalities)()
-        for p, q in itertools.product(points, points[:1] if one.pairs == "solution" else points)
-    )
+    points = [(np.zeros(2), np.zeros(2), 0), *data]
+
+    def value(form, p, q):
+        signals = np.array([*p[:2], *q[:2]])
+        G = np.array([[float(form.entry(i, j)) for j in range(4)] for i in range(4)])
+        values = float(form.weight(0)) * p[2] + float(form.weight(1)) * q[2]
+        return np.sum(G * (signals @ signals.T)) + values
+
+    slacks = []
+    for one in getattr(kind, inequalities)():
+        form, seconds = one.form(*ANY_PAIR), points[:1] if one.pairs == "solution" else points
+        slacks += [value(form, p, q) for p in points for q in seconds]
+    return min(slacks)
 
 
 @pytest.mark.parametrize(

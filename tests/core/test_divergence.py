@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from flint import fmpq, fmpq_mat
-from support import verified
+from support import claim_of, verified
 
 import iqc_certify as iqc
 from iqc_certify.core.witnesses.linear import Graph, LinearWitness
@@ -60,7 +60,7 @@ def status_on(method, kind, slope, **options):
     problem = iqc.certify(method, kind, **options).problem
     graph = Graph(fmpq_mat([[1]]), fmpq_mat([[slope]]))
     witness = LinearWitness(fmpq(1), dict.fromkeys(problem.assumptions, graph))
-    return iqc.verify(iqc.Certificate(problem, None, None, witness)).status
+    return claim_of(problem, witness).status
 
 
 @pytest.mark.parametrize("measure", ["distance", "output"])

@@ -7,7 +7,7 @@ from itertools import combinations, combinations_with_replacement, product
 import numpy as np
 import pytest
 from flint import fmpq
-from support import verified
+from support import claim_of, verified
 
 import iqc_certify as iqc
 from iqc_certify.core.witnesses.components import Group, mean_curvature
@@ -73,7 +73,7 @@ def curvatures(result, n):
 
 def holds(problem, witness):
     try:
-        iqc.verify(iqc.Certificate(problem, None, None, witness))
+        claim_of(problem, witness)
     except iqc.InvalidCertificate:
         return False
     return True
@@ -190,10 +190,14 @@ def test_false_groups_are_rejected():
     assert not holds(plain, witness)
 
 
-def test_a_stored_witness_without_groups_means_the_extreme_mix():
+def test_a_witness_of_format_1_means_the_extreme_mix():
     result = iqc.certify(iqc.sgd(alpha=0.15), iqc.FiniteSum(1, 10, components="convex"))
     data = json.loads(result.certificate.to_json())
-    del data["witness"]["groups"]
+    problem, witness = data["problem"], data["witness"]
+    del problem["rewrites"], witness["groups"]
+    problem |= {"kind": "problem", "system": problem.pop("method")}
+    data = {"format": "iqc-certify-certificate/1", "problem": problem, "witness": witness}
+    data |= {"rho2": None, "proof": None}
     claim = iqc.verify(iqc.Certificate.from_json(json.dumps(data)))
     assert claim.certificate.witness == result.certificate.witness
     assert float(claim.rho2_lower) == pytest.approx(0.925)

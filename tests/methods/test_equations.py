@@ -195,8 +195,8 @@ def test_a_schedule_is_the_steps_written_out():
     scheduled = iqc.periodic(
         iqc.accelerated_proximal_gradient, alpha=np.array([0.05, 0.1, 1]), beta=[0.5, "1/4", 0]
     )
-    written = pose(by_hand, [smooth(10)]).problem
-    assert pose(scheduled(alpha_3=0.08), [smooth(10)]).problem == written
+    written = pose(by_hand, [smooth(10)]).problem.system
+    assert pose(scheduled(alpha_3=0.08), [smooth(10)]).problem.system == written
 
 
 def test_a_constant_schedule_has_the_rate_of_its_step():

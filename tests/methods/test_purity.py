@@ -331,7 +331,7 @@ def test_every_algorithm_pickles():
     for method in catalogue().values():
         assert pickle.loads(pickle.dumps(method)).source.update is method.source.update
     for method in METHODS * 2:
-        assert problem(pickle.loads(pickle.dumps(method))) == problem(METHODS[0])
+        assert problem(pickle.loads(pickle.dumps(method))).system == problem(METHODS[0]).system
 
 
 def test_a_pool_of_fresh_processes_takes_algorithms():

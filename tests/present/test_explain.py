@@ -88,7 +88,7 @@ def identities(text):
 def test_the_printed_inequalities_add_up(result, short):
     text = iqc.explain(result, short=short, exact=True).text
     differences = list(identities(text))
-    assert len(differences) == len(result.search.lmi.conditions)
+    assert len(differences) == len(result.used_lmi.conditions)
     assert all(difference == 0 for difference in differences)
     for multiplier, relation in re.findall(r"multiplier\s+(\S+):.*?(>?=) 0\n", text, re.DOTALL):
         assert relation == "=" or sympy.Rational(multiplier) > 0
@@ -150,7 +150,8 @@ def test_a_short_proof_is_checked_shorter_and_within_its_cost(result):
 
 def test_short_proofs_of_the_textbook_methods():
     gradient = iqc.shorten(PROBLEMS["gradient"]().certificate)
-    assert (gradient.rho2, gradient.proof.values["sector(y[k], *)"]) == (fmpq(81, 100), fmpq(1, 50))
+    assert gradient.rho2 == fmpq(81, 100)
+    assert list(gradient.proof.multipliers["decrease"].values()) == [fmpq(1, 50)]
     nesterov = PROBLEMS["nesterov"]().certificate
     assert used(iqc.shorten(nesterov)) <= 3 < used(nesterov)
     assert iqc.shorten(nesterov, cost=1e-4).rho2 - nesterov.rho2 <= (1 - nesterov.rho2) / 10**4
@@ -160,7 +161,7 @@ def test_short_proofs_of_the_textbook_methods():
 
 def test_a_witness_alone_is_explained():
     certificate = iqc.certify(iqc.gradient(alpha=0.3), smooth(10)).certificate
-    text = iqc.explain(replace(certificate, rho2=None, proof=None), short=True).text
+    text = iqc.explain(replace(certificate, rho2=None, proofs=()), short=True).text
     assert "No rate below 2 holds" in text and "V[k]" not in text
     assert "does not prove convergence" in " ".join(iqc.explain(certificate).text.split())
 

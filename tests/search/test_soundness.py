@@ -1,6 +1,5 @@
 """No real trajectory breaks a certificate, and no solver can make one false."""
 
-import dataclasses
 import random
 
 import numpy as np
@@ -13,6 +12,7 @@ import iqc_certify as iqc
 from iqc_certify.core.noise import ObservationNoise
 from iqc_certify.core.witnesses.linear import Graph, LinearWitness
 from iqc_certify.sdp import solvers
+from iqc_certify.search.upper.selection import RateSearch
 
 RUNS, STEPS = 128, 60
 
@@ -105,8 +105,8 @@ def test_a_relative_error_spares_proximal_steps(delta):
 @pytest.mark.parametrize("noise", [None, iqc.RelativeError(0.3), iqc.GradientNoise(beta2=2)])
 def test_a_search_that_ignores_the_witness_never_passes_it(method, measure, noise):
     result = iqc.certify(method, smooth(10), noise=noise, measure=measure)
-    blind = dataclasses.replace(result.search, limit=1.0).fastest()
-    assert 1 - blind.checked.gap >= result.claim.rho2_lower
+    blind = RateSearch(result.problem, result.posed.options, witness=None).fastest()
+    assert 1 - blind.bound.gap >= result.claim.rho2_lower
 
 
 def test_a_value_that_falls_without_bound_is_not_convergence():

@@ -178,7 +178,9 @@ def test_a_lasso_stays_under_the_bound(method):
     known = {"grad_f": lasso.grad, "prox_f": lasso.prox, "prox_g": lasso.shrink}
     if "prox_h" in source.keywords:  # with a ridge term |x|^2/2
         known |= {"prox_g": lambda x, step: x / (1 + step), "prox_h": lasso.shrink}
-    given = {name: (known | result.parameters)[name] for name in source.accepted}
+    given = {
+        name: (known | result.parameters)[name] for name in (*source.keywords, *source.parameters)
+    }
     start = 5 * lasso.draw.normal(size=(len(source.states), 8))
     assert_decays(result, lambda *state: source.update(*state, **given), start)
 
@@ -236,7 +238,9 @@ def test_a_regularized_bilinear_game_stays_under_the_bound(method):
     result = iqc.certify(method, iqc.StronglyMonotone(1) & iqc.Lipschitz(np.linalg.norm(J, 2)))
     known = dict.fromkeys(["prox_g", "resolvent_G"], lambda z, _: np.clip(z, -1, 1))
     known["forward_F"] = lambda z: J @ z + c
-    given = {name: (known | result.parameters)[name] for name in source.accepted}
+    given = {
+        name: (known | result.parameters)[name] for name in (*source.keywords, *source.parameters)
+    }
     start = 5 * draw.normal(size=(len(source.states), 6))
     assert_decays(result, lambda *state: source.update(*state, **given), start)
 

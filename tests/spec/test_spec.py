@@ -166,7 +166,8 @@ def test_a_value_that_is_not_assumed_is_pointed_out(cli, command, note):
 
 def test_assumed_values_need_no_note(cli):
     for method in ("gradient", "proximal-gradient", "sgd"):
-        assert cli("rate", method, "--m", 1, "--L", 10, "--sigma2", 1, "--json").json["notes"] == []
+        values = ["--m", 1, "--L", 10, "--sigma2", 1, "--prefer", "rate"]
+        assert cli("rate", method, *values, "--json").json["notes"] == []
 
 
 @pytest.mark.parametrize(

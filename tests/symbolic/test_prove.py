@@ -11,7 +11,8 @@ from flint import fmpq, fmpq_mpoly_ctx
 from support import HOMEWORK, smooth
 
 import iqc_certify as iqc
-from iqc_certify.symbolic.polynomials import negative_point, simplest_between, value_at
+from iqc_certify.core.exact import simplest_between
+from iqc_certify.symbolic.polynomials import negative_point, value_at
 from iqc_certify.symbolic.proposal import shipped_proofs
 
 GRADIENT = {"lmi": "sector", "domain": "0 < m < L", "parameters": {"alpha": "1/L"}}
@@ -265,7 +266,8 @@ def test_exit_status_and_fixed_values(cli):
 @pytest.mark.parametrize("family", ["sector", "off-by-one", "interpolation", "dissipativity"])
 def test_the_symbolic_lmi_is_the_numeric_one(family):
     result = iqc.certify(iqc.nesterov(alpha=0.1, beta=0.25), smooth(7), lmi=family)
-    shown, values = iqc.symbolic_lmi(iqc.nesterov, lmi=family), result.certificate.proof.values
+    shown = iqc.symbolic_lmi(iqc.nesterov, lmi=family)
+    values = result.used_lmi.unknowns(result.proof)
     numbers = {"m": 1, "L": 7, "alpha": "1/10", "beta": "1/4", "rho2": result.exact_rho2}
     size = values["P"].nrows()
     numbers |= {f"P_{i + 1}{j + 1}": values["P"][i, j] for i in range(size) for j in range(size)}

@@ -8,9 +8,10 @@ from cyclopts import Parameter
 from iqc_certify.base.errors import InputError
 from iqc_certify.base.files import CERTIFICATE, check_outputs
 from iqc_certify.cli.arguments import Expression, Search, Values, print_json, spec_of
-from iqc_certify.cli.cases import is_certificate, with_usual_keys
+from iqc_certify.cli.cases import is_certificate
 from iqc_certify.core.certificate import Certificate
 from iqc_certify.core.text import number
+from iqc_certify.present.columns import with_usual_keys
 from iqc_certify.search.certify import certify
 from iqc_certify.spec.spec import Spec
 from iqc_certify.symbolic import checking

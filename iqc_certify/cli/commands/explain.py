@@ -8,13 +8,15 @@ from cyclopts import Parameter
 from iqc_certify.base.errors import InputError
 from iqc_certify.base.files import CERTIFICATE, DOCUMENT, check_outputs
 from iqc_certify.cli.arguments import Search, Values, print_json
-from iqc_certify.cli.cases import is_certificate, single_case, with_usual_keys
+from iqc_certify.cli.cases import is_certificate, single_case
 from iqc_certify.cli.documents import Output
 from iqc_certify.core.checker import verify
 from iqc_certify.core.text import number
-from iqc_certify.present.explanation import certificate_of, write_explanation
+from iqc_certify.present.columns import with_usual_keys
+from iqc_certify.present.explanation import write_explanation
 from iqc_certify.present.summary import heading
 from iqc_certify.search.certify import certify
+from iqc_certify.search.explaining import certificate_of
 from iqc_certify.search.upper.shortening import COST, shorten
 
 

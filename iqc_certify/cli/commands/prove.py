@@ -6,8 +6,9 @@ from cyclopts import Parameter
 
 from iqc_certify.base.errors import InputError
 from iqc_certify.cli.arguments import Values, print_json
-from iqc_certify.cli.cases import is_certificate, with_usual_keys
+from iqc_certify.cli.cases import is_certificate
 from iqc_certify.cli.documents import Output
+from iqc_certify.present.columns import with_usual_keys
 from iqc_certify.symbolic.proposal import Proposal
 from iqc_certify.symbolic.proving import SECONDS, prove_proposal
 

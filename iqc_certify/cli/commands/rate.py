@@ -9,13 +9,12 @@ from cyclopts import Parameter
 from iqc_certify.base.errors import InputError
 from iqc_certify.base.files import CERTIFICATE, check_outputs
 from iqc_certify.cli.arguments import Search, Values, print_json, spec_of
-from iqc_certify.core.exact import binary
-from iqc_certify.core.text import bound, number, root_bound, significant, table_lines
-from iqc_certify.sdp.solvers import Array
+from iqc_certify.core.text import number, table_lines
+from iqc_certify.present.columns import table_cells
+from iqc_certify.present.proof_listing import proof_lines
+from iqc_certify.present.summary import as_text
 from iqc_certify.search.certify import certify
 from iqc_certify.search.result import Result
-
-SHOWN_SIZE = 8  # larger matrices are printed only on request
 
 
 def command(
@@ -66,9 +65,7 @@ def command(
     if as_json and len(results) == 1:
         print_json(results[0].to_dict())
     elif as_json:
-        worst = max(
-            results, key=lambda result: (not _succeeded(result), result.rho or float("inf"))
-        )
+        worst = max(results, key=lambda result: (not result.succeeded, result.rho or float("inf")))
         print_json(
             {**worst.to_dict(with_proof=False), "cases": [result.to_dict() for result in results]}
         )
@@ -77,17 +74,13 @@ def command(
             print(specs[0].title)
         if len(results) > 1:
             print("\n".join(_table([target for target, _ in cases], results)))
-        for result in results if details or len(results) == 1 else ():
-            print(
-                "\n" * (len(results) > 1) + "\n".join([str(result), *_proof_lines(result, details)])
-            )
+        if len(results) == 1:
+            print(_in_full(results[0], details))
+        elif details:
+            print("".join(f"\n{_in_full(result, details)}\n" for result in results), end="")
         if save is not None:
             print(f"certificate saved to {save}")
-    return 0 if all(map(_succeeded, results)) else 1
-
-
-def _succeeded(result: Result) -> bool:
-    return result.status == "converges" if result.verdict is None else result.verdict == "proved"
+    return 0 if all(result.succeeded for result in results) else 1
 
 
 def _table(targets: list[str], results: list[Result]) -> list[str]:
@@ -105,19 +98,9 @@ def _table(targets: list[str], results: list[Result]) -> list[str]:
 
 
 def _outcome(result: Result) -> dict[str, str]:
-    row, claim = {"status": result.status}, result.claim
-    if result.verdict is not None:
-        row |= {"at rho2": number(result.at_rho2), "verdict": result.verdict}
-    if result.exact_rho2 is not None:
-        row["rho"] = root_bound(result.exact_rho2, upper=True)
-    if result.period > 1 and result.rho_per_step is not None:
-        row["rho per step"] = bound(binary(result.rho_per_step), upper=True)
-    if claim is not None and claim.rho2_lower is not None:
-        row["rho_lower"] = root_bound(claim.rho2_lower, upper=False)
-    if claim is not None and claim.floor is not None:
-        row["floor"] = significant(claim.floor, upper=True, digits=6)
-    if result.posed.reference is not None:
-        row["reference"] = bound(result.posed.reference, upper=True)
+    row = {name: text for name, text in table_cells(result.exact_row()).items() if text}
+    if result.at_rho2 is not None:
+        row = {"status": result.status, "at rho2": number(result.at_rho2)} | row
     if (structure := result.structure) is not None:
         answers = {
             "equal multipliers": structure.equal_multipliers,
@@ -132,28 +115,6 @@ def _outcome(result: Result) -> dict[str, str]:
     return row
 
 
-def _proof_lines(result: Result, details: bool) -> list[str]:
-    """The Lyapunov function and the multipliers, if they are small or asked for."""
-    matrices, multipliers = result.matrices, result.multipliers
-    if result.lmi_matrix is None or not (details or len(result.lmi_matrix) <= SHOWN_SIZE):
-        return []
-    lines = []
-    for name, M in matrices.items():
-        lines += _matrix_lines(name, M, result.signals[name])
-    for title, numbers in (
-        ("function values in V", result.value_weights),
-        ("multipliers", multipliers),
-    ):
-        if numbers and (details or len(numbers) <= SHOWN_SIZE):
-            lines += [title, *table_lines([(k, f"{v: .6g}") for k, v in numbers.items()], "  ")]
-    if details:
-        lines += _matrix_lines("LMI matrix", result.lmi_matrix, result.signals["lmi_matrix"])
-    return lines
-
-
-def _matrix_lines(title: str, M: Array, names: tuple[str, ...]) -> list[str]:
-    rows = [
-        [name, *(f"{entry + 0.0: .6g}" for entry in line)]
-        for name, line in zip(names, M, strict=True)
-    ]
-    return [title, *table_lines(rows, "  ")]
+def _in_full(result: Result, details: bool) -> str:
+    summary = as_text(result, result.rows(with_structure=True))
+    return "\n".join([summary, *proof_lines(result, details)])

@@ -35,6 +35,6 @@ def command(file: str, /, *, as_json: Annotated[bool, Parameter(name="--json")] 
 def _print_json(data: dict[str, Any]) -> None:
     # Imported here, so that the plain command loads nothing but the trusted core.
     from iqc_certify.cli.arguments import print_json
-    from iqc_certify.cli.cases import with_usual_keys
+    from iqc_certify.present.columns import with_usual_keys
 
     print_json(with_usual_keys(data))

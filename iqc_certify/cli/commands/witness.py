@@ -6,10 +6,11 @@ from cyclopts import Parameter
 
 from iqc_certify.base.files import CERTIFICATE, RUN, check_outputs, write_whole
 from iqc_certify.cli.arguments import Search, Values, print_json
-from iqc_certify.cli.cases import is_certificate, single_case, with_usual_keys
+from iqc_certify.cli.cases import is_certificate, single_case
 from iqc_certify.core.checker import verify
 from iqc_certify.core.exact import outward
 from iqc_certify.core.text import table_lines
+from iqc_certify.present.columns import with_usual_keys
 from iqc_certify.present.figures import image_kind
 from iqc_certify.search.certify import certify
 from iqc_certify.search.result import Result
@@ -76,7 +77,7 @@ def command(
 def _searched(spec: Spec) -> Result:
     """The slowest witness, unless a cycle or a quadratic already shows that the method fails."""
     result = certify(spec)
-    if result.tight or result.status == "does-not-converge":
+    if result.posed.options.tight or result.status == "does-not-converge":
         return result
     return certify(spec.with_options({"tight": True}))
 

@@ -1,4 +1,4 @@
-"""Classes of functions that need not be smooth, or need not be convex.
+"""Classes of functions: most are an interval of curvatures.
 
 A function is proper and lower semicontinuous, and u is a subgradient. Where f + m|x|^2/2 is
 convex for some m, that means a subgradient of this convex function, less m y. Subtracting a
@@ -6,19 +6,15 @@ tangent changes no curvature, so the inequalities hold for deviations from the s
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from flint import fmpq
 
 from iqc_certify.base.errors import InputError
-from iqc_certify.core.classes.assumptions import (
-    Assumption,
-    Inequality,
-    Point,
-    Slope,
-    SmoothStronglyConvex,
-)
-from iqc_certify.core.exact import Matrix, Scalar, inner, rational, square
+from iqc_certify.core.classes.base import Assumption, Curvature, Inequality, Point, Slope
+from iqc_certify.core.classes.pointwise import Sector
+from iqc_certify.core.exact import Scalar, rational
+from iqc_certify.core.forms import Form, inner, square
 from iqc_certify.core.text import number
 
 
@@ -30,42 +26,70 @@ def positive(value: Any, name: str) -> fmpq:
 
 
 class Curved(Assumption):
-    """The functions whose curvature lies in an interval."""
+    """Functions whose curvature lies in an interval."""
 
-    def curvature(self) -> tuple[Scalar, Scalar | None]:
-        """The least and the greatest curvature; `None` stands for infinity."""
+    is_whole_interval: ClassVar[bool] = True  # whether every such function is a member
+
+    def curvature(self) -> Curvature:
         raise NotImplementedError
 
-    def interpolation(self, p: Point, q: Point) -> Matrix:
+    def interpolation(self, p: Point, q: Point) -> Form:
+        """f(p) is above the tangent at q by at least what the two curvatures force."""
         (low, high), y = self.curvature(), p.y - q.y
-        above_tangent = p.f - q.f - inner(q.u + low * y / 2, y)
+        above_tangent = p.f - q.f - inner(q.u + y * (low / 2), y)
         if high is None:
             return above_tangent
-        return above_tangent - square(p.u - q.u - low * y) / (2 * (high - low))
+        return above_tangent - square(p.u - q.u - y * low, 1 / (2 * (high - low)))
 
     def inequalities(self) -> tuple[Inequality, ...]:
         low, high = self.curvature()
-        if high is not None and low == high:
-            return SmoothStronglyConvex(low, high).inequalities()
+        if high is not None and low == high:  # the sector then says u = low y, which is everything
+            return (Inequality("sector", Sector(low, high).sector, "symmetric"),)
         name = "subgradient" if high is None else "interpolation"
         return (Inequality(name, self.interpolation, "ordered", uses_values=True),)
 
     def slopes(self) -> tuple[Slope, ...]:
         return tuple(map(Slope, self.curvature()))
 
+    def merged_with(self, other: Assumption) -> Assumption | None:
+        if not (isinstance(other, Curved) and self.is_whole_interval and other.is_whole_interval):
+            return None
+        (low, high), (other_low, other_high) = self.curvature(), other.curvature()
+        low = max(low, other_low)
+        high = min((end for end in (high, other_high) if end is not None), default=None)
+        if low > 0:
+            return StronglyConvex(low) if high is None else SmoothStronglyConvex(low, high)
+        if low < 0:
+            return WeaklyConvex(-low) if high is None else SmoothWeaklyConvex(-low, high)
+        return Convex() if high is None else SmoothConvex(high)
 
-def curvature_of(kind: Any) -> tuple[Scalar, Scalar | None] | None:
-    """An interval that holds the curvature of every function of the class, if it states one."""
-    if isinstance(kind, SmoothStronglyConvex):
-        return kind.m, kind.L
-    return kind.curvature() if isinstance(kind, Curved) else None
+
+class SmoothStronglyConvex(Curved, Sector, kind="smooth-strongly-convex"):
+    """f is m-strongly convex with an L-Lipschitz gradient. With m = L it is a quadratic."""
+
+    def __init__(self, m: Any, L: Any) -> None:
+        super().__init__(m, L)
+        if self.m < 0 or self.L == 0:
+            raise InputError(
+                f"strong convexity needs m >= 0 and L > 0, not m = {number(self.m)}, "
+                f"L = {number(self.L)}"
+            )
+
+    def curvature(self) -> Curvature:
+        return self.m, self.L
+
+    def sector_inequalities(self) -> tuple[Inequality, ...]:
+        return (Inequality("sector", self.sector, "symmetric"),)
+
+    def describe(self) -> str:
+        return f"L-smooth and m-strongly convex, with m = {number(self.m)}, L = {number(self.L)}"
 
 
 @dataclass(frozen=True)
 class Convex(Curved, kind="convex"):
     """f is convex. It may be nonsmooth, and infinite outside a convex set."""
 
-    def curvature(self) -> tuple[Scalar, None]:
+    def curvature(self) -> Curvature:
         return fmpq(0), None
 
     def describe(self) -> str:
@@ -74,6 +98,8 @@ class Convex(Curved, kind="convex"):
 
 class Indicator(Convex, kind="indicator"):
     """f is zero on a closed convex set and infinite outside, so its proximal map projects."""
+
+    is_whole_interval = False
 
     # Less its tangent, f is no longer constant: a proof has only convexity to use.
     def witness_inequalities(self) -> tuple[Inequality, ...]:
@@ -87,8 +113,10 @@ class Indicator(Convex, kind="indicator"):
 class SupportFunction(Convex, kind="support-function"):
     """f(x) is the largest <c, x> over a closed convex set of c, as every norm is."""
 
+    is_whole_interval = False
+
     def witness_inequalities(self) -> tuple[Inequality, ...]:
-        def homogeneous(p: Point, _: Point) -> Matrix:
+        def homogeneous(p: Point, _: Point) -> Form:
             return p.f - inner(p.u, p.y)
 
         return (*self.inequalities(), Inequality("homogeneous", homogeneous, "solution", True))
@@ -103,10 +131,12 @@ class StronglyConvex(Curved, kind="strongly-convex"):
 
     m: fmpq
 
+    m_is_lower_bound = True
+
     def __init__(self, m: Any) -> None:
         self._set(m=positive(m, "m"))
 
-    def curvature(self) -> tuple[Scalar, None]:
+    def curvature(self) -> Curvature:
         return self.m, None
 
     def describe(self) -> str:
@@ -122,7 +152,7 @@ class WeaklyConvex(Curved, kind="weakly-convex"):
     def __init__(self, m: Any) -> None:
         self._set(m=positive(m, "m"))
 
-    def curvature(self) -> tuple[Scalar, None]:
+    def curvature(self) -> Curvature:
         return -self.m, None
 
     def describe(self) -> str:
@@ -138,7 +168,7 @@ class Smooth(Curved, kind="smooth"):
     def __init__(self, L: Any) -> None:
         self._set(L=positive(L, "L"))
 
-    def curvature(self) -> tuple[Scalar, Scalar]:
+    def curvature(self) -> Curvature:
         return -self.L, self.L
 
     def describe(self) -> str:
@@ -148,7 +178,7 @@ class Smooth(Curved, kind="smooth"):
 class SmoothConvex(Smooth, kind="smooth-convex"):
     """f is convex with an L-Lipschitz gradient."""
 
-    def curvature(self) -> tuple[Scalar, Scalar]:
+    def curvature(self) -> Curvature:
         return fmpq(0), self.L
 
     def describe(self) -> str:
@@ -165,7 +195,7 @@ class SmoothWeaklyConvex(Curved, kind="smooth-weakly-convex"):
     def __init__(self, m: Any, L: Any) -> None:
         self._set(m=positive(m, "m"), L=positive(L, "L"))
 
-    def curvature(self) -> tuple[Scalar, Scalar]:
+    def curvature(self) -> Curvature:
         return -self.m, self.L
 
     def describe(self) -> str:
@@ -184,6 +214,8 @@ class LinearImage(Curved, kind="linear-image"):
     s_min: fmpq
     s_max: fmpq
 
+    is_whole_interval = False
+
     def __init__(self, function: Assumption, s_min: Any, s_max: Any) -> None:
         self._set(function=function, s_min=rational(s_min, "s_min"), s_max=positive(s_max, "s_max"))
         if not 0 <= self.s_min <= self.s_max:
@@ -191,12 +223,12 @@ class LinearImage(Curved, kind="linear-image"):
                 "singular values need 0 <= s_min <= s_max, not "
                 f"s_min = {number(self.s_min)}, s_max = {number(self.s_max)}"
             )
-        interval = curvature_of(function)
+        interval = function.curvature()
         if interval is None or interval[0] <= 0 or isinstance(function, LinearImage):
             raise InputError("a linear map needs a function that is strongly convex")
 
-    def curvature(self) -> tuple[Scalar, Scalar | None]:
-        low, high = curvature_of(self.function) or (0, None)
+    def curvature(self) -> Curvature:
+        low, high = self.function.curvature() or (fmpq(0), None)
         greatest = None if high is None or self.s_min == 0 else high / self.s_min**2
         return low / self.s_max**2, greatest
 
@@ -217,6 +249,7 @@ class GradientDominated(Assumption, kind="gradient-dominated"):
     m: fmpq
 
     stands_alone = True
+    m_is_lower_bound = True
 
     def __init__(self, m: Any) -> None:
         self._set(m=positive(m, "m"))
@@ -227,8 +260,8 @@ class GradientDominated(Assumption, kind="gradient-dominated"):
             Inequality("dominance", self.dominance, "solution", uses_values=True),
         )
 
-    def dominance(self, p: Point, _: Point) -> Matrix:
-        return square(p.u) - 2 * self.m * p.f
+    def dominance(self, p: Point, _: Point) -> Form:
+        return square(p.u) - p.f * (2 * self.m)
 
     def describe(self) -> str:
         return (

@@ -5,9 +5,10 @@ from typing import Any, ClassVar
 
 from flint import fmpq
 
-from iqc_certify.core.classes.assumptions import Assumption, Inequality, Point
+from iqc_certify.core.classes.base import Assumption, Inequality, Point
 from iqc_certify.core.classes.functions import positive
-from iqc_certify.core.exact import Matrix, inner, rational, square
+from iqc_certify.core.exact import rational
+from iqc_certify.core.forms import Form, Vector, inner, square
 from iqc_certify.core.text import number
 
 
@@ -16,11 +17,11 @@ class Operator(Assumption):
 
     is_function: ClassVar[bool] = False
 
-    def form(self, y: Matrix, u: Matrix) -> Matrix:
+    def form(self, y: Vector, u: Vector) -> Form:
         raise NotImplementedError
 
     def inequalities(self) -> tuple[Inequality, ...]:
-        def between(p: Point, q: Point) -> Matrix:
+        def between(p: Point, q: Point) -> Form:
             return self.form(p.y - q.y, p.u - q.u)
 
         return (Inequality(self.kind, between, "solution" if self.stands_alone else "symmetric"),)
@@ -30,7 +31,7 @@ class Operator(Assumption):
 class Monotone(Operator, kind="monotone"):
     """<u - u', y - y'> >= 0. The operator may be set-valued."""
 
-    def form(self, y: Matrix, u: Matrix) -> Matrix:
+    def form(self, y: Vector, u: Vector) -> Form:
         return inner(u, y)
 
     def describe(self) -> str:
@@ -43,11 +44,13 @@ class StronglyMonotone(Operator, kind="strongly-monotone"):
 
     m: fmpq
 
+    m_is_lower_bound = True
+
     def __init__(self, m: Any) -> None:
         self._set(m=positive(m, "m"))
 
-    def form(self, y: Matrix, u: Matrix) -> Matrix:
-        return inner(u - self.m * y, y)
+    def form(self, y: Vector, u: Vector) -> Form:
+        return inner(u - y * self.m, y)
 
     def describe(self) -> str:
         return f"m-strongly monotone, with m = {number(self.m)}"
@@ -62,8 +65,8 @@ class Lipschitz(Operator, kind="lipschitz"):
     def __init__(self, L: Any) -> None:
         self._set(L=positive(L, "L"))
 
-    def form(self, y: Matrix, u: Matrix) -> Matrix:
-        return square(self.L * y) - square(u)
+    def form(self, y: Vector, u: Vector) -> Form:
+        return square(y * self.L) - square(u)
 
     def describe(self) -> str:
         return f"L-Lipschitz, with L = {number(self.L)}"
@@ -78,8 +81,8 @@ class Cocoercive(Operator, kind="cocoercive"):
     def __init__(self, *, L: Any) -> None:
         self._set(L=positive(L, "L"))
 
-    def form(self, y: Matrix, u: Matrix) -> Matrix:
-        return inner(self.L * y - u, u)
+    def form(self, y: Vector, u: Vector) -> Form:
+        return inner(y * self.L - u, u)
 
     def describe(self) -> str:
         return f"(1/L)-cocoercive, with L = {number(self.L)}"
@@ -96,8 +99,8 @@ class WeakMinty(Operator, kind="weak-minty"):
     def __init__(self, nu: Any) -> None:
         self._set(nu=rational(nu, "nu"))
 
-    def form(self, y: Matrix, u: Matrix) -> Matrix:
-        return inner(y + self.nu * u, u)
+    def form(self, y: Vector, u: Vector) -> Form:
+        return inner(y + u * self.nu, u)
 
     def describe(self) -> str:
         return f"weak Minty: <u, y - x*> >= -nu |u|^2, with nu = {number(self.nu)}"

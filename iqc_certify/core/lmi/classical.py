@@ -1,21 +1,37 @@
-"""LMIs from the literature whose signals are not simply a window of steps."""
+"""LMIs from the literature whose signals are not simply those of a run."""
 
 from dataclasses import replace
 
 from iqc_certify.base.errors import InputError
-from iqc_certify.core.classes.assumptions import (
-    QuadraticConstraints,
-    RestrictedSecant,
-    Sector,
-    SmoothStronglyConvex,
+from iqc_certify.core.classes.functions import SmoothStronglyConvex
+from iqc_certify.core.classes.pointwise import QuadraticConstraints, RestrictedSecant, Sector
+from iqc_certify.core.exact import ONE, ZERO, beside
+from iqc_certify.core.forms import (
+    Column,
+    Form,
+    Vector,
+    function_value,
+    inner,
+    mapped,
+    signal,
+    square,
+    squares,
 )
-from iqc_certify.core.exact import beside, inner, maker, row, square, stack
-from iqc_certify.core.lmi.conditions import UNIT, decrease, positivity
-from iqc_certify.core.lmi.forms import Basis, Condition, Fact, Lmi, Part, Term, Use
-from iqc_certify.core.lmi.general import Choice, general_lmi
+from iqc_certify.core.kernel import Fact, FactName, Place
+from iqc_certify.core.lmi.conditions import (
+    UNIT,
+    Condition,
+    Lmi,
+    Part,
+    Term,
+    Use,
+    decrease,
+    positivity,
+)
+from iqc_certify.core.lmi.general import general_lmi
 from iqc_certify.core.noise import Sampling
 from iqc_certify.core.problem import Problem
-from iqc_certify.core.run import at
+from iqc_certify.core.run import Basis, at
 from iqc_certify.core.system import System
 
 
@@ -35,6 +51,16 @@ def _one_gradient(problem: Problem, family: str) -> tuple[System, SmoothStrongly
     return system, f
 
 
+def _step(system: System, state: list[Vector], u: Vector) -> tuple[Vector, list[Vector]]:
+    """The point of the gradient u, and the next state."""
+    (y,) = mapped(beside(system.C, system.D), [*state, u])
+    return y, mapped(beside(system.A, system.B), [*state, u])
+
+
+def _fact(system: System, rule: str, step: int, label: str, form: Form) -> Fact:
+    return Fact(FactName(rule, system.calls[0], (Place("step", step),)), label, form)
+
+
 def off_by_one_lmi(problem: Problem) -> Lmi:
     """The weighted off-by-one constraint of Lessard, Recht and Packard, one step at a time.
 
@@ -45,24 +71,31 @@ def off_by_one_lmi(problem: Problem) -> Lmi:
     system, f = _one_gradient(problem, "off-by-one")
     size, ((y_name, u_name),) = len(system.states), system.call_names()
     names = (*(at(x, 0) for x in system.states), at(f"{u_name} - L {y_name}", -1))
-    basis = Basis(maker(system.C), (*names, at(u_name, 0)), ("F[k-1]", "F[k]"))
-    state, z, u = basis.rows(0, size), basis.rows(size), basis.rows(size + 1)
-    y, previous, current = system.C * state + system.D * u, basis.value(0), basis.value(1)
+    basis = Basis((*names, at(u_name, 0)), ("F[k-1]", "F[k]"))
+    state, z, u = [signal(i) for i in range(size)], signal(size), signal(size + 1)
+    y, next_state = _step(system, state, u)
+    previous, current = function_value(0), function_value(1)
+    below_L, above_m = y * f.L - u, u - y * f.m
     facts = [
-        Fact("F[k-1] >= 0", previous),
-        Fact("F[k] >= 0", current),
-        Fact("sector", inner(f.L * y - u, u - f.m * y) - current),
-        Fact("off-by-one", inner(f.L * y - u + z, u - f.m * y) - current + previous),
+        _fact(system, "nonnegative", -1, "F[k-1] >= 0", previous),
+        _fact(system, "nonnegative", 0, "F[k] >= 0", current),
+        _fact(system, "sector", 0, "sector", inner(below_L, above_m) - current),
+        _fact(
+            system, "off-by-one", 0, "off-by-one", inner(below_L + z, above_m) - current + previous
+        ),
     ]
-    weight = "weight of F[k-1]"
-    now = [Term("P", stack(state, z)), Term(weight, previous)]
-    after = [Term("P", stack(system.A * state + system.B * u, u - f.L * y)), Term(weight, current)]
-
-    own = Basis(basis.make, names, basis.values[:1])
-    V = [Term("P", own.rows(0, size + 1)), Term(weight, own.value(0))]
-    positive = positivity(own, V, square(own.rows(0, size)), [Fact("F[k-1] >= 0", own.value(0))])
-    parts = [Part("P", names), Part(weight, own.values)]
-    return Lmi([decrease(basis, now, after, facts), positive], {"P": size + 1}, UNIT, parts)
+    weight = Part("weight of F[k-1]", ("F[k-1]",))
+    now = [Term("P", Column([*state, z])), Term(weight.unknown, previous)]
+    after = [Term("P", Column([*next_state, u - y * f.L])), Term(weight.unknown, current)]
+    conditions = [
+        decrease(basis, now, after, facts),
+        positivity(Basis(names, weight.signals), now, squares(state), facts[:1]),
+    ]
+    remark = (
+        "Here $F[k] = (L - m) (f(y[k]) - m |y[k]|^2/2) - |u[k] - m y[k]|^2/2$. At $k = 0$, take "
+        "the solution as the previous point, so that its signals and $F[-1]$ are zero."
+    )
+    return Lmi(conditions, {"P": size + 1}, [Part("P", names), weight], remark=remark)
 
 
 def dissipativity_lmi(problem: Problem) -> Lmi:
@@ -75,33 +108,33 @@ def dissipativity_lmi(problem: Problem) -> Lmi:
         raise InputError(
             "the dissipativity LMI needs m > 0, and a state made of the iterate and its past values"
         )
-    size, x_name = len(system.states), system.states[0]
+    size, (oracle,) = len(system.states), system.calls
     names = tuple(at(x, 0) for x in system.states)
-    values = tuple(f"{system.calls[0]}({at(x_name, step)})" for step in (0, 1))
-    basis = Basis(maker(system.C), (*names, at(system.call_names()[0][1], 0)), values)
-    state, u = basis.rows(0, size), basis.rows(size)
-    y, successor = system.C * state + system.D * u, system.A * state + system.B * u
-    x, x_next, value, value_next = row(state, 0), row(successor, 0), basis.value(0), basis.value(1)
+    values = tuple(f"{oracle}({at(system.states[0], step)})" for step in (0, 1))
+    basis = Basis((*names, at(system.call_names()[0][1], 0)), values)
+    state, u = [signal(i) for i in range(size)], signal(size)
+    y, next_state = _step(system, state, u)
+    x, x_next, value, next_value = state[0], next_state[0], function_value(0), function_value(1)
 
-    descent = inner(u, y - x_next) - f.L * square(x_next - y) / 2  # at most f(y) - f(x+)
-    X1 = descent + inner(u, x - y) + f.m * square(x - y) / 2  # at most f(x) - f(x+)
-    X2 = descent - inner(u, y) + f.m * square(y) / 2  # at most f* - f(x+)
+    descent = inner(u, y - x_next) - square(x_next - y, f.L / 2)  # at most f(y) - f(x+)
+    X1 = descent + inner(u, x - y) + square(x - y, f.m / 2)  # at most f(x) - f(x+)
+    X2 = descent - inner(u, y) + square(y, f.m / 2)  # at most f* - f(x+)
     minimum = [
-        Fact(f"{name} >= f*", form) for name, form in zip(values, (value, value_next), strict=True)
+        _fact(system, "minimum", step, f"{name} >= f*", function_value(step))
+        for step, name in enumerate(values)
     ]
-    now = [Term("P", state), Term(UNIT, value)]
-    after = [Term("P", successor), Term(UNIT, value_next)]
-    uses = [
-        Use(UNIT, Fact("X1", value - value_next - X1), 0, 1),
-        Use(UNIT, Fact("X2", -value_next - X2), 1, -1),
+    now = [Term("P", Column(state)), Term(UNIT, value)]
+    after = [Term("P", Column(next_state)), Term(UNIT, next_value)]
+    uses = [  # with the multipliers rho2 and 1 - rho2
+        Use(UNIT, _fact(system, "X1", 0, "X1", value - next_value - X1), ZERO, ONE),
+        Use(UNIT, _fact(system, "X2", 0, "X2", (next_value + X2) * -ONE), ONE, -ONE),
     ]
-
-    own = Basis(basis.make, names)
     conditions = [
         replace(decrease(basis, now, after, minimum), uses=uses),
-        Condition("positivity", "P >= 0", own, [Term("P", own.rows(0, size))]),
+        Condition("positivity", "P >= 0", Basis(names), [Term("P", Column(state))], [], []),
     ]
-    return Lmi(conditions, {"P": size}, UNIT, [Part("P", names), Part(UNIT, values[:1])])
+    parts = [Part("P", names), Part(UNIT, values[:1])]
+    return Lmi(conditions, {"P": size}, parts, bounded=f"{values[0]} - {oracle}*")
 
 
 def _is_history_of_first_state(system: System) -> bool:
@@ -126,16 +159,17 @@ def second_moment_lmi(problem: Problem) -> Lmi:
     E|u|^2 <= 2 (a + L) <y, E u> - 2 a L |y|^2 + 2 sigma2. A batch only lowers E|u|^2.
     """
     noise, f = problem.noise, next(iter(problem.assumptions.values()), None)
-    plain = isinstance(f, Sector | RestrictedSecant) and len(problem.system.calls) == 1
-    if not (isinstance(noise, Sampling) and plain):
+    one_call = len(problem.system.calls) == 1
+    if not (isinstance(noise, Sampling) and isinstance(f, Sector | RestrictedSecant) and one_call):
         raise InputError("the second-moment LMI is for methods with one sampled gradient a step")
-    make, a, L, m = maker(problem.system.C), noise.component.m, noise.component.L, vars(f)["m"]
-    moments = QuadraticConstraints.symbolic(
-        matrices=(make(2, 2, [-2 * a * L, a + L, a + L, -1]), make(2, 2, [-2 * m, 1, 1, 0])),
-        offsets=(2 * noise.sigma2, 0),
+    a, L = noise.component.m, noise.component.L
+    moments = QuadraticConstraints(
+        [[[-2 * a * L, a + L], [a + L, -1]], [[-2 * f.m, 1], [1, 0]]], [2 * noise.sigma2, 0]
     )
-    assumptions = dict.fromkeys(problem.assumptions, moments)
-    implied = Problem.symbolic(
-        system=problem.system, assumptions=assumptions, measure=problem.measure
+    implied = Problem(problem.system, dict.fromkeys(problem.assumptions, moments), problem.measure)
+    remark = (
+        "The first constraint below bounds $E(|u|^2)$: split $u$ into the change of the drawn "
+        "gradient from $x*$ and its value at $x*$, and use $|a + b|^2 <= 2 |a|^2 + 2 |b|^2$. "
+        "The second is the strong convexity of $f$ about $x*$."
     )
-    return general_lmi(implied, Choice(0, with_values=False))
+    return replace(general_lmi(implied, 0, with_values=False), splits_errors=False, remark=remark)

@@ -1,24 +1,288 @@
-"""The two conditions that make V a Lyapunov function. Every family is assembled from them."""
+"""An LMI: the identities that make V a Lyapunov function, with V and the multipliers unknown.
 
-from iqc_certify.core.exact import Matrix
-from iqc_certify.core.lmi.forms import Basis, Condition, Fact, Term, Use
-from iqc_certify.core.run import split_bounds
+    decrease:     rho2 V[k] - V[k+1] + drift  >=  0
+    positivity:   V[k] - unit measure[k]      >=  0
+
+A `Proof` gives V and the multipliers, and `Lmi.identities` hands them to the kernel. That is all
+that a check relies on. The rest, from `Use` on, lays the unknowns out for a search: it has one
+multiplier less for each function value, since that one is whatever cancels the value.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, TypeAlias
+
+from iqc_certify.base.errors import InputError, InvalidCertificate
+from iqc_certify.core.exact import ONE, ZERO, Matrix, Scalar, is_zero, shape
+from iqc_certify.core.forms import Column, Form, constant, weighted_sum
+from iqc_certify.core.kernel import Fact, FactName, Identity
+from iqc_certify.core.run import Basis
 
 UNIT = "unit"
+Unknowns: TypeAlias = Mapping[str, Scalar | Matrix]  # by name
+
+
+@dataclass(frozen=True)
+class Proof:
+    """Values for the LMI that `lmi` and `history` name, at the rate `rho2` of one step."""
+
+    lmi: str
+    history: int
+    rho2: Scalar
+    matrices: Mapping[str, Matrix]
+    weights: tuple[Scalar, ...]  # of the function values in V
+    multipliers: Mapping[str, Mapping[FactName, Scalar]]  # by condition; zero if left out
+    unit: Scalar = ONE  # a certificate has 1; a user's V may have any scale
+
+    def normalized(self) -> "Proof":
+        """The same proof with unit 1. Every condition is homogeneous."""
+        return replace(
+            self,
+            matrices={name: P / self.unit for name, P in self.matrices.items()},
+            weights=tuple(weight / self.unit for weight in self.weights),
+            multipliers={
+                condition: {name: value / self.unit for name, value in values.items()}
+                for condition, values in self.multipliers.items()
+            },
+            unit=ONE,
+        )
+
+
+class Term(NamedTuple):
+    """(weight + rate x rho2) times z'Pz for a matrix unknown P, or times a scalar and a form."""
+
+    unknown: str
+    acts_on: Column | Form
+    weight: Scalar = ONE
+    rate: Scalar = ZERO
+
+
+class Use(NamedTuple):
+    """A fact whose multiplier is (weight + rate x rho2) times a scalar unknown."""
+
+    unknown: str
+    fact: Fact
+    weight: Scalar = ONE
+    rate: Scalar = ZERO
+
+
+@dataclass(frozen=True)
+class Condition:
+    name: str
+    meaning: str  # such as "V[k+1] <= rho2 V[k]"
+    basis: Basis
+    terms: list[Term]
+    uses: list[Use]
+    closing: list[Fact]  # for each function value, a fact that involves that value alone
+
+    @cached_property
+    def facts(self) -> list[Fact]:
+        return [*(use.fact for use in self.uses), *self.closing]
+
+    def total(self, unknowns: Unknowns, rho2: Scalar) -> Form:
+        """The sum of the terms."""
+        summands = []
+        for unknown, acts_on, weight, rate in self.terms:
+            factor, value = weight + rate * rho2, unknowns[unknown]
+            if isinstance(acts_on, Column):
+                summands.append((factor, acts_on.quadratic(value)))
+            else:
+                summands.append((factor * value, acts_on))
+        return weighted_sum(summands)
+
+    @cached_property
+    def scalar_terms(self) -> list[tuple[str, Form, Scalar, Scalar]]:
+        """What each scalar unknown adds to the remainder: (unknown, form, weight, rate)."""
+        terms = [(t.unknown, t.acts_on, t.weight, t.rate) for t in self.terms]
+        uses = [(use.unknown, use.fact.form, -use.weight, -use.rate) for use in self.uses]
+        return [(name, f, a, b) for name, f, a, b in (*terms, *uses) if isinstance(f, Form)]
+
+    def multipliers(self, unknowns: Unknowns, rho2: Scalar) -> dict[FactName, Scalar]:
+        """Those of the uses, and those of the closing facts that cancel the function values."""
+        found = {u.fact.name: (u.weight + u.rate * rho2) * unknowns[u.unknown] for u in self.uses}
+        left = [ZERO] * len(self.closing)
+        for unknown, form, weight, rate in self.scalar_terms:
+            for value, coefficient in form.values.items():
+                left[value] += (weight + rate * rho2) * unknowns[unknown] * coefficient
+        for value, fact in enumerate(self.closing):
+            found[fact.name] = left[value] / fact.form.weight(value)
+        return {name: value for name, value in found.items() if not is_zero(value)}
+
+    @property
+    def measure(self) -> Form:
+        """Of the positivity condition, whose last term is minus the unit times the measure."""
+        measure = self.terms[-1].acts_on
+        assert isinstance(measure, Form)
+        return measure
+
+    def room(self, unknowns: Unknowns) -> "Room":
+        """Of the positivity condition."""
+        unknowns, measure = {**unknowns, UNIT: ZERO}, self.measure
+        given = self.multipliers(unknowns, ZERO)
+        uses = [(fact, given.get(fact.name, ZERO)) for fact in self.facts]
+        left = Identity(self.meaning, self.total(unknowns, ZERO), uses).remainder()
+        costs = [measure.weight(i) / fact.form.weight(i) for i, fact in enumerate(self.closing)]
+        needed = Identity(self.meaning, measure, list(zip(self.closing, costs, strict=True)))
+        budgets = [multiplier for _, multiplier in uses[len(self.uses) :]]
+        return Room(self.basis.matrix(left), self.basis.matrix(needed.remainder()), budgets, costs)
+
+
+class Room(NamedTuple):
+    """V >= unit x measure holds if `matrix` >= unit x `measure`, and each budget >= unit x cost."""
+
+    matrix: Matrix
+    measure: Matrix
+    budgets: list[Scalar]
+    costs: list[Scalar]
+
+
+class Part(NamedTuple):
+    """One summand of V: an unknown, and the names of what it multiplies."""
+
+    unknown: str
+    signals: tuple[str, ...]  # a matrix unknown acts on these; a scalar multiplies the only one
+
+
+@dataclass(frozen=True)
+class Lmi:
+    """Conditions that together give measure[k] <= V[k] and V[k+1] <= rho2 V[k] + drift."""
+
+    conditions: list[Condition]  # the first is the decrease of V
+    matrices: dict[str, int]  # the symmetric matrix unknowns, with their sizes
+    lyapunov: list[Part]
+    unit: str = UNIT  # the unknown that must be 1: the unit, or P if V is P times the measure
+    bounded: str | None = None  # what V is at least, if that is not the problem's measure
+    bounds_distances: bool = True  # if not, V is the same about every solution
+    splits_errors: bool = True  # if not, a noisy gradient is one signal
+    remark: str = ""  # what a reader must know of its signals, with formulas between dollars
+    family: str = ""
+    history: int = 0
+
+    @property
+    def decrease(self) -> Condition:
+        return self.conditions[0]
+
+    @property
+    def positivity(self) -> Condition | None:
+        """None if V is the measure itself."""
+        return self.conditions[1] if len(self.conditions) > 1 else None
+
+    @cached_property
+    def weights(self) -> list[Part]:
+        """The parts of V that are an unknown times a function value."""
+        return [part for part in self.lyapunov if part.unknown not in (*self.matrices, UNIT)]
+
+    @cached_property
+    def scalars(self) -> list[str]:
+        """The scalar unknowns of a search, in order of appearance."""
+        names: list[str] = []
+        for condition in self.conditions:
+            names += [term.unknown for term in condition.terms]
+            names += [use.unknown for use in condition.uses]
+        return [name for name in dict.fromkeys(names) if name not in self.matrices]
+
+    @property
+    def has_free_unit(self) -> bool:
+        """Whether the unit is only the constant of V >= unit x measure, and no part of V."""
+        return all(part.unknown != self.unit for part in self.lyapunov)
+
+    @cached_property
+    def has_floor(self) -> bool:
+        return any(not is_zero(fact.form.constant) for fact in self.decrease.facts)
+
+    def lyapunov_values(self, proof: Proof) -> dict[str, Scalar | Matrix]:
+        """V's unknowns by name. Raises `InvalidCertificate` unless the proof has just those."""
+        if proof.matrices.keys() != self.matrices.keys() or len(proof.weights) != len(self.weights):
+            raise InvalidCertificate(
+                f"V of this LMI has {', '.join(self.matrices)} and {len(self.weights)} weights"
+            )
+        for name, P in proof.matrices.items():
+            size = self.matrices[name]
+            if shape(P) != (size, size) or P.transpose() != P:
+                raise InvalidCertificate(f"{name} must be a symmetric {size} x {size} matrix")
+        if self.unit in self.matrices and proof.matrices[self.unit][0, 0] != proof.unit:
+            raise InvalidCertificate(f"{self.unit} must be 1")
+        weights = zip((part.unknown for part in self.weights), proof.weights, strict=True)
+        return {**proof.matrices, **dict(weights), UNIT: proof.unit}
+
+    def drift(self, proof: Proof) -> Scalar:
+        """The least constant with which the decrease can hold."""
+        given = proof.multipliers.get(self.decrease.name, {})
+        return sum((given.get(f.name, ZERO) * f.form.constant for f in self.decrease.facts), ZERO)
+
+    def identities(self, proof: Proof) -> list[Identity]:
+        """One for each condition."""
+        values, identities = self.lyapunov_values(proof), []
+        if unknown := proof.multipliers.keys() - {condition.name for condition in self.conditions}:
+            raise InvalidCertificate(f"this LMI has no condition {min(unknown)!r}")
+        for condition in self.conditions:
+            given = proof.multipliers.get(condition.name, {})
+            if strange := given.keys() - {fact.name for fact in condition.facts}:
+                rule = min(name.rule for name in strange)
+                raise InvalidCertificate(
+                    f"the {condition.name} condition has no such fact {rule!r}"
+                )
+            target = condition.total(values, proof.rho2)
+            if condition is self.decrease and self.has_floor:
+                target += constant(self.drift(proof))
+            uses = [(fact, given.get(fact.name, ZERO)) for fact in condition.facts]
+            title = f"the {condition.name} condition, {condition.meaning}"
+            identities.append(Identity(title, target, uses))
+        return identities
+
+    def proof(self, unknowns: Unknowns, rho2: Scalar) -> Proof:
+        """The proof that the unknowns of a search stand for. It is not checked."""
+        unit = unknowns[self.unit]
+        return Proof(
+            self.family,
+            self.history,
+            rho2,
+            {name: unknowns[name] for name in self.matrices},
+            tuple(unknowns[part.unknown] for part in self.weights),
+            {c.name: c.multipliers(unknowns, rho2) for c in self.conditions},
+            unit[0, 0] if self.unit in self.matrices else unit,
+        )
+
+    def unknowns(self, proof: Proof) -> dict[str, Scalar | Matrix]:
+        """The inverse of `proof`."""
+        values = self.lyapunov_values(proof)
+        for condition in self.conditions:
+            given = proof.multipliers.get(condition.name, {})
+            for use in condition.uses:
+                values.setdefault(use.unknown, given.get(use.fact.name, ZERO))
+        return {name: values[name] for name in (*self.matrices, *self.scalars)}
 
 
 def decrease(basis: Basis, now: list[Term], after: list[Term], facts: list[Fact]) -> Condition:
-    """rho2 V[k] - V[k+1] is a combination of the facts plus a sum of squares."""
-    terms = [Term(unknown, M, 0, weight) for unknown, M, weight, _ in now]
-    terms += [Term(unknown, M, -weight) for unknown, M, weight, _ in after]
-    free, bounds = split_bounds(basis, facts)
-    uses = [Use(fact.name, fact) for fact in free]
-    return Condition("decrease", "V[k+1] <= rho2 V[k]", basis, terms, uses, bounds)
+    """`now` and `after` are the terms of V[k] and of the expected V[k+1]."""
+    terms = [term._replace(weight=ZERO, rate=term.weight) for term in now]
+    terms += [term._replace(weight=-term.weight) for term in after]
+    free, closing = _set_aside_closing(basis, facts)
+    uses = [Use(fact.label, fact) for fact in free]
+    return Condition("decrease", "V[k+1] <= rho2 V[k]", basis, terms, uses, closing)
 
 
-def positivity(basis: Basis, now: list[Term], measure: Matrix, facts: list[Fact]) -> Condition:
-    """V[k] - measure[k] is a combination of the facts plus a sum of squares."""
-    free, bounds = split_bounds(basis, [fact for fact in facts if fact.constant == 0])
-    uses = [Use(f"positivity: {fact.name}", fact) for fact in free]
-    terms = [*now, Term(UNIT, measure, -1)]
-    return Condition("positivity", "V[k] >= measure[k]", basis, terms, uses, bounds)
+def positivity(basis: Basis, now: list[Term], measure: Form, facts: list[Fact]) -> Condition:
+    """A fact with a constant is of no use here, as there is no drift to pay for it."""
+    free, closing = _set_aside_closing(basis, [fact for fact in facts if fact.form.constant == 0])
+    uses = [Use(f"positivity: {fact.label}", fact) for fact in free]
+    terms = [*now, Term(UNIT, measure, -ONE)]
+    return Condition("positivity", "V[k] >= measure[k]", basis, terms, uses, closing)
+
+
+def _set_aside_closing(basis: Basis, facts: list[Fact]) -> tuple[list[Fact], list[Fact]]:
+    """The other facts; and for each function value, the first that involves that value alone."""
+    others, closing = [], dict[int, Fact]()
+    for fact in facts:
+        involved = [value for value, weight in fact.form.values.items() if weight != 0]
+        if len(involved) == 1 and involved[0] not in closing:
+            closing[involved[0]] = fact
+        else:
+            others.append(fact)
+    if len(closing) < len(basis.values):  # no other family leaves out facts about the solution
+        raise InputError(
+            "the increments LMI is for classes whose solutions need not be unique: it needs a "
+            "bound on f - f* that holds whichever solution is taken. Use the interpolation LMI."
+        )
+    return others, [closing[value] for value in range(len(basis.values))]

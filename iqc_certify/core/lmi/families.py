@@ -1,17 +1,17 @@
 """The LMI families by name."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from iqc_certify.base.errors import InputError, unknown_name
 from iqc_certify.core.exact import require_tractable
 from iqc_certify.core.lmi.classical import dissipativity_lmi, off_by_one_lmi, second_moment_lmi
-from iqc_certify.core.lmi.forms import Lmi
-from iqc_certify.core.lmi.general import Choice, general_lmi
+from iqc_certify.core.lmi.conditions import Lmi
+from iqc_certify.core.lmi.general import general_lmi
 from iqc_certify.core.lmi.tables import reduced_lmi
 from iqc_certify.core.problem import Problem
 from iqc_certify.core.records import numbers_in
-from iqc_certify.core.system import System
 
 MAX_HISTORY = 10
 
@@ -23,17 +23,13 @@ def _lyapunov_lmi(problem: Problem) -> Lmi:
 
 
 def _sector_lmi(problem: Problem) -> Lmi:
-    return general_lmi(problem.expanded(), Choice(0, with_values=False))
-
-
-def _interpolation_lmi(problem: Problem, history: int) -> Lmi:
-    return general_lmi(problem, Choice(history, with_values=True))
+    return general_lmi(problem.expanded(), 0, with_values=False)
 
 
 def _increments_lmi(problem: Problem, history: int) -> Lmi:
     # With several functions, a value less its tangent depends on the reference solution.
     single = len(problem.system.oracles) == 1
-    return general_lmi(problem, Choice(history, with_values=single, invariant=True))
+    return general_lmi(problem, history, with_values=single, invariant=True)
 
 
 WITHOUT_HISTORY: dict[str, Callable[[Problem], Lmi]] = {
@@ -47,7 +43,7 @@ WITHOUT_HISTORY: dict[str, Callable[[Problem], Lmi]] = {
     "reduced-values": partial(reduced_lmi, with_values=True),
 }
 WITH_HISTORY: dict[str, Callable[[Problem, int], Lmi]] = {
-    "interpolation": _interpolation_lmi,
+    "interpolation": partial(general_lmi, with_values=True),
     "increments": _increments_lmi,
 }
 FAMILIES = (*WITHOUT_HISTORY, *WITH_HISTORY)
@@ -60,14 +56,14 @@ def build(problem: Problem, family: str, history: int = 0) -> Lmi:
     if family in WITHOUT_HISTORY:
         if history:
             raise InputError(f"the {family} LMI has no history; the interpolation LMI has")
-        return WITHOUT_HISTORY[family](problem)
+        return replace(WITHOUT_HISTORY[family](problem), family=family)
     if not 0 <= history <= MAX_HISTORY:
         raise InputError(f"the history must be between 0 and {MAX_HISTORY}, not {history}")
-    if not (isinstance(problem.system, System) and problem.system.calls):
+    if not problem.has_history:
         raise InputError(f"the {family} LMI is for deterministic update equations with an oracle")
     if history > 1:
         require_short_numbers(problem, history)
-    return WITH_HISTORY[family](problem, history)
+    return replace(WITH_HISTORY[family](problem, history), family=family, history=history)
 
 
 def require_short_numbers(problem: Problem, history: int) -> None:
@@ -75,4 +71,5 @@ def require_short_numbers(problem: Problem, history: int) -> None:
     steps = min(max(history, 0), MAX_HISTORY) + 1
     signals = len(problem.system.states) + steps * len(problem.system.calls)
     counts = (len(kind.inequalities()) for kind in problem.assumptions.values())
-    require_tractable(numbers_in(problem), signals * steps * max(counts, default=1))
+    stated = (problem.system, problem.assumptions, problem.noise, problem.mean)
+    require_tractable(numbers_in(stated), signals * steps * max(counts, default=1))

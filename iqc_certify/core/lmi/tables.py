@@ -1,27 +1,21 @@
 """The LMI of a table method, reduced by its symmetry to a size that does not depend on n.
 
-A random signal is a matrix of two rows: its mean over the drawn index i, and its fluctuation.
-`inner` adds up the rows, which is the expectation over i.
+A signal that depends on the drawn index i is the sum of its mean over i and a fluctuation. The two
+are orthogonal in expectation, so each kind has a block of its own.
 """
 
 from iqc_certify.base.errors import InputError
-from iqc_certify.core.classes.assumptions import Inequality, Point
-from iqc_certify.core.exact import (
-    Matrix,
-    beside,
-    echelon,
-    from_rows,
-    maker,
-    selector,
-    square,
-    stack,
-)
-from iqc_certify.core.jumps import TableSystem
-from iqc_certify.core.lmi.conditions import UNIT, decrease, positivity
-from iqc_certify.core.lmi.forms import Basis, Fact, Lmi, Part, Term
+from iqc_certify.core.classes.base import Point
+from iqc_certify.core.exact import ZERO, Matrix, beside, echelon, from_rows, maker, selector
+from iqc_certify.core.forms import NOTHING, Column, Vector, function_value, mapped, signal, squares
+from iqc_certify.core.jumps import Moment, TableSystem
+from iqc_certify.core.kernel import Place
+from iqc_certify.core.lmi.conditions import Lmi, Part, Term, decrease, positivity
 from iqc_certify.core.problem import Problem
-from iqc_certify.core.run import at, pair_facts
+from iqc_certify.core.run import MEAN, Basis, Site, at, pair_facts
 from iqc_certify.core.text import combination
+
+FLUCTUATION = 1  # the block; means are in block 0
 
 
 def reduced_lmi(problem: Problem, with_values: bool = False) -> Lmi:
@@ -31,98 +25,92 @@ def reduced_lmi(problem: Problem, with_values: bool = False) -> Lmi:
     the value of f, at the current query point and, if z determines it, at the one before.
     The measure is |shared|^2 plus the mean of |entry j|^2, as deviations from the fixed point.
     """
-    system, mean = problem.system, problem.mean
+    system, f = problem.system, problem.mean
     if not isinstance(system, TableSystem):
         raise InputError("the reduced LMI is for methods that keep a table")
-    if with_values and not (mean and any(one.uses_values for one in mean.inequalities())):
+    if with_values and not (f and any(one.uses_values for one in f.inequalities())):
         raise InputError("function values need f to be smooth and strongly convex, with m < L")
-    of_mean = (
-        () if mean is None else mean.inequalities() if with_values else mean.sector_inequalities()
-    )
-    make, size, tables = maker(system.query), len(system.states), len(system.tables)
+    of_f = () if f is None else f.inequalities() if with_values else f.sector_inequalities()
     ((y_name, u_name),) = system.call_names()
+    means = [signal(i) for i in range(len(system.states))]
 
-    # The points at which f is known, as rows on z. The last is the current one.
-    earlier = _previous_query(system) if with_values else None
-    places = {} if earlier is None else {at(combination(earlier, system.mean_names), 0): earlier}
-    places[at(y_name, 0)] = system.query
-    kept = len(places) if with_values else 0  # how many of them V holds
-    gradients = [f"grad f({name})" for name in places]
-    values = tuple(f"f({name})" for name in places)[:kept]
-    z_names = (*(at(name, 0) for name in system.mean_names), *gradients[:kept])
+    # The points at which f is known so far. The last is the current one.
+    queries = [(0, at(y_name, 0), system.query)]
+    if with_values and (earlier := _previous_query(system)) is not None:
+        queries.insert(0, (-1, at(combination(earlier, system.mean_names), 0), earlier))
+    known = []
+    for i, (step, label, query) in enumerate(queries):
+        value = function_value(i) if with_values else NOTHING
+        point = Point(mapped(query, means)[0], signal(len(means) + i), value)
+        known.append(Site(Place("query", step), label, point))
+    held = known if with_values else []  # those that V holds
+
+    mean_names = [at(name, 0) for name in system.mean_names]
+    z_names = (*mean_names, *(f"grad f({site.label})" for site in held))
     d_names = tuple(at(f"{table}_i - mean({table})", 0) for table in system.tables)
-    parts = [
-        Part("P", z_names),
-        Part("P_spread", d_names),
-        *(Part(f"weight of {v}", (v,)) for v in values),
-    ]
-    weights = [part.unknown for part in parts[2:]]
+    weights = [Part(f"weight of f({site.label})", (f"f({site.label})",)) for site in held]
 
-    def lyapunov(basis: Basis, spread_at: int) -> list[Term]:
-        terms = [
-            Term("P", basis.rows(0, len(z_names))),
-            Term("P_spread", basis.rows(spread_at, tables)),
-        ]
-        return terms + [Term(weight, basis.value(i)) for i, weight in enumerate(weights)]
+    def spread_from(first: int) -> list[Vector]:
+        return [signal(first + i, FLUCTUATION) for i in range(len(d_names))]
 
-    def known_points(basis: Basis) -> dict[str, Point]:
-        return {
-            name: Point(
-                stack(place * basis.rows(0, size), basis.zero(1)),
-                stack(basis.rows(size + i), basis.zero(1)),
-                basis.value(i) if with_values else basis.zero(),
-            )
-            for i, (name, place) in enumerate(places.items())
-        }
+    def on_means(z: list[Vector], sites: list[Site]) -> list[Term]:
+        """The terms of V apart from the spread."""
+        terms = [Term("P", Column([*z, *(site.point.u for site in sites)]))]
+        return terms + [Term(w.unknown, s.point.f) for w, s in zip(weights, sites, strict=True)]
 
-    spread_at, following = size + len(places), at(y_name, 1)
-    names = (*z_names[:size], *gradients, *d_names, at(f"{u_name}_i - mean({u_name})", 0))
-    next_names = (f"E grad f({following})", f"grad f({following}) - its mean") * with_values
-    basis = Basis(make, names + next_names, values + (f"f({following})",) * with_values)
-    points, u_spread = known_points(basis), basis.rows(spread_at + tables)
-    u, current = basis.rows(spread_at - 1), points[at(y_name, 0)]
-    z_mean, z_fluctuation, *spreads = system.next_moments(
-        basis.rows(0, size), u, basis.rows(spread_at, tables), u_spread
+    # One step: the drawn entries and the drawn gradient fluctuate.
+    names = [*mean_names, *(f"grad f({site.label})" for site in known)]
+    spread, u_spread = spread_from(len(names)), signal(len(names) + len(d_names), FLUCTUATION)
+    names += [*d_names, at(f"{u_name}_i - mean({u_name})", 0)]
+    values, current = [part.signals[0] for part in weights], known[-1]
+    inputs = [*means, current.point.u, *spread, u_spread]
+    mean, fluctuation, *spreads = _moments(system)
+    next_means = mapped(mean.T + fluctuation.T, inputs)
+    following = []
+    if with_values:  # the next query point is random, and so is the gradient of f there
+        label, gradient = at(y_name, 1), signal(len(names)) + signal(len(names) + 1, FLUCTUATION)
+        point = Point(mapped(system.query, next_means)[0], gradient, function_value(len(values)))
+        following.append(Site(Place("query", 1), label, point))
+        names += [f"E grad f({label})", f"grad f({label}) - its mean"]
+        values.append(f"f({label})")
+    now = [*on_means(means, held), Term("P_spread", Column(spread))]
+    after = on_means(next_means, [*held, *following][1:])  # each point replaces the one before it
+    after += [Term("P_spread", Column(mapped(T, inputs)), ZERO + w) for _, w, T in spreads]
+    drawn = current._replace(point=current.point._replace(u=current.point.u + u_spread))
+    facts = pair_facts(problem.assumptions["f_i"].sector_inequalities(), "f_i", " of f_i", [drawn])
+    facts += pair_facts(of_f, MEAN, " of f", [*known, *following])
+    decreasing = decrease(Basis(tuple(names), tuple(values)), now, after, facts)
+
+    spread = spread_from(len(z_names))
+    positive = positivity(
+        Basis(z_names + d_names, tuple(values[: len(held)])),
+        [*on_means(means, held), Term("P_spread", Column(spread))],
+        squares([*means, *spread]),
+        pair_facts(of_f, MEAN, " of f", held),
     )
-    z_next = [z_mean.T, z_fluctuation.T]
-    after = [Term("P_spread", T, weight) for _, weight, T in spreads]
-    if with_values:  # one step on, each point takes the place of the one before it
-        y_next = stack(*(system.query * part for part in z_next))
-        points[following] = Point(y_next, basis.rows(len(names), 2), basis.value(kept))
-        moved = list(points.values())[1:]
-        z_next = [
-            stack(z_next[i], *(selector(make, 2, i) * point.u for point in moved)) for i in (0, 1)
-        ]
-        after += [Term(weight, point.f) for weight, point in zip(weights, moved, strict=True)]
-    after += [Term("P", part) for part in z_next]
-    drawn = {at(y_name, 0): current._replace(u=stack(u, u_spread))}
-    facts = _facts(problem.assumptions["f_i"].sector_inequalities(), "f_i", drawn, basis)
-    decreasing = decrease(
-        basis, lyapunov(basis, spread_at), after, facts + _facts(of_mean, "f", points, basis)
+    return Lmi(
+        [decreasing, positive],
+        {"P": len(z_names), "P_spread": len(d_names)},
+        [Part("P", z_names), Part("P_spread", d_names), *weights],
+        remark="A term with the index $i$ stands for its mean over $i$.",
     )
 
-    own = Basis(make, z_names + d_names, values)
-    measure = square(own.rows(0, size)) + square(own.rows(len(z_names), tables))
-    known = _facts(of_mean, "f", known_points(own), own) if with_values else []
-    positive = positivity(own, lyapunov(own, len(z_names)), measure, known)
-    return Lmi([decreasing, positive], {"P": len(z_names), "P_spread": tables}, UNIT, parts)
 
-
-def _facts(
-    inequalities: tuple[Inequality, ...], oracle: str, points: dict[str, Point], basis: Basis
-) -> list[Fact]:
-    return pair_facts(
-        inequalities, f" of {oracle}", points, Point(basis.zero(2), basis.zero(2), basis.zero())
+def _moments(system: TableSystem) -> list[Moment]:
+    """As matrices on (means, mean gradient, spread of the entries, spread of the gradient)."""
+    counts = (len(system.states), 1, len(system.tables), 1)
+    picks = (
+        selector(maker(system.query), sum(counts), sum(counts[:i]), count)
+        for i, count in enumerate(counts)
     )
+    return system.next_moments(*picks)
 
 
 def _previous_query(system: TableSystem) -> Matrix | None:
     """The row that, whatever i was drawn, maps the next z back to the current query point."""
-    size, tables = len(system.states), len(system.tables)
-    basis = Basis(maker(system.query), ("",) * (size + tables + 2))
-    means = basis.rows(0, size)
-    signals = (means, basis.rows(size), basis.rows(size + 1, tables), basis.rows(size + tables + 1))
-    mean, fluctuation, *_ = system.next_moments(*signals)
+    size = len(system.states)
+    mean, fluctuation, *_ = _moments(system)
+    means = selector(maker(system.query), mean.T.ncols(), 0, size)
     # The two parts act on different signals, so one equation covers both.
     reduced, pivots = echelon(
         beside((mean.T + fluctuation.T).transpose(), (system.query * means).transpose())

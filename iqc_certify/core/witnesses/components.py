@@ -10,7 +10,7 @@ from typing import NamedTuple
 from flint import fmpq, fmpq_mat
 
 from iqc_certify.base.errors import InvalidCertificate
-from iqc_certify.core.classes.assumptions import Assumption
+from iqc_certify.core.classes.base import Assumption
 from iqc_certify.core.exact import selector, stack
 from iqc_certify.core.jumps import TableSystem
 from iqc_certify.core.noise import Sampling

@@ -1,26 +1,28 @@
 """Lower bounds from linear oracles: quadratic functions, rotations and subspace constraints."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 
 from flint import arb, arb_mat, fmpq, fmpq_mat
 
 from iqc_certify.base.errors import InputError, InvalidCertificate
-from iqc_certify.core.classes.assumptions import Assumption, Point
+from iqc_certify.core.classes.base import SOLUTION, Assumption, Point
 from iqc_certify.core.exact import (
     beside,
     echelon,
     identity,
-    inner,
     is_semidefinite,
     selector,
     shape,
     stack,
     submatrix,
 )
+from iqc_certify.core.forms import NOTHING, ORIGIN, Form, inner, mapped, signal
 from iqc_certify.core.jumps import TableSystem
 from iqc_certify.core.lmi.general import common_point
-from iqc_certify.core.noise import AnchoredSampling, RelativeError, Sampling
+from iqc_certify.core.noise import AnchoredSampling, Noise, RelativeError, Sampling
 from iqc_certify.core.precision import working_precision
 from iqc_certify.core.problem import Problem
 from iqc_certify.core.system import System
@@ -38,7 +40,12 @@ from iqc_certify.core.witnesses.components import (
 from iqc_certify.core.witnesses.stability import BITS, MAX_RANDOM_STATES, Loop, Signals
 from iqc_certify.core.witnesses.witness import Witness
 
+HALF = fmpq(1, 2)
 MAX_DIMENSION = 4
+
+
+def _at_solution(form: Callable[[Point, Point], Form], p: Point, _: Point) -> Form:
+    return form(p, SOLUTION)
 
 
 @dataclass(frozen=True)
@@ -60,15 +67,23 @@ class Graph:
             kind.is_function and pairing != pairing.transpose()
         ):
             return False
-        first, second = (selector(fmpq_mat, 2 * size, start, size) for start in (0, size))
-        p, q, solution = (
-            Point(self.Y * s, self.U * s, inner(self.Y * s, self.U * s) / 2)
-            for s in (first, second, 0 * first)
-        )
         return all(
-            is_semidefinite(inequality.form(p, solution if inequality.pairs == "solution" else q))
-            for inequality in kind.witness_inequalities()
+            self.satisfies(partial(_at_solution, one.form) if one.pairs == "solution" else one.form)
+            for one in kind.witness_inequalities()
         )
+
+    def satisfies(self, form: Callable[[Point, Point], Form]) -> bool:
+        """Whether the form, less its constant, is nonnegative at any two points.
+
+        An inner product is a sum over the coordinates, whose signals are the entries of each s.
+        """
+        size, points = self.Y.nrows(), []
+        for start in (0, size):
+            s = [signal(start + i) for i in range(size)]
+            pairs = zip(mapped(self.Y, s), mapped(self.U, s), strict=True)
+            points.append([Point(y, u, inner(y, u * HALF)) for y, u in pairs])
+        total = sum(map(form, *points), start=NOTHING)
+        return all(map(is_semidefinite, total.gram_matrices()))
 
     def describe(self, name: str, is_function: bool) -> str:
         if not any(self.Y):
@@ -174,22 +189,6 @@ class LinearWitness(Witness, kind="linear-oracles"):
         return listed(texts) + error
 
 
-def with_implied_groups(problem: Problem, witness: Witness | None) -> Witness | None:
-    """A stored witness of SGD on any number of components may list no groups.
-
-    It then means the components of the two extreme curvatures, mixed to the mean that it gives.
-    """
-    noise = problem.noise
-    if not (isinstance(witness, LinearWitness) and type(noise) is Sampling and noise.n is None):
-        return witness
-    graph = witness.oracles.get(problem.system.calls[problem.noisy_calls[0]])
-    m, L = noise.component.m, noise.component.L
-    if witness.groups or graph is None or shape(graph.U) != (1, 1) or not m < graph.U[0, 0] < L:
-        return witness
-    steep = (graph.U[0, 0] - m) / (L - m)
-    return replace(witness, groups=(Group(1 - steep, m), Group(steep, L)))
-
-
 def require_members(problem: Problem, oracles: dict[str, Graph], error: fmpq) -> None:
     """Raise `InvalidCertificate` unless the oracles and the error satisfy the assumptions."""
     size = _dimension(oracles)
@@ -214,14 +213,24 @@ def require_members(problem: Problem, oracles: dict[str, Graph], error: fmpq) ->
         return
     for call, name in enumerate(problem.system.calls):
         graph, step = oracles[name], -problem.system.D[call, call]
-        bounded = not step or is_semidefinite(inner(graph.Y, graph.Y + step * graph.U))
+        bounded = not step or graph.satisfies(partial(_proximal_objective, step))
         if problem.assumptions[name].is_function and not bounded:
             raise InvalidCertificate(f"the proximal step on the witness's {name} has no minimizer")
-        if problem.noise is not None and call in problem.noisy_calls:
-            no_error = [0 * graph.U] * len(problem.noise.parts)
-            facts = problem.noise.facts(Point(graph.Y, graph.U, 0 * graph.U), no_error)
-            if not all(is_semidefinite(form) for _, form, _ in facts):
-                raise InvalidCertificate(f"no noise of this kind goes with the witness's {name}")
+        noise = problem.noise if call in problem.noisy_calls else None
+        if noise is not None and not _admits_no_error(graph, noise):
+            raise InvalidCertificate(f"no noise of this kind goes with the witness's {name}")
+
+
+def _admits_no_error(graph: Graph, noise: Noise) -> bool:
+    def fact(rule: str, p: Point, _: Point) -> Form:
+        return noise.facts(p, [ORIGIN] * len(noise.parts))[rule]
+
+    rules = noise.facts(SOLUTION, [ORIGIN] * len(noise.parts))
+    return all(graph.satisfies(partial(fact, rule)) for rule in rules)
+
+
+def _proximal_objective(step: fmpq, p: Point, _: Point) -> Form:
+    return inner(p.y, p.y + p.u * step)
 
 
 def closed_loop(
@@ -306,7 +315,7 @@ def _measured_signal(
     except InputError as error:
         raise InvalidCertificate(str(error)) from None
     signals = []
-    for later, call, _ in keys:
+    for _, later, call in keys:
         graph = oracles[problem.system.calls[call]]
         signal = graph.Y.transpose() * selector(fmpq_mat, u.nrows(), size * call, size) * u
         signals.append(signal * step if later else signal)

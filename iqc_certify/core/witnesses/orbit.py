@@ -16,10 +16,9 @@ from typing import NamedTuple
 from flint import acb, acb_mat, arb, fmpq, fmpq_mat
 
 from iqc_certify.base.errors import InvalidCertificate
-from iqc_certify.core.classes.assumptions import Assumption, Inequality, Point
-from iqc_certify.core.classes.functions import curvature_of
-from iqc_certify.core.exact import identity, square
-from iqc_certify.core.lmi.forms import Basis
+from iqc_certify.core.classes.base import ANY_PAIR, Assumption, Inequality
+from iqc_certify.core.exact import identity
+from iqc_certify.core.forms import square
 from iqc_certify.core.noise import GradientNoise, RelativeError, Sampling
 from iqc_certify.core.precision import working_precision
 from iqc_certify.core.problem import Problem
@@ -47,9 +46,15 @@ INTERPOLABLE = (
 # only at x*, lie on a member: for a sector, a quadratic with a small bump at each point.
 POINTWISE = ("sector", "quadratic-constraints")
 
-_BASIS = Basis(fmpq_mat, ("y_p", "u_p", "y_q", "u_q"), ("f_p", "f_q"))
-PAIR = tuple(Point(_BASIS.rows(2 * i), _BASIS.rows(2 * i + 1), _BASIS.value(i)) for i in (0, 1))
 DISTINCT = Inequality("distinct points", lambda p, q: square(p.y - q.y), "symmetric")
+
+
+def pair_matrix(inequality: Inequality) -> fmpq_mat:
+    """Its form on (y, u) of two points, and then on their function values, as a diagonal."""
+    form = inequality.form(*ANY_PAIR)
+    Q = fmpq_mat([[form.entry(i, j) for j in range(6)] for i in range(6)])
+    Q[4, 4], Q[5, 5] = form.weight(0), form.weight(1)
+    return Q
 
 
 @dataclass(frozen=True)
@@ -172,7 +177,7 @@ class Orbit(Witness, kind="orbit"):
 
         Forms are homogeneous, so in each pair of points the larger can be moved to step 0.
         """
-        Q = inequality.form(*PAIR).tolist()
+        Q = pair_matrix(inequality).tolist()
 
         def pairing(plane: Plane, a: int, i: int, b: int, j: int) -> acb:
             """The part of Q that couples call i, as the point a, with call j as the point b."""
@@ -183,7 +188,7 @@ class Orbit(Witness, kind="orbit"):
 
         def alone(a: int, i: int) -> arb:
             """The form when call i is the point a, and the solution is the other."""
-            squares = sum(pairing(plane, a, i, a, i).real for plane in planes)
+            squares = sum((pairing(plane, a, i, a, i).real for plane in planes), start=arb(0))
             return squares + Q[4 + a][4 + a] * self.values[i]
 
         places = (0, 1) if inequality.pairs == "ordered" else (0,)
@@ -254,7 +259,7 @@ def can_interpolate(problem: Problem, oracle: str) -> bool:
     steps = [-system.D[i, i] for i in calls_by_oracle(problem)[oracle]]
     if kind.kind in POINTWISE:
         return not any(steps) and problem.measure != "value"
-    curvature = curvature_of(kind) if kind.kind in INTERPOLABLE else None
+    curvature = kind.curvature() if kind.kind in INTERPOLABLE else None
     # A proximal step must then have no other solution than the orbit's.
     return curvature is not None and all(1 + step * curvature[0] > 0 for step in steps)
 

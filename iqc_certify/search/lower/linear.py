@@ -10,7 +10,7 @@ import numpy as np
 from flint import acb_poly, arb, arb_poly, fmpq, fmpq_mat
 
 from iqc_certify.base.errors import InvalidCertificate
-from iqc_certify.core.classes.assumptions import Slope
+from iqc_certify.core.classes.base import Slope
 from iqc_certify.core.exact import binary, magnitude, round_down, round_significant
 from iqc_certify.core.noise import AnchoredSampling, RelativeError, Sampling
 from iqc_certify.core.precision import working_precision

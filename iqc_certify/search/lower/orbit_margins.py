@@ -12,11 +12,11 @@ from typing import NamedTuple, Self
 import numpy as np
 from flint import fmpq
 
-from iqc_certify.core.classes.assumptions import Inequality
+from iqc_certify.core.classes.base import Inequality
 from iqc_certify.core.exact import rational
 from iqc_certify.core.noise import RelativeError
 from iqc_certify.core.problem import Problem
-from iqc_certify.core.witnesses.orbit import PAIR, Orbit, Spiral
+from iqc_certify.core.witnesses.orbit import Orbit, Spiral, pair_matrix
 from iqc_certify.sdp.pencil import as_array
 from iqc_certify.search.lower.response import FrequencyResponse, Numbers
 
@@ -72,7 +72,7 @@ class Margins:
         self.noisy = [i for i, place in enumerate(places) if place in noisy]
 
     def _pairs_of(self, inequality: Inequality, calls: list[int]) -> list[CallPair]:
-        form, unit = inequality.form(*PAIR), self.response.unit
+        form, unit = pair_matrix(inequality), self.response.unit
         size = float(abs(form[4, 4]) or abs(form[0, 1]) or 1)
         units = float(unit) ** np.array([-0.5, 0.5, -0.5, 0.5, 0, 0])
         Q, swap = as_array(form) * np.outer(units, units / size), [2, 3, 0, 1, 5, 4]

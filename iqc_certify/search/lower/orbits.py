@@ -53,6 +53,13 @@ def _views(problem: Problem) -> Iterator[Margins]:
             yield Margins(problem, usable)
 
 
+def has_orbits(problem: Problem) -> bool:
+    """Whether the search for an orbit applies."""
+    with _floats_may_fail():
+        return any(_views(problem))
+    return False
+
+
 def find_cycle(problem: Problem, thorough: bool = False) -> Orbit | None:
     """A checked cycle. Polygons are tried first; other shapes take a linear program."""
     with _floats_may_fail():

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from flint import fmpq, fmpq_mat
 
-from iqc_certify.core.classes.assumptions import Assumption, Slope
+from iqc_certify.core.classes.base import Assumption, Slope
 from iqc_certify.core.exact import binary, round_significant
 from iqc_certify.core.problem import Problem
 from iqc_certify.core.witnesses.linear import Graph

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from flint import fmpq, fmpq_mat
 
-from iqc_certify.core.classes.assumptions import Assumption, Point, Slope
-from iqc_certify.core.exact import identity, inner, sqrt_bounds
+from iqc_certify.core.classes.base import SOLUTION, Assumption, Point, Slope
+from iqc_certify.core.exact import identity, sqrt_bounds
+from iqc_certify.core.forms import inner, signal
 from iqc_certify.core.system import Dynamics
 from iqc_certify.core.witnesses.linear import Graph
 
@@ -57,11 +58,11 @@ def corners(kind: Assumption) -> list[Corner]:
 
 def _lines(kind: Assumption) -> list[Gram]:
     """The coefficients of each inequality between a point and the solution."""
-    y, u = fmpq_mat([[1, 0]]), fmpq_mat([[0, 1]])
-    point, solution = Point(y, u, inner(y, u) / 2), Point(0 * y, 0 * u, fmpq_mat(2, 2))
-    forms = [one.form(point, solution) for one in kind.witness_inequalities()]
-    forms += [i.form(solution, point) for i in kind.witness_inequalities() if i.pairs == "ordered"]
-    return list(dict.fromkeys((Q[0, 0], 2 * Q[0, 1], Q[1, 1]) for Q in forms))
+    y, u = signal(0), signal(1)
+    point = Point(y, u, inner(y, u * fmpq(1, 2)))
+    forms = [one.form(point, SOLUTION) for one in kind.witness_inequalities()]
+    forms += [i.form(SOLUTION, point) for i in kind.witness_inequalities() if i.pairs == "ordered"]
+    return list(dict.fromkeys((Q.entry(0, 0), 2 * Q.entry(0, 1), Q.entry(1, 1)) for Q in forms))
 
 
 def member_near(gram: Gram, kind: Assumption) -> Slope:

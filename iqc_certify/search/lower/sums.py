@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from flint import fmpq
 
-from iqc_certify.core.classes.assumptions import Assumption
+from iqc_certify.core.classes.base import Assumption
 from iqc_certify.core.problem import Problem
 from iqc_certify.core.witnesses.components import Components, Group, Groups, mean_curvature
 from iqc_certify.core.witnesses.linear import Graph

@@ -6,27 +6,28 @@ from typing import NamedTuple
 
 from flint import fmpq
 
-from iqc_certify.core.exact import binary, round_significant
+from iqc_certify.core.exact import ZERO, binary, round_significant
 from iqc_certify.sdp.driver import Driver, Found, effective_dual
 from iqc_certify.sdp.pencil import Pencil
 from iqc_certify.search.upper.bounds import Bound, LmiSearch
 
 MAX_TANGENTS = 40
+Cost = Callable[[fmpq, fmpq], fmpq]  # of a gap and a drift
 
 
-def floor_of(bound: Bound) -> fmpq:
-    return bound.drift / bound.gap
+def _floor(gap: fmpq, drift: fmpq) -> fmpq:
+    return drift / gap
 
 
 def lowest_floor_at(search: LmiSearch, gap: fmpq, known: Bound) -> Bound | None:
     """The lowest floor at this gap. `known` holds at this gap or at a larger one."""
-    fallback = search.checked(gap, known.values)
+    fallback = search.checked(gap, known.unknowns)
     if not known.drift:
         return fallback
     central = _central(search, gap, known)
     found = search_floor(search, gap, float(central.drift / gap), None)
     bounds = (found and found.checked, fallback, central if central.gap == gap else None)
-    return min(filter(None, bounds), key=floor_of, default=None)
+    return min(filter(None, bounds), key=lambda bound: bound.floor, default=None)
 
 
 def _central(search: LmiSearch, gap: fmpq, known: Bound) -> Bound:
@@ -85,16 +86,17 @@ class Tangent(NamedTuple):
 
 class Trade:
     """The search over the gap. The least drift is convex near the best gap, and usually has a
-    pole at the fastest one; the dual of each search for a floor gives its tangent."""
+    pole at the fastest one; the dual of each search for a floor gives its tangent. SciPy's bounded
+    scalar search, which cannot use those, takes up to four times as long."""
 
-    def __init__(self, search: LmiSearch, fastest: Bound, cost: Callable[[Bound], fmpq]) -> None:
+    def __init__(self, search: LmiSearch, fastest: Bound, cost: Cost) -> None:
         self.search, self.fastest, self.cost = search, fastest, cost
         self.top = float(fastest.gap)
         self.tried: list[Tangent] = []
 
     def loss(self, gap: float, drift: float) -> float:
         """The logarithm of the cost at this gap and drift."""
-        cost = self.cost(Bound(binary(gap), {}, binary(max(drift, 0.0))))
+        cost = self.cost(binary(gap), binary(max(drift, 0.0)))
         return math.log1p(float(cost - 1)) if 1 < 2 * cost < 4 else math.log(float(cost) + 1e-300)
 
     def slope(self, at: Tangent) -> float:
@@ -115,7 +117,9 @@ class Trade:
         ceiling = float(known.drift / gap)
         found = search_floor(self.search, gap, ceiling, min(guess / float(gap), ceiling))
         if found is None or math.isnan(found.boundary):
-            bound = min(filter(None, (found and found.checked, known)), key=floor_of)
+            bound = min(
+                filter(None, (found and found.checked, known)), key=lambda bound: bound.floor
+            )
             self.tried.append(Tangent(bound, float(bound.drift), math.nan))
         else:
             # The pencil is affine in the gap, so any second gap gives the derivative.
@@ -146,7 +150,7 @@ class Trade:
     def _is_near_best(self, lowest: float) -> bool:
         """Whether a loss of `lowest` would be no real gain on the best so far."""
         best = min(self.loss(tangent.gap, tangent.drift) for tangent in self.tried)
-        scale = 1 if self.cost is floor_of else min(1, abs(best))  # a rate is relative to its gap
+        scale = 1 if self.cost is _floor else min(1, abs(best))  # a rate is relative to its gap
         return best - lowest <= self.search.tol / 4 * scale
 
     def _outward(self, last: Tangent, falls: bool) -> tuple[float, float] | None:
@@ -215,19 +219,27 @@ class Trade:
         return self.top / (1 + math.exp(-odds))
 
 
-def best_trade(
-    search: LmiSearch, fastest: Bound, cost: Callable[[Bound], fmpq] = floor_of
-) -> Bound:
-    """The bound of least cost among the lowest floors at each rate, from `fastest` down."""
-    if not fastest.drift:
-        return fastest
+def _traded(search: LmiSearch, fastest: Bound, cost: Cost) -> list[Bound]:
+    """The lowest floor at each rate that the search for the least cost has tried."""
     trade = Trade(search, fastest, cost)
-    trade.run()
-    bounds = [fastest, *(tangent.bound for tangent in trade.tried)]
-    least = min(map(cost, bounds))
-    if cost is not floor_of:
-        return min(bounds, key=cost)
-    return max(
-        (b for b in bounds if cost(b) <= least * binary(1 + search.tol / 4)),
-        key=lambda b: (b.gap, -b.drift),
-    )
+    if fastest.drift:
+        trade.run()
+    return [fastest, *(tangent.bound for tangent in trade.tried)]
+
+
+def lowest_cost(search: LmiSearch, fastest: Bound, cost: Cost) -> Bound:
+    return min(_traded(search, fastest, cost), key=lambda bound: cost(bound.gap, bound.drift))
+
+
+def lowest_floor(search: LmiSearch, fastest: Bound, least_gap: fmpq = ZERO) -> Bound:
+    """The fastest bound with the lowest floor, among those with at least this gap.
+
+    A proof of a faster rate proves a slower one too, and may have the lower floor.
+    """
+    bounds = _traded(search, fastest, _floor)
+    if min(bounds, key=lambda bound: bound.floor).gap < least_gap:
+        bounds = [bound for bound in bounds if bound.gap >= least_gap]
+        known = min(bounds, key=lambda bound: bound.drift)
+        bounds += filter(None, [lowest_floor_at(search, least_gap, known)])
+    enough = min(bound.floor for bound in bounds) * binary(1 + search.tol / 4)
+    return max((b for b in bounds if b.floor <= enough), key=lambda b: (b.gap, -b.drift))

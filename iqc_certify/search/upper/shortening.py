@@ -1,6 +1,7 @@
 """A shorter proof of a slightly slower rate. The exact checker decides every candidate."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
@@ -9,33 +10,31 @@ import numpy as np
 from flint import fmpq, fmpq_mat
 
 from iqc_certify.base.errors import InputError, InvalidCertificate
-from iqc_certify.core.certificate import Certificate, Proof
-from iqc_certify.core.checker import check_lmi, epoch_factor, verify
+from iqc_certify.core.certificate import Certificate
+from iqc_certify.core.checker import ProofChecker, verify
 from iqc_certify.core.exact import (
+    ZERO,
     binary,
     echelon,
     magnitude,
     round_down,
     round_significant,
     round_up,
+    simplest_between,
 )
-from iqc_certify.core.jumps import TableSystem
-from iqc_certify.core.lmi.families import build
-from iqc_certify.core.lmi.forms import Lmi
-from iqc_certify.core.noise import AnchoredSampling
+from iqc_certify.core.lmi.conditions import Unknowns
 from iqc_certify.methods.expressions import Scope
-from iqc_certify.present.squares import has_free_unit, suggested_unit
+from iqc_certify.present.squares import suggested_unit
 from iqc_certify.sdp.driver import Driver
-from iqc_certify.sdp.pencil import ZERO, Exact, Pencil, as_flint, assemble, row_count
+from iqc_certify.sdp.pencil import Exact, Pencil, as_flint, assemble, row_count
 from iqc_certify.sdp.solvers import find_solver
-from iqc_certify.symbolic.polynomials import simplest_between
+from iqc_certify.search.upper.statements import search_for
+from iqc_certify.spec.options import Options
 
 COST = 0.01
 MAX_ROWS = 300  # a larger LMI is rounded, and keeps its multipliers
 WORK = 2 * 10**8  # rows^2 x unknowns, summed over the solves that try to drop multipliers
 MAX_DIGITS = 40
-
-Unknowns = dict[str, fmpq | fmpq_mat]
 
 
 def shorten(certificate: Certificate, cost: Any = COST) -> Certificate:
@@ -46,34 +45,34 @@ def shorten(certificate: Certificate, cost: Any = COST) -> Certificate:
     share = Scope({}).evaluate(cost, "cost")
     if not 0 < share <= fmpq(1, 4):
         raise InputError("the cost is a share of the gap 1 - rho2: above 0, and at most 0.25")
-    claim, proof, rho2 = verify(certificate), certificate.proof, certificate.lmi_rho2
-    if proof is None or rho2 is None or claim.rho2 is None:
+    claim, proof, problem = verify(certificate), certificate.proof, certificate.problem
+    if proof is None or claim.rho2 is None:
         return certificate
-    problem = certificate.problem
-    lmi = build(problem, proof.lmi, proof.history)
-    drift = check_lmi(lmi, proof.values, rho2)
+    own, rates = ProofChecker(problem, proof.lmi, proof.history), search_for(problem, Options())
+    floor = own.check(proof).step.floor
+    # A smaller LMI may do: one with less history, or the reduced one of a table method.
     choices = [(proof.lmi, history) for history in range(1, proof.history)]
-    if proof.lmi == "full" and isinstance(problem.system, TableSystem):
+    if problem.system.tables and len(own.lmi.matrices) == 1:
         choices.append(("reduced", 0))
-    choices.append((proof.lmi, proof.history))
+    checkers = []
+    for choice in choices:
+        with suppress(InputError):
+            checkers.append(ProofChecker(problem, *choice))
     # Over an epoch small losses add up, so a step may have to give up less.
-    for part, (family, history) in product((share, share / 4, share / 30), choices):
-        is_own = (family, history) == choices[-1]
-        try:
-            chosen = lmi if is_own else build(problem, family, history)
-        except InputError:
-            continue
-        floor = drift / (1 - rho2) * (1 + 2 * part) if drift and rho2 < 1 else None
-        known = proof.values if is_own else None
-        for rate, values in _Shortener(chosen, floor).candidates(known, rho2, part):
-            stated, step = rate, None
-            if isinstance(problem.noise, AnchoredSampling):
-                factor = epoch_factor(problem, rate, check_lmi(chosen, values, rate) / (1 - rate))
-                stated = round_up(factor, 3 - min(magnitude(factor), magnitude(1 - factor)))
-                step = rate
+    for part, checker in product((share, share / 4, share / 30), [*checkers, own]):
+        shortener = _Shortener(checker, None if floor is None else floor * (1 + 2 * part))
+        known = own.lmi.unknowns(proof) if checker is own else None
+        for rate, unknowns in shortener.candidates(known, proof.rho2, part):
+            shorter = checker.check(checker.lmi.proof(unknowns, rate))
+            stated = rates.stated_rho2(shorter.step)
+            if stated is None:
+                continue
+            if stated != rate:
+                stated = round_up(stated, 3 - min(magnitude(stated), magnitude(1 - stated)))
+            proofs = (shorter.proof, *certificate.proofs[1:])
+            stated = max([stated, *(later.rho2 for later in proofs[1:])])
             if stated <= claim.rho2 + share * abs(1 - claim.rho2):
-                shorter = Proof(family, history, values, step)
-                return verify(replace(certificate, rho2=stated, proof=shorter)).certificate
+                return verify(replace(certificate, rho2=stated, proofs=proofs)).certificate
     return certificate
 
 
@@ -102,8 +101,11 @@ def _snapped(value: fmpq, digits: int) -> fmpq:
 
 @dataclass
 class _Shortener:
-    lmi: Lmi
+    checker: ProofChecker
     floor: fmpq | None  # the highest that is allowed
+
+    def __post_init__(self) -> None:
+        self.lmi = self.checker.lmi
 
     def candidates(
         self, values: Unknowns | None, rho2: fmpq, share: fmpq
@@ -133,7 +135,7 @@ class _Shortener:
 
     def _holds(self, values: Unknowns, rho2: fmpq) -> bool:
         try:
-            drift = check_lmi(self.lmi, values, rho2)
+            drift = self.checker.check(self.lmi.proof(values, rho2)).step.drift
         except InvalidCertificate:
             return False
         return self.floor is None or drift <= self.floor * (1 - rho2)
@@ -213,7 +215,7 @@ class _Shortener:
             return pencil.values((basis * fmpq_mat(len(z), 1, z)).entries())
 
         z = [x[j] for j in free]
-        if has_free_unit(self.lmi) and self.lmi.unit not in self.lmi.matrices:
+        if self.lmi.has_free_unit:
             # The solver leaves V far above the measure, and V[0] is the constant of the bound.
             scale = suggested_unit(self.lmi, pencil.values(x)) * binary(0.9)
             smaller = [x[j] if j == unit else x[j] / scale for j in free]

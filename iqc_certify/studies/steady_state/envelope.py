@@ -6,10 +6,11 @@ import numpy as np
 from flint import fmpq, fmpq_mat
 
 from iqc_certify.base.errors import InputError
-from iqc_certify.core.classes.assumptions import Sector
-from iqc_certify.core.exact import outward, selector, sqrt_bounds, stack, submatrix
+from iqc_certify.core.classes.pointwise import Sector
+from iqc_certify.core.exact import outward, selector, sqrt_bounds, stack
+from iqc_certify.core.kernel import Place
 from iqc_certify.core.noise import GradientNoise, ObservationNoise, nonnegative
-from iqc_certify.core.run import Key, Window
+from iqc_certify.core.run import Run
 from iqc_certify.sdp.solvers import Array
 from iqc_certify.search.result import Result
 
@@ -40,7 +41,7 @@ def envelope(result: Result, distance: Any) -> Envelope:
         or not isinstance(f, Sector)
         or not isinstance(problem.noise, GradientNoise | ObservationNoise)
         or len(problem.noisy_calls) < len(system.calls)
-        or result.lmi not in ("sector", "interpolation")
+        or not result.used_lmi.bounds_distances
     ):
         raise InputError(
             "an envelope needs gradient steps on one smooth function, gradient noise, and the "
@@ -58,29 +59,30 @@ def _starting_value(
     Each signal of V is a combination of sources with bounded root mean squares: the first error,
     each gradient's departure from (m + L) y/2, which is at most (L - m)|y|/2, and the noise.
     """
-    assert result.certificate is not None and result.certificate.proof is not None
-    values: dict[str, Any] = result.certificate.proof.values
-    system = result.problem.system
-    window = Window(result.problem, result.history, result.lmi == "interpolation", closed=False)
-    width, sizes = 1 + len(window.keys), [distance]
+    proof, system = result.proof, result.problem.system
+    assert proof is not None
+    run = Run(result.problem, proof.history, with_values=bool(proof.weights))
+    later = [place for place in run.signals if place.kind != "state"]
+    width, sizes = 1 + len(later), [distance]
     signals = system.fixed_point * selector(fmpq_mat, width, 0)
-    reach: dict[Key, Any] = {}  # a bound on the root mean square of y - x* at each call
-    for index, key in enumerate(window.keys, start=1):
-        call, source = key._replace(part=""), selector(fmpq_mat, width, index)
-        if key.part:
-            sizes.append(sqrt_bounds(noise.beta2 * reach[call] ** 2 + noise.sigma2)[1])
-        else:
-            y = submatrix(window.points[call].y, [0], range(signals.nrows())) * signals
+    reach: dict[Place, Any] = {}  # a bound on the root mean square of y - x* at each call
+    for index, place in enumerate(later, start=1):
+        call, source = place._replace(kind="call"), selector(fmpq_mat, width, index)
+        if place == call:
+            weights = run.points[call].y.weights
+            y = fmpq_mat([[weights.get((0, i), 0) for i in range(signals.nrows())]]) * signals
             reach[call] = sum(abs(y[0, i]) * size for i, size in enumerate(sizes))
             sizes.append((f.L - f.m) / 2 * reach[call])
             source = source + (f.m + f.L) / 2 * y
+        else:
+            sizes.append(sqrt_bounds(noise.beta2 * reach[call] ** 2 + noise.sigma2)[1])
         signals = stack(signals, source)
-    form = signals.transpose() * values["P"] * signals
+    form = signals.transpose() * proof.matrices["P"] * signals
     total: Any = sum(
         (max(form[i, i], fmpq(0)) if i == j else abs(form[i, j])) * sizes[i] * sizes[j]
         for i in range(width)
         for j in range(width)
     )
-    for key, part in zip(window.valued, result.search.lmi.lyapunov[1:], strict=True):
-        total += max(values[part.unknown], fmpq(0)) * f.L / 2 * reach[key] ** 2
+    for call, weight in zip(run.values, proof.weights, strict=True):
+        total += max(weight, fmpq(0)) * f.L / 2 * reach[call] ** 2
     return total

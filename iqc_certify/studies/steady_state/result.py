@@ -10,7 +10,8 @@ from flint import fmpq
 from iqc_certify.base.errors import InputError, excerpt
 from iqc_certify.base.files import PathLike
 from iqc_certify.core.certificate import Certificate
-from iqc_certify.core.classes.assumptions import Sector, SmoothStronglyConvex
+from iqc_certify.core.classes.functions import SmoothStronglyConvex
+from iqc_certify.core.classes.pointwise import Sector
 from iqc_certify.core.exact import binary, rational, round_significant
 from iqc_certify.core.noise import (
     AnchoredSampling,
@@ -116,11 +117,7 @@ class NoiseStudy:
         result = solve(replace(self.posed, options=options))
         if self._is_about_class or (claim := result.claim) is None:
             return result
-        if claim.rho2 is None:
-            return replace(result, claim=None)
-        return replace(
-            result, claim=replace(claim, certificate=replace(claim.certificate, witness=None))
-        )
+        return replace(result, claim=claim.without_witness())
 
     @cached_property
     def result(self) -> Result:

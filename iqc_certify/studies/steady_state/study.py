@@ -8,7 +8,7 @@ from typing import Any
 from flint import fmpq
 
 from iqc_certify.base.errors import InputError, excerpt, unknown_name
-from iqc_certify.core.classes.assumptions import SmoothStronglyConvex
+from iqc_certify.core.classes.functions import SmoothStronglyConvex
 from iqc_certify.core.inputs import exact_matrix
 from iqc_certify.core.noise import GradientNoise, Noise, RelativeError, nonnegative
 from iqc_certify.methods.algorithm import Algorithm

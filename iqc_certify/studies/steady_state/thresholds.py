@@ -13,7 +13,7 @@ from iqc_certify.core.exact import binary, magnitude, round_down, round_signific
 from iqc_certify.core.problem import Problem
 from iqc_certify.core.witnesses.witness import Witness
 from iqc_certify.search.lower.linear import slowest_linear
-from iqc_certify.search.upper.selection import is_settled, lmi_searches
+from iqc_certify.search.upper.statements import search_for
 from iqc_certify.spec.options import Options
 from iqc_certify.spec.posing import Posed
 
@@ -48,19 +48,14 @@ def threshold(pose_at: Callable[[fmpq], Posed], start: fmpq, options: Options) -
 
     @cache
     def proved_gap(value: fmpq) -> float:
-        best = -1.0
         try:
             problem, witness = case(value)
-            for search in lmi_searches(problem, options, witness):
-                found = search.fastest(None, best + search.tolerance(best))
-                best = max(best, float(found.checked.gap)) if found else best
-                if found and found.checked.gap > 0 and search.lmi.unit in search.lmi.matrices:
-                    single_step.add(value)
-                if is_settled(search, best, options):
-                    break
+            bound = search_for(problem, options, witness).fastest(None, -1.0).bound
         except (InputError, OverflowError):
             return math.nan
-        return best
+        if bound is not None and bound.contraction.step.contracts_measure:
+            single_step.add(value)
+        return -1.0 if bound is None else float(bound.gap)
 
     # A witness costs far less than a proof, and no proof goes beyond it.
     below, above = _bracket(witness_gap, start, WITNESS_DIGITS, upward=True)

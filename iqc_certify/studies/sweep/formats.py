@@ -14,11 +14,16 @@ from typing import Any
 
 from iqc_certify.base.errors import InputError
 from iqc_certify.base.files import PathLike, path_of
+from iqc_certify.present.columns import IN_SWEEPS
 from iqc_certify.studies.sweep.plan import Plan, column_of, digest
 from iqc_certify.studies.sweep.points import Entry, Row
 
 FORMAT = "iqc-certify-sweep/1"
-TEXT_COLUMNS = ("algorithm", "status", "verdict", "lmi", "message", "certificate")
+TEXT_COLUMNS = (
+    "algorithm",
+    *(column.name for column in IN_SWEEPS if column.is_text),
+    "certificate",
+)
 ESCAPED = tuple("=+-@'\t\r")  # a spreadsheet takes text that starts so for a formula
 CHECKSUM = re.compile(r"(?:s\w{10}|(?P<sweep>t\w{10})-(?P<question>\w{12}))-(?P<cells>\w{8})")
 DIFFERENT = "it holds a different sweep"

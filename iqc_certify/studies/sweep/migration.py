@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from iqc_certify.studies.sweep.file import SweepFile
-from iqc_certify.studies.sweep.plan import OUTCOMES
+from iqc_certify.studies.sweep.plan import OUTCOMES, PERIODIC_OUTCOMES
 from iqc_certify.studies.sweep.points import Entry, Row, pose
 
 Cells = Mapping[str, Any]
@@ -29,7 +29,7 @@ def migrated(file: SweepFile, number: int, stored: Row, fresh: Entry) -> Entry:
 
 def _has_same_inputs(old: Cells, new: Cells) -> bool:
     """A point that failed may lack the values of its defaults."""
-    inputs = old.keys() - {*OUTCOMES, "rho_per_step"}
+    inputs = old.keys() - {*OUTCOMES, *PERIODIC_OUTCOMES}
     has_failed = "failed" in (old["status"], new["status"])
     return all(old[k] == new[k] or (has_failed and None in (old[k], new[k])) for k in inputs)
 

@@ -13,8 +13,10 @@ from typing import Any
 
 from iqc_certify.base.errors import InputError, unknown_name
 from iqc_certify.core.lmi.families import build
+from iqc_certify.core.statements import rate_statement
+from iqc_certify.present.columns import IN_SWEEPS
 from iqc_certify.sdp.solvers import find_solver
-from iqc_certify.search.upper.selection import lmi_choices
+from iqc_certify.search.upper.statements import search_for
 from iqc_certify.spec.options import OPTIONS
 from iqc_certify.spec.posing import Posed
 from iqc_certify.spec.spec import Spec
@@ -27,10 +29,8 @@ from iqc_certify.studies.sweep.axes import (
     read_values,
 )
 
-OUTCOMES = (
-    *("status", "rho", "rho2", "gap", "rho_lower", "reference", "difference", "floor", "verdict"),
-    *("lmi", "history", "message", "certificate"),
-)
+OUTCOMES = (*(column.name for column in IN_SWEEPS if not column.needs_period), "certificate")
+PERIODIC_OUTCOMES = tuple(column.name for column in IN_SWEEPS if column.needs_period)
 COUNTS = ("n", "batch", "epoch")  # of a method that samples a finite sum
 MAX_TRIED = 300  # if this many scattered points are all invalid, the input is at fault
 SAMPLES = 12
@@ -38,7 +38,7 @@ SAMPLES = 12
 
 def column_of(name: str) -> str:
     """An input's column. A parameter that is named like a result gets a prefix."""
-    taken = name in (*OUTCOMES, "rho_per_step", "algorithm", "parameters", "point", "checksum")
+    taken = name in (*OUTCOMES, *PERIODIC_OUTCOMES, "algorithm", "parameters", "point", "checksum")
     return f"input_{name}" if taken and name not in OPTIONS else name
 
 
@@ -64,13 +64,12 @@ class Grid:
     def size(self) -> int:
         return math.prod(self.shape)
 
-    @property
+    @cached_property
     def rate_unit(self) -> str | None:
         """What the rate is about, unless that is one step."""
-        algorithm = self.setup.algorithm
-        if algorithm.traits.sampling == "anchored":
-            return "per epoch"
-        return f"per {period} steps" if (period := algorithm.source.period) > 1 else None
+        problem = next(self.samples()).problem
+        unit = rate_statement(problem).unit(problem)
+        return None if unit is None else f"per {unit}"
 
     @property
     def title(self) -> str:
@@ -109,7 +108,7 @@ class Grid:
 def _sample(setup: Spec) -> Posed:
     posed = setup.pose()
     find_solver(posed.options.solver)
-    build(posed.problem, *next(lmi_choices(posed.problem, posed.options)))
+    build(posed.problem, *next(search_for(posed.problem, posed.options).choices()))
     return posed
 
 
@@ -138,7 +137,7 @@ class Plan:
         inputs = (column for column in map(column_of, self.inputs) if column not in OUTCOMES)
         # With a schedule, rho is the rate of a whole period.
         if any(grid.setup.algorithm.source.period > 1 for grid in self.grids):
-            return "algorithm", *inputs, *OUTCOMES, "rho_per_step"
+            return "algorithm", *inputs, *OUTCOMES, *PERIODIC_OUTCOMES
         return "algorithm", *inputs, *OUTCOMES
 
     @cached_property

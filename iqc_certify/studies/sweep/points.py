@@ -10,8 +10,9 @@ from typing import Any, NamedTuple, TypeAlias
 from flint import fmpq
 
 from iqc_certify.base.errors import InputError
-from iqc_certify.core.codec import encode
+from iqc_certify.core.formats.format2 import PROBLEM
 from iqc_certify.methods.expressions import Scope
+from iqc_certify.present.columns import IN_SWEEPS
 from iqc_certify.search.certify import solve
 from iqc_certify.search.result import Result
 from iqc_certify.spec.posing import Posed
@@ -85,8 +86,8 @@ def question_of(posed: Posed | str) -> str:
     """A digest of all that a row depends on. It sees any change of the method, however made."""
     if isinstance(posed, str):
         return digest(posed, len(UNKNOWN))
-    shown = sorted(posed.parameters.items()), posed.reference, posed.period
-    return digest((encode(posed.problem), posed.options, shown), len(UNKNOWN))
+    shown = sorted(posed.parameters.items()), posed.reference
+    return digest((PROBLEM.write(posed.problem), posed.options, shown), len(UNKNOWN))
 
 
 def _certified(task: Task, point: Point, guess: float | None) -> Finished:
@@ -99,7 +100,8 @@ def _certified(task: Task, point: Point, guess: float | None) -> Finished:
         posed = replace(posed, options=options)
     try:
         result = solve(posed, guess)
-        row = _row(task, point, _outcome(result), result.parameters)
+        cells = {column.name: getattr(result, column.name) for column in IN_SWEEPS}
+        row = _row(task, point, cells, result.parameters)
     except Exception as error:
         return failed(task, point, _reason(error), question)
     certificate = None
@@ -174,24 +176,9 @@ def _row(task: Task, point: Point, cells: dict[str, Any], known: Mapping[str, An
     return tuple(map(cells.get, task.columns))
 
 
-def _outcome(result: Result) -> dict[str, Any]:
-    names = ("status", "rho", "rho2", "gap", "rho_lower", "reference", "floor", "verdict")
-    cells = {name: getattr(result, name) for name in (*names, "lmi", "history", "message")}
-    cells["rho_per_step"] = result.rho_per_step
-    rho, reference, exact = cells["rho"], cells["reference"], result.posed.reference
-    if rho is not None and reference is not None:
-        cells["difference"] = rho - reference
-        if exact is not None and result.exact_rho2:  # near 1, floats would cancel
-            cells["difference"] = float(result.exact_rho2 - exact**2) / (rho + reference)
-    return cells
-
-
 def _guide(result: Result) -> float:
     """The best gap, unless the proof meets the witness: the search starts there by itself."""
-    limit = result.search.limit
-    return (
-        math.nan if limit - result.boundary <= result.search.tolerance(limit) else result.boundary
-    )
+    return math.nan if result.limit - result.boundary <= result.tolerance else result.boundary
 
 
 def _evaluated(setup: Spec, stated: Mapping[str, Any], name: str) -> float | None:

@@ -11,8 +11,8 @@ from flint import fmpq
 
 from iqc_certify.base.errors import InputError, unknown_name
 from iqc_certify.base.files import PathLike
-from iqc_certify.core.exact import rational
-from iqc_certify.core.text import bound, root_bound, significant, table_lines
+from iqc_certify.core.text import table_lines
+from iqc_certify.present.columns import TABLE_ORDER, table_cells
 from iqc_certify.studies.sweep.file import SweepFile
 from iqc_certify.studies.sweep.formats import Csv, Json
 from iqc_certify.studies.sweep.migration import migrated
@@ -161,24 +161,9 @@ def succeeded(row: Mapping[str, Any]) -> bool:
 
 
 def _row_texts(row: Mapping[str, Any], leading: Sequence[str]) -> dict[str, str]:
-    def text(name: str, write: Any = str) -> str:
-        return "" if row.get(name) is None else write(row[name])
+    def text(value: str | float | None) -> str:
+        return f"{value:.7g}" if isinstance(value, int | float) else value or ""
 
-    def rate(rho2: float) -> str:
-        """Near 1, the gap has the digits that rho2 lacks. Both are rounded outward."""
-        return root_bound(min(rational(rho2), 1 - rational(row["gap"])), upper=True)
-
-    texts = {
-        name: text(name, lambda v: v if isinstance(v, str) else f"{v:.7g}") for name in leading
-    }
-    return texts | {
-        "status": text("status"),
-        "verdict": text("verdict"),
-        "rho": text("rho2", rate),
-        "rho_per_step": text("rho_per_step", lambda v: bound(rational(v), upper=True)),
-        "rho_lower": text("rho_lower", lambda v: bound(rational(v), upper=False)),
-        "floor": text("floor", lambda v: significant(rational(v), upper=True, digits=6)),
-        "reference": text("reference", lambda v: bound(rational(v), upper=True)),
-        "difference": text("difference", "{:+.1e}".format),
-        "reason": text("message") if row["status"] == "failed" else "",
-    }
+    inputs = {name: text(row[name]) for name in leading}
+    reason = row["message"] if row["status"] == "failed" else ""
+    return inputs | table_cells(row, (*TABLE_ORDER, "difference")) | {"reason": reason}

@@ -4,7 +4,7 @@ A loss is negative where convergence is proved, and only its relative changes ma
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -13,16 +13,17 @@ from flint import fmpq
 
 from iqc_certify.base.errors import InputError, InvalidCertificate
 from iqc_certify.core.exact import binary, round_significant
-from iqc_certify.core.noise import AnchoredSampling
 from iqc_certify.core.problem import Problem
+from iqc_certify.core.statements import rate_statement
 from iqc_certify.core.witnesses.linear import LinearWitness
 from iqc_certify.sdp.driver import Found
 from iqc_certify.sdp.pencil import Pencil
 from iqc_certify.search.certify import solve
 from iqc_certify.search.lower.linear import rate_on, slowest_linear
 from iqc_certify.search.upper.bounds import Bound, LmiSearch
-from iqc_certify.search.upper.floors import boundary_shift, floor_of, search_floor
-from iqc_certify.search.upper.selection import is_settled, lmi_searches
+from iqc_certify.search.upper.floors import boundary_shift, search_floor
+from iqc_certify.search.upper.selection import RateSearch
+from iqc_certify.search.upper.statements import search_for
 from iqc_certify.spec.options import Options
 from iqc_certify.spec.posing import Posed
 
@@ -102,14 +103,14 @@ class Objective:
 
     def has_slopes(self, case: Posed) -> bool:
         """A rate per epoch comes from many solves, and no one dual gives its slopes."""
-        return not isinstance(case.problem.noise, AnchoredSampling)
+        return rate_statement(case.problem).is_rate_of_lmi
 
     def _trial(self, case: Posed, witness: LinearWitness | None, ceiling: float) -> Trial:
         raise NotImplementedError
 
-    def _searches(self, case: Posed, witness: LinearWitness | None) -> Iterator[LmiSearch]:
+    def _rates(self, case: Posed, witness: LinearWitness | None) -> RateSearch:
         finer = replace(case.options, tol=max(case.options.tol / 10, 1e-10))
-        return lmi_searches(case.problem, finer, witness)
+        return search_for(case.problem, finer, witness)
 
 
 class Rate(Objective):
@@ -125,15 +126,12 @@ class Rate(Objective):
         if not self.has_slopes(case):
             proved = solve(case).gap
             return NO_PROOF if proved is None else Trial(rate_loss(proved))
-        best, lowest = None, None if ceiling > 50 else -math.expm1(ceiling)
-        for search in self._searches(case, witness):
-            found = search.fastest(None, lowest)
-            fastest = None if found is None else Fastest(search, found, witness)
-            if fastest is not None and (best is None or fastest.gap > best.gap):
-                best, lowest = fastest, fastest.gap + search.tolerance(fastest.gap)
-            if best is not None and is_settled(search, best.gap, case.options):
-                break
-        return NO_PROOF if best is None else _rate_trial(best.gap, best.shift)
+        lowest = None if ceiling > 50 else -math.expm1(ceiling)
+        search, _, found = self._rates(case, witness).fastest(None, lowest)
+        if found is None:
+            return NO_PROOF
+        fastest = Fastest(search, found, witness)
+        return _rate_trial(fastest.gap, fastest.shift)
 
 
 def _rate_trial(gap: float, shift: Callable[[Posed], float]) -> Trial:
@@ -152,7 +150,7 @@ class Floor(Objective):
         if witness is not None and witness.rho >= 1:
             return NO_PROOF
         best = NO_PROOF
-        for search in self._searches(case, witness):
+        for search in self._rates(case, witness).searches():
             trial = self._with(search, witness, case.options, min(ceiling, best.loss))
             best = trial if trial.loss < best.loss else best
         return best
@@ -180,7 +178,7 @@ class Floor(Objective):
         if found is None or math.isnan(found.boundary):
             if found is None and useful < known:
                 return NO_PROOF
-            floor = known if found is None else float(floor_of(found.checked))
+            floor = known if found is None else float(found.checked.floor)
             return Trial(self._loss(floor, share), None, share == 1)
         floor = self._floor = -found.boundary
         loss = self._loss(floor, share)

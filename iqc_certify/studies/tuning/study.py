@@ -9,13 +9,14 @@ from flint import fmpq
 
 from iqc_certify.base.errors import InputError
 from iqc_certify.core.exact import rational
-from iqc_certify.core.noise import AnchoredSampling, Noise
+from iqc_certify.core.noise import Noise
+from iqc_certify.core.statements import rate_statement
 from iqc_certify.core.text import number
 from iqc_certify.methods.algorithm import Algorithm
 from iqc_certify.present.summary import aligned, heading, summary_rows
 from iqc_certify.search.certify import solve
 from iqc_certify.search.result import Result
-from iqc_certify.search.upper.selection import lmi_searches
+from iqc_certify.search.upper.statements import search_for
 from iqc_certify.spec.finite_sum import whole_number
 from iqc_certify.spec.posing import Posed
 from iqc_certify.spec.spec import Spec
@@ -116,8 +117,8 @@ def _tuned(space: Space, max_evaluations: int | None) -> Tuning:
 def _seeks_floor(case: Posed) -> bool:
     """Whether a rate is given and the proof has a floor. Raises if the options do not apply."""
     problem, asked = case.problem, case.options.at_rho2
-    has_floor = next(lmi_searches(problem, case.options, None)).has_floor
-    if asked is None or not has_floor or isinstance(problem.noise, AnchoredSampling):
+    has_floor = next(search_for(problem, case.options).searches()).lmi.has_floor
+    if asked is None or not has_floor or not rate_statement(problem).is_rate_of_lmi:
         return False
     if asked >= 1:
         raise InputError("a floor needs a rate below 1: at_rho2 must be less than 1")

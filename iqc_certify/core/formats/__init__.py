@@ -1,0 +1,1 @@
+"""The file formats of a certificate. docs/certificate-format.md specifies them."""

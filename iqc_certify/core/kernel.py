@@ -1,0 +1,123 @@
+"""The kernel: the check of one identity. It knows no method, class, rate or noise.
+
+A fact says that a form is nonnegative, or zero, on every run. An identity writes a target as
+
+    target  =  sum of (multiplier x fact)  +  remainder.
+
+The target is then nonnegative on every run, provided that no inequality has a negative multiplier
+and the remainder is a sum of squares: it has no function value, its constant is not negative,
+and its Gram matrix is semidefinite in each block. For a random run, read every form as its
+expectation.
+
+`obligations` lists these requirements. `check` decides them for numbers. A theorem on a domain of
+parameters decides the same list for functions.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, TypeAlias
+
+from flint import fmpq
+
+from iqc_certify.base.errors import InvalidCertificate
+from iqc_certify.core.exact import Matrix, Scalar, is_semidefinite
+from iqc_certify.core.forms import Form, weighted_sum
+from iqc_certify.core.text import number
+
+
+class Place(NamedTuple):
+    """A point or a signal of a run, such as ("call", 1, 0) for the first call of the next step."""
+
+    kind: str
+    step: int = 0
+    position: int = 0
+
+
+class FactName(NamedTuple):
+    """Which rule a fact applies, to what and where. A certificate refers to the fact by this."""
+
+    rule: str
+    subject: str
+    places: tuple[Place, ...]
+
+    @property
+    def is_about_an_oracle(self) -> bool:
+        """Any other subject is written in parentheses, as "(noise)" is."""
+        return self.subject.isidentifier()
+
+
+class Fact(NamedTuple):
+    """form >= 0; or form = 0, whose multiplier may have either sign."""
+
+    name: FactName
+    label: str  # the name as a reader sees it
+    form: Form
+    is_equality: bool = False
+
+
+class Identity(NamedTuple):
+    title: str  # what the target's being nonnegative means
+    target: Form
+    uses: Sequence[tuple[Fact, Scalar]]  # each fact with its multiplier
+
+    def remainder(self) -> Form:
+        used = ((-multiplier, fact.form) for fact, multiplier in self.uses)
+        return weighted_sum([(fmpq(1), self.target), *used])
+
+
+class Nonnegative(NamedTuple):
+    what: str
+    value: Scalar
+
+    def holds(self) -> bool:
+        return self.value >= 0
+
+    def complaint(self) -> str:
+        return f"{self.what} is negative: {number(self.value)}"
+
+
+class Vanishes(NamedTuple):
+    what: str
+    value: Scalar
+
+    def holds(self) -> bool:
+        return self.value == 0
+
+    def complaint(self) -> str:
+        return f"{self.what} is {number(self.value)}, and must be zero"
+
+
+class Semidefinite(NamedTuple):
+    matrix: Matrix
+
+    def holds(self) -> bool:
+        return is_semidefinite(self.matrix)
+
+    def complaint(self) -> str:
+        return "its matrix is not semidefinite"
+
+
+Obligation: TypeAlias = Nonnegative | Vanishes | Semidefinite
+
+
+def obligations(identity: Identity) -> Iterator[Obligation]:
+    """All that must hold for the target to be nonnegative."""
+    for fact, multiplier in identity.uses:
+        if not fact.is_equality:
+            yield Nonnegative(f"the multiplier of {fact.label}", multiplier)
+    remainder = identity.remainder()
+    for weight in remainder.values.values():
+        yield Vanishes("the weight left on a function value", weight)
+    yield Nonnegative("the constant that is left", remainder.constant)
+    for matrix in remainder.gram_matrices():
+        yield Semidefinite(matrix)
+
+
+def holds(identity: Identity) -> bool:
+    return all(obligation.holds() for obligation in obligations(identity))
+
+
+def check(identity: Identity) -> None:
+    """Raise `InvalidCertificate` unless the identity shows that its target is nonnegative."""
+    for obligation in obligations(identity):
+        if not obligation.holds():
+            raise InvalidCertificate(f"{identity.title}, fails: {obligation.complaint()}")

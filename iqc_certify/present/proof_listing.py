@@ -1,0 +1,83 @@
+"""The numbers of a proof, with as many digits as it takes for them to pass `check` as printed."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+
+from flint import fmpq, fmpq_mat
+
+from iqc_certify.core import kernel
+from iqc_certify.core.exact import magnitude, rational, round_significant
+from iqc_certify.core.lmi.conditions import Lmi, Proof, Unknowns
+from iqc_certify.core.text import bound, table_lines
+from iqc_certify.present.outcome import Outcome
+
+SHOWN_SIZE = 8  # more signals, or more multipliers, are printed only on request
+DIGITS = (*range(6, 18), 24, 48, 120)
+
+
+def proof_lines(outcome: Outcome, details: bool) -> list[str]:
+    """The Lyapunov function and the multipliers, if they are small or asked for."""
+    lmi, proof = outcome.used_lmi, outcome.proof
+    if proof is None or not (details or len(lmi.decrease.basis.signals) <= SHOWN_SIZE):
+        return []
+    stated = rational(bound(proof.rho2, upper=True, extra=1))
+    short, digits = _shortest(lmi, proof, stated) or _shortest(lmi, proof, proof.rho2) or (proof, 0)
+
+    def text(value: fmpq) -> str:
+        written = _decimal(value, digits) if digits else str(value)
+        return written if value < 0 else f" {written}"
+
+    lines, values, identities = [], lmi.lyapunov_values(short), lmi.identities(short)
+    weights = []
+    for unknown, signals in lmi.lyapunov:
+        if unknown in lmi.matrices:
+            rows = [list(map(text, line)) for line in values[unknown].tolist()]
+            lines += _matrix_lines(unknown, rows, signals)
+        else:
+            weights.append((signals[0], text(values[unknown])))
+    if weights:
+        lines += ["function values in V", *table_lines(weights, "  ")]
+    multipliers = [(fact.label, text(value)) for fact, value in identities[0].uses]
+    if multipliers and (details or len(multipliers) <= SHOWN_SIZE):
+        unknowns = lmi.unknowns(short)
+        for use in lmi.positivity.uses if lmi.positivity else ():
+            multipliers.append((use.unknown, text(unknowns[use.unknown])))
+        lines += ["multipliers", *table_lines(multipliers, "  ")]
+    if details:
+        M = -lmi.decrease.basis.matrix(identities[0].remainder())
+        rows = [[_decimal(entry, 6).rjust(2) for entry in line] for line in M.tolist()]
+        lines += _matrix_lines("LMI matrix", rows, lmi.decrease.basis.signals)
+    if short.rho2 != stated or proof.rho2 != outcome.exact_rho2:
+        lines.append(f"These numbers are for the LMI at rho2 = {short.rho2}.")
+    return lines
+
+
+def _rounded(unknowns: Unknowns, digits: int) -> Unknowns:
+    return {
+        name: fmpq_mat([[round_significant(x, digits) for x in line] for line in value.tolist()])
+        if isinstance(value, fmpq_mat)
+        else round_significant(value, digits)
+        for name, value in unknowns.items()
+    }
+
+
+def _shortest(lmi: Lmi, proof: Proof, rho2: fmpq) -> tuple[Proof, int] | None:
+    unknowns = lmi.unknowns(proof)
+    for digits in DIGITS:
+        short = lmi.proof(_rounded(unknowns, digits), rho2)
+        if all(map(kernel.holds, lmi.identities(short))):
+            return short, digits
+    return None
+
+
+def _decimal(value: fmpq, digits: int) -> str:
+    """As the format g writes a float, but exactly."""
+    size = magnitude(value := round_significant(value, digits))
+    mantissa = str(abs(value * fmpq(10) ** (digits - 1 - size))).rstrip("0") or "0"
+    exact = Decimal((int(value < 0), tuple(map(int, mantissa)), size + 1 - len(mantissa)))
+    return format(exact, "f" if -5 < size < digits else "e")
+
+
+def _matrix_lines(title: str, rows: list[list[str]], names: Sequence[str]) -> list[str]:
+    named = [[name, *line] for name, line in zip(names, rows, strict=True)]
+    return [title, *table_lines(named, "  ")]
