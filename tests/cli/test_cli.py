@@ -1,9 +1,16 @@
 """The commands rate, verify and list."""
 
+import json
 import re
 
 import pytest
-from support import HOMEWORK
+from support import HOMEWORK, ROOT, smooth
+
+import iqc_certify as iqc
+
+KEYS = {"status", "rho", "rho2", "gap", "rho_lower", "reference", "lmi", "parameters"}
+GRADIENT = ("gradient", "--m", 1, "--L", 10)
+WITH_MODEL = ROOT / "problems" / "noise" / "long-term.toml"
 
 
 def test_the_first_command(cli):
@@ -116,3 +123,92 @@ def test_saving_never_overwrites_the_problem(cli, tmp_path, command):
     path.write_text(text)
     assert cli(command, path, "--m", 1, "--L", 10, "--save", path).status == 2
     assert path.read_text() == text
+
+
+def test_verify_prints_the_usual_keys(cli, tmp_path):
+    path, keys = tmp_path / "proof.json", {"status", "rho", "gap", "reference", "parameters"}
+    iqc.certify(iqc.gradient, smooth(10)).save(path)
+    assert keys <= cli("verify", path, "--json").json.keys()
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"rho2": "1/2"}))
+    assert [cli("verify", path, "--json").json[key] for key in keys] == [None] * len(keys)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("gradient --lmi increments", "Use the interpolation LMI"),
+        ("svrg --history 1", "epochs need an LMI"),
+        ("finito", "error: finito needs a value for n"),
+        ("sgd --assume sector", "needs a finite sum"),
+        ("gradient --set c=1e400 --alpha 1e399/c --json", "c is outside the supported range"),
+        ("gradient alpha=1/L", "--set alpha=1/L"),
+    ],
+)
+def test_the_message_names_the_cause(cli, line, cause):
+    assert cli("rate", *line.split(), "--m", 1, "--L", 10).status == 2
+    assert cause in cli.err
+
+
+@pytest.mark.parametrize(
+    ("typed", "usual"),
+    [
+        ("gradient --measure Value", "gradient --measure value"),
+        ("sgd --prefer Rate", "sgd --prefer rate"),
+        (
+            "sgd --n 3 --set batch=2 --set replacement=False",
+            "sgd --n 3 --set batch=2 --set replacement=0",
+        ),
+    ],
+)
+def test_other_spellings(cli, typed, usual):
+    expected = cli("rate", *usual.split(), "--m", 1, "--L", 10, "--json").json
+    assert cli("rate", *typed.split(), "-m", 1, "-L", 10, "--json").json == expected
+
+
+@pytest.mark.parametrize("command", ["sweep", "witness", "explain", "check"])
+def test_json_has_the_usual_keys(cli, command):
+    data = cli(command, *GRADIENT, "--json").json
+    assert data.keys() >= KEYS and (cli.status, data["status"]) == (0, "converges")
+    assert 0.9 <= data["rho"] < 0.900001 and data["parameters"]["L"] == 10
+
+
+def test_json_of_certificates_proofs_and_failures(cli, tmp_path):
+    cli("rate", *GRADIENT, "--save", tmp_path / "proof.json")
+    for command in ("witness", "explain", "check"):
+        data = cli(command, tmp_path / "proof.json", "--json").json
+        assert data.keys() >= KEYS and 0.9 <= data["rho"] < 0.900001
+    assert cli("prove", "nesterov", "--json").json.keys() >= KEYS
+    assert cli.json["lmi"] == "dissipativity"
+    data = cli("check", *GRADIENT, "--rho2", 0.5, "--json").json
+    assert (cli.status, data["status"], data["rho"], data["gap"]) == (1, "undecided", None, None)
+    assert cli("check", HOMEWORK / "3c.toml", "--json").json.keys() >= KEYS | {"valid", "cases"}
+
+
+@pytest.mark.parametrize("command", ["sweep", "tune", "witness", "explain", "check", "lmi"])
+def test_a_model_is_not_dropped(cli, command):
+    assert cli(command, WITH_MODEL).status == 2 and "[model]" in cli.err
+
+
+def test_a_rate_that_was_asked_for_is_not_passed_over(cli):
+    assert cli("explain", *GRADIENT, "--at-rho2", 0.5).status == 1 and "rho2 = 0.5" in cli.err
+    assert cli("explain", *GRADIENT, "--at-rho2", 0.85).status == 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (("check", *GRADIENT, "--at-rho2", 0.5), "refuted"),
+        (("tune", HOMEWORK / "1c.toml", "--m", 1, "--L", 10), "a value for alpha"),
+        (("sweep", *GRADIENT, 20), "commas"),
+        (("explain", *GRADIENT, "--out", "proof.pdf"), "pdflatex"),
+        (("lmi", "proof.json"), "explain shows"),
+        (("prove", "proof.json"), "verify checks"),
+        (("noise", *GRADIENT, "--sigma2", 1, "--save", "none/a.json"), "folder does not exist"),
+        (("noise", *GRADIENT, "--delta", 0.1, "--simulate"), "witness"),
+        (("witness", "svrg", *GRADIENT[1:], "--n", 10), "per epoch"),
+    ],
+)
+def test_mistakes_are_named(cli, arguments, cause, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert cli(*arguments).status == 2 and cause in cli.err
+    assert not list(tmp_path.iterdir())

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import scs
 from support import ROOT
@@ -86,3 +87,36 @@ def test_an_interruption_that_scs_would_forget_stops_the_command(cli, monkeypatc
         assert (cli(*RATE, "--solver", solver).status, cli.err) == (130, "interrupted\n")
     finally:
         signal.signal(signal.SIGINT, inherited)
+
+
+def run_apart(*arguments, limits="", **environment):
+    command = ["sh", "-c", f'{limits} exec "$0" -m iqc_certify "$@"', sys.executable, *arguments]
+    return subprocess.run(
+        command, cwd=ROOT, env=os.environ | environment, capture_output=True, text=True, timeout=60
+    )
+
+
+def test_a_title_that_the_terminal_cannot_show(tmp_path):
+    path = tmp_path / "mine.toml"
+    path.write_text('title = "\u0141ojasiewicz"\n[algorithm]\nA = 0.5', encoding="utf-8")
+    done = run_apart("rate", path, PYTHONIOENCODING="ascii")
+    assert (done.returncode, done.stdout.splitlines()[0]) == (0, r"\u0141ojasiewicz")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on address space")
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (f"[algorithm]\nA = {np.eye(201).tolist()}", "limit of 200"),
+        ('algorithm = "saga"\nlmi = "full"\ncases = [{m = 1, L = 2, n = 1e9}]', "n <= 24"),
+        ('algorithm = "gradient"\ncases = [{m = 1, L = "9^9^9"}]', "reasonable size"),
+        ("reference = 1e400\n[algorithm]\nA = 0.5", "larger than 1e60"),
+    ],
+    ids=["states", "full LMI", "number", "reference"],
+)
+def test_refusal_under_a_cap_on_memory_and_time(tmp_path, text, cause):
+    path = tmp_path / "large.toml"
+    path.write_text(text)
+    done = run_apart("rate", path, limits="ulimit -v 1500000; ulimit -t 10;")
+    assert done.returncode == 2
+    assert cause in done.stderr

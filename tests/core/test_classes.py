@@ -15,6 +15,8 @@ from iqc_certify.core.witnesses.linear import Graph
 from iqc_certify.methods.expressions import Scope
 from iqc_certify.spec.classes import construct, table_of
 
+SECTOR = [[-10, 5.5], [5.5, -1]]  # the sector [1, 10]
+
 TURN = np.array([[0, -1], [1, 0]])
 
 
@@ -223,3 +225,18 @@ def test_a_merely_convex_function_has_no_linear_rate():
 def test_a_bad_class_names_its_cause(make, cause):
     with pytest.raises(iqc.InputError, match=cause):
         make()
+
+
+def test_an_empty_class_is_pointed_out():
+    nothing = iqc.QuadraticConstraints([SECTOR, [[-600, 25], [25, -1]]])  # and [20, 30]
+    result = iqc.certify(iqc.gradient(alpha=5), nothing)
+    assert "vacuous" in str(result)
+    assert "no witness" in str(iqc.verify(result.certificate))
+    result = iqc.certify(iqc.gradient(alpha=0.1), iqc.QuadraticConstraints([SECTOR]))
+    assert "vacuous" not in str(result)
+    assert "no witness" not in str(iqc.verify(result.certificate))
+
+
+@pytest.mark.parametrize("Q", [SECTOR, np.array(SECTOR), "[-10 5.5; 5.5 -1]"])
+def test_one_constraint_needs_no_list(Q):
+    assert iqc.QuadraticConstraints(Q, 1) == iqc.QuadraticConstraints([SECTOR], [1])

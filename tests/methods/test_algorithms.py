@@ -1,5 +1,6 @@
 """Algorithms as users write them, and the input that is refused."""
 
+import functools
 import math
 from fractions import Fraction
 
@@ -97,3 +98,14 @@ def test_names_stay_text_in_a_notebook():
     html = iqc.certify(method, smooth(10))._repr_html_()
     assert "&lt;script&gt;" in html
     assert "0.9000001" in html
+
+
+def test_a_column_stands_for_the_row_c():
+    by_matrices = iqc.Algorithm([[1.5, -0.5], [1, 0]], [[-0.1, 0]], [[1.25], [-0.25]])
+    by_name = iqc.momentum(alpha=0.1, beta=0.5, gamma=0.25)
+    assert_gap(iqc.certify(by_matrices, smooth(10)), iqc.certify(by_name, smooth(10)).gap)
+
+
+def test_a_partial_function_is_an_algorithm():
+    step = functools.partial(lambda x, *, grad, alpha: x - alpha * grad(x), alpha=0.1)
+    assert_gap(iqc.certify(iqc.algorithm(step), smooth(10)), 0.19)

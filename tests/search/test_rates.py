@@ -1,6 +1,8 @@
 """Rates against closed forms and independently computed reference values."""
 
+import json
 import math
+import pickle
 import random
 from fractions import Fraction
 
@@ -237,3 +239,29 @@ def test_more_history_under_noise_is_no_worse():
     options = {"noise": iqc.GradientNoise(sigma2=1), "prefer": "rate"}
     result = iqc.certify(iqc.heavy_ball(), smooth(9), history=2, **options)
     assert_gap(result, iqc.certify(iqc.heavy_ball(), smooth(9), history=2).gap)
+
+
+def test_a_lyapunov_matrix_beyond_floats():
+    result = verified(iqc.certify(iqc.linear(np.eye(30, k=1))))
+    assert result.rho < 1e-6
+    assert result.P[-1, -1] == np.inf
+    assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["P"][-1][-1] is None
+
+
+@pytest.mark.parametrize(
+    ("method", "f"), [(iqc.nesterov, smooth(10)), (iqc.saga, iqc.FiniteSum(1, 10, n=5))]
+)
+def test_a_result_can_be_sent_to_another_process(method, f):
+    result = iqc.certify(method, f)
+    assert pickle.loads(pickle.dumps(result)).to_dict() == result.to_dict()
+
+
+def test_advice_can_be_followed():
+    def message(method, f, **options):
+        return iqc.certify(method, f, **options).message
+
+    assert "try the interpolation LMI" in message(iqc.nesterov, smooth(100), lmi="sector")
+    assert "try history 1" in message(iqc.nesterov, smooth(100), history=0)
+    assert "measure residual" in message(iqc.douglas_rachford, smooth(10), lmi="increments")
+    for m in (0, 1e-7):  # epochs have neither history nor other measures
+        assert "try" not in message(iqc.svrg, iqc.FiniteSum(m, 1))

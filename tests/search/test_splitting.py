@@ -253,3 +253,12 @@ def test_a_purely_bilinear_game_meets_its_bound():
     K = np.diag([1, 2.5, 4])
     J = np.block([[0 * K, K], [-K, 0 * K]])
     assert_decays(result, lambda z: z - 0.125 * J @ (z - 0.125 * J @ z), np.ones((1, 6)))
+
+
+@pytest.mark.parametrize("method", [iqc.forward_step, iqc.forward_reflected_backward])
+def test_an_operator_with_multiplicative_noise(method):
+    F = iqc.StronglyMonotone(1) & iqc.Lipschitz(2)
+    result = verified(iqc.certify(method(alpha=0.1), F, noise=iqc.GradientNoise(beta2=1)))
+    assert result.rho_lower <= result.rho < 1
+    if method is iqc.forward_step:
+        assert_gap(result, 2 * 0.1 - 0.1**2 * (2**2 + 1))

@@ -337,3 +337,15 @@ def test_command_line(cli):
     for case in cli("rate", HOMEWORK / "2c.toml", "--json").json["cases"]:
         assert case["verdict"] == "proved"
         assert case["structure"]["diagonal_enough"]
+
+
+@pytest.mark.parametrize("name", ["saga", "sag", "finito", "sdca"])
+def test_a_table_with_one_entry_is_shown(cli, name):
+    assert "diagonal P" in cli("rate", name, "--m", 1, "--L", 10, "--n", 1).out
+    assert cli("rate", name, "--m", 1, "--L", 10, "--n", 1, "--json").json["structure"]["blocks"]
+
+
+def test_saga_with_one_entry_is_the_gradient_method():
+    result = iqc.certify(iqc.saga(alpha=0.1), iqc.FiniteSum(1, 10, n=1), lmi="reduced")
+    assert_gap(result, 0.19)
+    assert result.structure.blocks.keys() == {"x, x", "x, y_i", "y_i, y_i"}

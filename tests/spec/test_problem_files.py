@@ -10,7 +10,7 @@ import scipy.io
 import scipy.signal
 import scipy.sparse
 import sympy
-from support import ROOT, pose, smooth, verified
+from support import HOMEWORK, ROOT, pose, smooth, verified
 
 import iqc_certify as iqc
 from iqc_certify.methods.expressions import Scope
@@ -359,3 +359,24 @@ def test_fuzzed_problem_files_give_a_problem_or_a_message(read, count=2500):
         with contextlib.suppress(iqc.InputError):
             posed += bool(read(text).describe())
     assert count / 50 < posed < count / 2
+
+
+def test_a_constraint_in_a_file_in_matlab_style(cli, tmp_path):
+    path = tmp_path / "mine.toml"
+    path.write_text(
+        'algorithm = "gradient"\n[assumptions]\nclass = "quadratic-constraints"\n'
+        'matrices = "[-2*m*L m+L; m+L -2]"'
+    )
+    assert cli("rate", path, "--m", 1, "--L", 10, "--json").json["rho"] == pytest.approx(0.9)
+
+
+def test_a_problem_file_is_certified_from_python():
+    problem = iqc.load_problem(HOMEWORK / "1c.toml")
+    with pytest.raises(iqc.InputError, match="cases"):
+        iqc.certify(problem)
+    case = problem.expanded()[0]
+    result = iqc.certify(case)
+    assert (result.lmi, result.rho) == ("sector", pytest.approx(result.reference))
+    assert iqc.certify(case, lmi="interpolation").lmi == "interpolation"
+    with pytest.raises(iqc.InputError, match="its own assumptions"):
+        iqc.certify(case, smooth(10))

@@ -207,3 +207,33 @@ def test_results_of_tuning_and_noise_studies_pickle():
         copy = pickle.loads(pickle.dumps(result))
         assert repr(copy) == repr(result)
     assert copy.at(alpha=0.02).floor == result.at(alpha=0.02).floor > result.floor
+
+
+def test_a_noise_model_is_not_dropped(cli):
+    path = ROOT / "problems" / "noise" / "long-term.toml"
+    assert cli("rate", path).status == 2
+    assert "[model]" in cli.err
+    with pytest.raises(iqc.InputError, match="model"):
+        iqc.certify(iqc.load_problem(path))
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda: iqc.verify(1), "not the name of a file"),
+        (lambda: iqc.verify({"rho2": "1"}), "not the name of a file"),
+        (lambda: iqc.verify('{\n"rho2": "1"}'), "not the name of a file"),
+        (lambda: iqc.certify(iqc.linear(0.5)).save(None), "not the name of a file"),
+        (lambda: iqc.certify(iqc.linear(0.5)).to_cvxpy("a"), "rho2"),
+        (lambda: iqc.algorithm(3), "a function or text"),
+        (lambda: iqc.algorithm(iqc.gradient), "a function or text"),
+        (lambda: iqc.algorithm(default={}), "Did you mean 'defaults'"),
+        (lambda: iqc.QuadraticConstraints(3), "2 x 2"),
+        (lambda: iqc.QuadraticConstraints([]), "2 x 2"),
+        (lambda: iqc.certify(iqc.gradient, smooth(2), measure=["value"]), "unknown measure"),
+        (lambda: iqc.certify(iqc.algorithm(lambda x, *, df: x - df(x)), smooth(2)), "no oracle"),
+    ],
+)
+def test_wrong_types_are_input_errors(call, cause):
+    with pytest.raises(iqc.InputError, match=cause):
+        call()

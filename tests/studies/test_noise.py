@@ -10,6 +10,8 @@ from support import ROOT, smooth, verified
 import iqc_certify as iqc
 from iqc_certify.studies.steady_state.envelope import Envelope
 
+GRADIENT = ("gradient", "--m", 1, "--L", 10)
+
 PROBLEMS = ROOT / "problems" / "noise"
 NESTEROV = iqc.nesterov(alpha=0.05, beta=0.3)
 HESSIAN = np.array([[2.0, 1, 0], [1, 3, 0.5], [0, 0.5, 1.5]])
@@ -268,3 +270,37 @@ def test_an_envelope_keeps_a_tiny_rate():
     for digits in range(6, 15):
         rho2 = fmpq(1, 3 * 10**digits)
         assert Envelope(fmpq(1), 1 - rho2, fmpq(0))(1) >= float(rho2)
+
+
+def test_wrong_types_are_named():
+    study = iqc.noise(iqc.gradient(), smooth(10), sigma2=1)
+    for cause, call in [
+        ("not a path", lambda: iqc.sweep("gradient", m=1, L=2, out=3)),
+        ("not a path", lambda: iqc.sweep("gradient", m=1, L=2, certificates=True)),
+        ("not a path", lambda: study.plot(3)),
+        ("pair takes", lambda: iqc.sweep("gradient", m=1, L=2, pair=True)),
+        ("its constants", lambda: iqc.sweep("gradient", [smooth(2), smooth(3)])),
+        ("a list", lambda: study.over_steps(0.1)),
+        ("real number", lambda: iqc.noise(iqc.gradient(), smooth(10), sigma2=np.ones(2))),
+    ]:
+        with pytest.raises(iqc.InputError, match=cause):
+            call()
+
+
+def test_noise_takes_and_gives_what_certify_does():
+    noise = iqc.GradientNoise(sigma2=1, beta2=4)
+    study = iqc.noise(iqc.gradient(), smooth(10), noise=noise)
+    assert (study.rho**2, study.floor) == pytest.approx((0.85, 1 / 15), rel=1e-5)
+    assert iqc.explain(study).text == iqc.explain(study.result).text
+    assert iqc.noise(iqc.gradient(), smooth(10), noise=iqc.RelativeError(0.2)).rho == pytest.approx(
+        0.92, rel=1e-6
+    )
+
+
+def test_sayeds_bound_stands_beside_ours(cli):
+    noisy = ("noise", *GRADIENT, "--sigma2", 1, "--beta2", 4, "--alpha")
+    expected = {"rho2": 0.9904, "floor": 1 / 96, "step_limit": 1 / 52}
+    assert cli(*noisy, 0.01, "--json").json["sayed"] == pytest.approx(expected)
+    assert "rho2 = 0.9904, with the floor 0.0104167" in cli(*noisy, 0.01).out
+    assert "none here, as it needs steps below 0.0192307" in cli(*noisy, 0.1).out
+    assert cli("noise", "nesterov", *noisy[2:], 0.01, "--json").json["sayed"] is None

@@ -9,6 +9,8 @@ import iqc_certify as iqc
 from iqc_certify.studies.steady_state.explicit import ExplicitBounds
 from iqc_certify.studies.steady_state.models import Constants
 
+GRADIENT = ("gradient", "--m", 1, "--L", 10)
+
 TABLE = ROOT / "problems" / "noise" / "synthetic.csv"
 
 
@@ -154,3 +156,14 @@ def test_plots(cli, tmp_path):
     path = tmp_path / "trade.svg"
     cli("noise", ROOT / "problems" / "noise" / "nesterov.toml", "--plot-tradeoff", path)
     assert cli.status == 0 and path.read_text().startswith("<?xml")
+
+
+@pytest.mark.parametrize("name", ["proximal-gradient", "davis-yin"])
+def test_a_proximal_method_is_simulated(cli, name, tmp_path):
+    """With the other functions zero, each is the gradient method, whose floor is known."""
+    arguments = ("--alpha", 0.1, "--sigma2", 1, "--beta2", 4, "--plot", tmp_path / "curve.png")
+    data = cli("noise", name, *GRADIENT[1:], *arguments, "--json").json
+    found = data["simulation"]["steady"]["second_moment"]
+    assert abs(found["mean"] - 1 / 15) < 4 * found["error"] < 0.003
+    assert data["long_term"]["exact_msd"] == pytest.approx(1 / 15) and data["floor"] >= 1 / 15
+    assert " = 0" in data["long_term"]["of"]

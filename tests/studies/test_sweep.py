@@ -12,6 +12,8 @@ import iqc_certify as iqc
 from iqc_certify.sdp import solvers
 from iqc_certify.studies.sweep import points
 
+GRADIENT = ("gradient", "--m", 1, "--L", 10)
+
 
 def sweep(*targets, **inputs):
     return iqc.sweep(*targets, **{"jobs": 1, **inputs})
@@ -255,3 +257,10 @@ def test_bad_input_names_its_cause(cli, tmp_path, monkeypatch, arguments, cause)
     assert (cli.status, cli.out) == (2, "")
     assert cause in cli.err
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("alpha", "shown"), [("0.1", "0.9"), ("0.1 + 1e-17", "0.8999999")])
+def test_a_table_shows_the_lower_bound_as_rate_does(cli, alpha, shown):
+    header, row, _ = cli("sweep", *GRADIENT, "--alpha", alpha).out.splitlines()
+    assert row.split()[header.split().index("rho_lower")] == shown
+    assert f"rho >= {shown}," in cli("rate", *GRADIENT, "--alpha", alpha).out

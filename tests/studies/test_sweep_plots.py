@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from support import ROOT
 
 import iqc_certify as iqc
 
@@ -85,3 +86,11 @@ def test_a_map_tells_the_regions_apart(x):
 def test_awkward_sweeps_are_drawn(tmp_path, inputs):
     sweep({r"_$\oops$": "gradient"}, m=1, **inputs).plot(tmp_path / "figure.svg", show="gap")
     assert r"\$\oops\$" in (tmp_path / "figure.svg").read_text()
+
+
+def test_a_sweep_says_which_rates_are_not_per_step():
+    periodic = ROOT / "problems" / "splitting" / "alternating-steps.toml"
+    result = iqc.sweep(periodic, "svrg", "gradient", m=1, L=[4, 8], n=50, jobs=1)
+    labels = [text.get_text() for text in result.plot().axes[0].get_legend().get_texts()]
+    assert labels == ["alternating-steps (per period of 2 steps)", "svrg (per epoch)", "gradient"]
+    assert "rho is per epoch for svrg" in repr(result)

@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
-from support import accelerated_proximal, smooth
+from support import ROOT, accelerated_proximal, smooth
 
 import iqc_certify as iqc
 from iqc_certify.studies.interpolants import MoreauInterpolant, SectorInterpolant
+
+GRADIENT = ("gradient", "--m", 1, "--L", 10)
 
 
 def momentum_rate(case, parameters, gamma, steps, grad=None):
@@ -164,3 +166,16 @@ def test_bad_input_in_python():
         iqc.worst_case(iqc.nesterov())
     with pytest.raises(iqc.InputError, match="shape"):
         iqc.worst_case(iqc.certify(iqc.gradient(), smooth(10))).grad([1, 2, 3])
+
+
+def test_a_witness_under_noise_runs_without_it(cli):
+    case = iqc.worst_case(iqc.certify(iqc.gradient(), smooth(10), noise=iqc.GradientNoise(1)))
+    x = case.start["x"]
+    assert x - 0.1 * case.grad(x) == pytest.approx(0.9 * x) and "noise at zero" in repr(case)
+    assert cli("witness", *GRADIENT, "--sigma2", 1, "--beta2", 4).status == 2
+    assert "on average" in cli.err
+
+
+def test_a_periodic_witness_says_what_a_step_is(cli):
+    cli("witness", ROOT / "problems" / "splitting" / "alternating-steps.toml")
+    assert "one period of 2 steps" in cli.out

@@ -327,3 +327,7 @@ def test_a_periodic_theorem_counts_periods():
         method, lmi="sector", domain="0 < m < L", rho="(1 - m/L)^2", multipliers=multipliers
     )
     assert theorem.converges and "k counts periods of 2 steps" in str(theorem)
+
+
+def test_an_irrational_value_in_a_proof_gets_advice(cli):
+    assert cli("prove", "nesterov", "--m", 1, "--L", 10).status == 1 and "fix none" in cli.out
