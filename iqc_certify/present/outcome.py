@@ -69,7 +69,7 @@ class Outcome:
     def _reason(self) -> str:
         witness = None if self.certificate is None else self.certificate.witness
         if self.status == "converges":
-            if witness is None and self.problem.assumptions:
+            if witness is None and self.problem.assumptions and not self.posed.has_member:
                 return (
                     "proved, but vacuous if nothing meets the assumptions: no such oracle was found"
                 )

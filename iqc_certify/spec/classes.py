@@ -27,7 +27,7 @@ from iqc_certify.spec.inequalities import constants_in, stated_class
 
 Assumed = Assumption | FiniteSum
 _PART = str | dict | Assumed
-Table = Mapping[str, Any]
+ClassTable = Mapping[str, Any]
 TABLE_KEYS = ("class", "inequality", "name", "gradient")
 SYNONYMS = {
     "polyak-lojasiewicz": "gradient-dominated",
@@ -65,12 +65,12 @@ def default_table(
     return next(complete, tables[0]) if len(tables) > 1 else tables[0]
 
 
-def classes_of(table: Table) -> tuple[type, ...]:
+def classes_of(table: ClassTable) -> tuple[type, ...]:
     """The classes that a table names, which share its constants."""
     return tuple(cls for part in _parts(table) if isinstance(part, str) for cls in _named(part))
 
 
-def table_constants(table: Table) -> dict[str, inspect.Parameter]:
+def table_constants(table: ClassTable) -> dict[str, inspect.Parameter]:
     """The constants that a table can hold."""
     constants = {}
     for text in _texts(table):
@@ -81,12 +81,12 @@ def table_constants(table: Table) -> dict[str, inspect.Parameter]:
     return constants
 
 
-def ready_made(table: Table) -> list[Assumed]:
+def ready_made(table: ClassTable) -> list[Assumed]:
     """The classes that a table holds as objects."""
     return [part for part in _parts(table) if isinstance(part, Assumed)]
 
 
-def names_used(table: Table) -> set[str]:
+def names_used(table: ClassTable) -> set[str]:
     """The names that a table's expressions mention, and the constants of the tables inside it."""
     names: set[str] = set()
     for key in table.keys() - set(TABLE_KEYS):
@@ -201,7 +201,7 @@ def _typed(value: Any) -> Any:
     return value if isinstance(value, fmpq | None) else str(value)
 
 
-def _parts(table: Table) -> list[Any]:
+def _parts(table: ClassTable) -> list[Any]:
     entry = table.get("class", [])
     parts = entry if isinstance(entry, list) else [entry]
     if len(parts) > MAX_MEMBERS or not all(isinstance(p, _PART) for p in parts):
@@ -209,7 +209,7 @@ def _parts(table: Table) -> list[Any]:
     return parts
 
 
-def _texts(table: Table) -> list[str]:
+def _texts(table: ClassTable) -> list[str]:
     entry = table.get("inequality", [])
     texts = entry if isinstance(entry, list) else [entry]
     if len(texts) > MAX_MEMBERS or not all(isinstance(text, str) for text in texts):
@@ -235,7 +235,7 @@ def arguments_of(cls: type) -> Mapping[str, inspect.Parameter]:
     return inspect.signature(cls).parameters
 
 
-def construct(table: Table, scope: Scope, names: Mapping[str, str] | None = None) -> Assumed:
+def construct(table: ClassTable, scope: Scope, names: Mapping[str, str] | None = None) -> Assumed:
     """The class that a table states.
 
     A constant that it leaves out is looked up in `scope`, by its own name or the one in `names`.
@@ -279,7 +279,7 @@ def construct(table: Table, scope: Scope, names: Mapping[str, str] | None = None
     return intersect(*members)
 
 
-def _title(table: Table) -> str:
+def _title(table: ClassTable) -> str:
     named = " & ".join(part for part in _parts(table) if isinstance(part, str))
     return named or "given by its inequality"
 

@@ -48,6 +48,7 @@ class Posed:
     notes: tuple[str, ...] = ()
     # The same question with its numbers read by another arithmetic. A result does not keep it.
     again: Callable[[Arithmetic], "Posed"] | None = field(default=None, compare=False, repr=False)
+    has_member: bool = False  # whether a model is known to meet the assumptions
 
 
 def with_finite_sum(

@@ -12,7 +12,7 @@ from iqc_certify.core.noise import GradientNoise, Noise, RelativeError
 from iqc_certify.methods.algorithm import Algorithm
 from iqc_certify.methods.expressions import EXACT, Arithmetic, Scope, names_in, spelt_as
 from iqc_certify.spec.classes import (
-    Table,
+    ClassTable,
     by_oracle,
     classes_of,
     constants_of,
@@ -62,7 +62,7 @@ class Spec:
 
     algorithm: Algorithm
     values: Mapping[str, Any] = field(default_factory=dict)  # m, L, alpha, ...: numbers or text
-    assumptions: Mapping[str, Table] = field(default_factory=dict)  # by oracle
+    assumptions: Mapping[str, ClassTable] = field(default_factory=dict)  # by oracle
     noise: Noise | None = None  # if None, the values sigma2, beta2 and delta describe it
     options: Mapping[str, Any] = field(default_factory=dict)  # by their names in OPTIONS
     reference: str | None = None  # an expression for rho, to show beside the result
@@ -156,7 +156,7 @@ class Spec:
             self, assumptions=assumptions, options=inherited | given, overridden=overridden
         )
 
-    def _assuming(self, name: Any) -> dict[str, Table]:
+    def _assuming(self, name: Any) -> dict[str, ClassTable]:
         """The first oracle in the class of this name, with the constants that it had."""
         if not self.algorithm.source.oracles:
             raise InputError("a linear system has no function to make assumptions about")
@@ -300,7 +300,7 @@ class Spec:
 
 
 def _constant_name(
-    key: str, oracle: str, table: Table, stated: Mapping[str, Any], is_taken: bool
+    key: str, oracle: str, table: ClassTable, stated: Mapping[str, Any], is_taken: bool
 ) -> str:
     """L_g if an earlier class has taken L, or if L_g alone has a value; and otherwise L."""
     suffixed = f"{key}_{oracle}"

@@ -8,7 +8,7 @@ from scipy.optimize import minimize_scalar
 from support import ROOT, smooth, verified
 
 import iqc_certify as iqc
-from iqc_certify.studies.steady_state.envelope import Envelope
+from iqc_certify.studies.steady_state.envelope import ErrorEnvelope
 
 GRADIENT = ("gradient", "--m", 1, "--L", 10)
 
@@ -258,7 +258,7 @@ def test_smaller_steps_are_claimed_only_where_the_proof_covers_them(cli):
     method = iqc.heavy_ball(alpha=0.18, beta="max(0, 2 - 20*alpha)")
     study = iqc.noise(method, smooth(10), sigma2=1, beta2=4)
     assert study.at(alpha=0.01).status == "does-not-converge"
-    assert "alpha = 0.192307 is proved" in str(study)
+    assert "alpha = 0.192307 is proved" in str(study.complete())
 
 
 def test_the_class_holds_the_model_at_the_largest_step_too(cli):
@@ -269,7 +269,7 @@ def test_the_class_holds_the_model_at_the_largest_step_too(cli):
 def test_an_envelope_keeps_a_tiny_rate():
     for digits in range(6, 15):
         rho2 = fmpq(1, 3 * 10**digits)
-        assert Envelope(fmpq(1), 1 - rho2, fmpq(0))(1) >= float(rho2)
+        assert ErrorEnvelope(fmpq(1), 1 - rho2, fmpq(0))(1) >= float(rho2)
 
 
 def test_wrong_types_are_named():

@@ -73,9 +73,10 @@ def command(
         ]
         worst = max(each, key=lambda case: (not case["valid"], case["rho2"]))
         print_json(worst | ({"cases": each} if len(each) > 1 else {}))
+    elif len(checks) > 1:
+        print("\n\n".join(f"{name}\n{check}" for name, check in checks.items()))
     else:
-        several = len(checks) > 1
-        print("\n\n".join(f"{name}\n" * several + str(check) for name, check in checks.items()))
+        print(first)
     return 0 if valid else 1
 
 

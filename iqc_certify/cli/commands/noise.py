@@ -13,8 +13,7 @@ from iqc_certify.methods.expressions import Scope
 from iqc_certify.methods.matrix_files import loaded, names_a_file
 from iqc_certify.present.figures import image_kind
 from iqc_certify.studies.steady_state import summary
-from iqc_certify.studies.steady_state.result import NoiseStudy
-from iqc_certify.studies.steady_state.study import MATRICES, model_table, studies_of
+from iqc_certify.studies.steady_state.study import MATRICES, NoiseStudy, model_table, studies_of
 
 
 @Parameter(
@@ -121,7 +120,8 @@ def command(
         print_json(cases[worst] | ({"cases": cases} if len(cases) > 1 else {}))
     else:
         texts = (
-            "\n".join([str(s), *lines]) for s, (_, lines) in zip(studies, reports, strict=True)
+            "\n".join([str(s.complete()), *lines])
+            for s, (_, lines) in zip(studies, reports, strict=True)
         )
         print((f"{spec.title}\n" if spec.title else "") + "\n\n".join(texts))
     return 0 if all(succeeded) else 1

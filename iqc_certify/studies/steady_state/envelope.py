@@ -15,7 +15,7 @@ from iqc_certify.sdp.solvers import Array
 from iqc_certify.search.result import Result
 
 
-class Envelope(NamedTuple):
+class ErrorEnvelope(NamedTuple):
     """E[measure at step k] <= (1 - gap)^k start + (1 - (1 - gap)^k) floor."""
 
     start: fmpq
@@ -30,7 +30,7 @@ class Envelope(NamedTuple):
         return bound * (1 + 1e-12)
 
 
-def envelope(result: Result, distance: Any) -> Envelope:
+def envelope(result: Result, distance: Any) -> ErrorEnvelope:
     """For a run whose states all start at one point, at most `distance` from the minimizer."""
     problem, rho2 = result.problem, result.exact_rho2
     if result.claim is None or rho2 is None or rho2 >= 1:
@@ -48,7 +48,7 @@ def envelope(result: Result, distance: Any) -> Envelope:
             "sector or the interpolation LMI"
         )
     start = _starting_value(result, f, problem.noise, nonnegative(distance, "the distance"))
-    return Envelope(start, 1 - rho2, result.claim.floor or fmpq(0))
+    return ErrorEnvelope(start, 1 - rho2, result.claim.floor or fmpq(0))
 
 
 def _starting_value(

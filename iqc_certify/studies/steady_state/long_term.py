@@ -30,7 +30,7 @@ def _rest(problem: Problem) -> fmpq_mat:
     return submatrix(problem.system.fixed_point, range(len(problem.system.states)), [0])
 
 
-class Response:
+class LinearizedMethod:
     """The method on scalar quadratics of curvatures h, as xi+ - xi = N xi + G s and y = c xi.
 
     Every function but the noisy one is zero.
@@ -87,6 +87,7 @@ class LongTerm:
 
     problem: Problem
     model: Model
+    grows: bool = False  # whether the model's mean square was found to grow
 
     @cached_property
     def _modes(self) -> tuple[Array, Array, Array]:
@@ -97,8 +98,8 @@ class LongTerm:
         return h, vectors, vectors.T @ self.model.noise_covariance @ vectors
 
     @cached_property
-    def _response(self) -> Response:
-        return Response(self.problem, self._modes[0])
+    def _response(self) -> LinearizedMethod:
+        return LinearizedMethod(self.problem, self._modes[0])
 
     @property
     def gap(self) -> float:
@@ -106,23 +107,37 @@ class LongTerm:
         return float(self._response.gaps.min())
 
     @cached_property
+    def _loop(self) -> Array | None:
+        """How the variances feed back through the noise: for Gaussian models and one gradient."""
+        feedback = self.model.variance_feedback(self._modes[0])
+        if feedback is None or len(noisy_function_calls(self.problem)) > 1:
+            return None
+        return self._response.gains()[:, None] * feedback
+
+    @cached_property
+    def is_stable(self) -> bool:
+        """If not, there is no steady state to approximate, even where frozen noise has one."""
+        if self.grows or self.gap <= 0:
+            return False
+        return self._loop is None or bool(abs(np.linalg.eigvals(self._loop)).max() < 1)
+
+    @cached_property
     def covariance(self) -> Array | None:
         """The solution of the Lyapunov equation."""
         h, vectors, Rs = self._modes
-        if self.gap <= 0:
+        if not self.is_stable:
             return None
         gains = np.array([self._response.gains(j) for j in range(len(h))])
         return vectors @ (gains * Rs) @ vectors.T
 
-    def _totals(self, variances: Any) -> tuple[float | None, float | None]:
-        if variances is None:
-            return None, None
+    def _totals(self, variances: Any) -> tuple[float, float]:
         return float(variances.sum()), float(variances @ self._modes[0] / 2)
 
     @cached_property
     def _frozen(self) -> tuple[float | None, float | None]:
-        stable = self.gap > 0
-        return self._totals(self._response.gains() * np.diag(self._modes[2]) if stable else None)
+        if not self.is_stable:
+            return None, None
+        return self._totals(self._response.gains() * np.diag(self._modes[2]))
 
     @property
     def msd(self) -> float | None:
@@ -137,20 +152,17 @@ class LongTerm:
     def first_order(self) -> tuple[float | None, float | None]:
         """The deviation and the excess risk to first order in the step."""
         (h, _, Rs), (step, spread) = self._modes, _slow_step(self.problem)
-        return self._totals(spread / (2 * step) * np.diag(Rs) / h if step > 0 else None)
+        if step <= 0 or not self.is_stable:
+            return None, None
+        return self._totals(spread / (2 * step) * np.diag(Rs) / h)
 
     @cached_property
     def unfrozen(self) -> tuple[float | None, float | None]:
         """The true deviation and excess risk, for Gaussian models and one gradient a step."""
-        h, _, Rs = self._modes
-        feedback = self.model.variance_feedback(h)
-        if feedback is None or len(noisy_function_calls(self.problem)) > 1 or self.gap <= 0:
+        if not self.is_stable or self._loop is None:
             return None, None
-        gains = self._response.gains()
-        loop = gains[:, None] * feedback
-        if abs(np.linalg.eigvals(loop)).max() >= 1:
-            return None, None
-        return self._totals(np.linalg.solve(np.eye(len(h)) - loop, gains * np.diag(Rs)))
+        frozen = self._response.gains() * np.diag(self._modes[2])
+        return self._totals(np.linalg.solve(np.eye(len(frozen)) - self._loop, frozen))
 
     def to_dict(self) -> dict[str, float | None]:
         pairs = {"": self._frozen, "first_order_": self.first_order, "exact_": self.unfrozen}
@@ -164,6 +176,6 @@ class LongTerm:
 def worst_curvature(problem: Problem, m: float, L: float) -> float:
     """The h in [m, L] at which the method amplifies noise most, from a grid."""
     grid = np.geomspace(m, L, 65)
-    response = Response(problem, grid)
+    response = LinearizedMethod(problem, grid)
     unstable = response.gaps.min() <= 0
     return float(grid[(-response.gaps if unstable else response.gains()).argmax()])

@@ -34,7 +34,7 @@ class Constants(NamedTuple):
 
 
 class Model:
-    """A cost and the way its gradient is observed. Only `constants` and `noise` are rigorous."""
+    """A cost and the way its gradient is observed. `constants`, `noise` and balls are rigorous."""
 
     description: str  # what a certificate for this model assumes
     constants: Constants
@@ -45,12 +45,18 @@ class Model:
     notes: tuple[str, ...] = ()
     is_local = False  # whether it stands for any cost that agrees with it at the minimizer
     gradient_cost = 0  # the rows that one exact gradient visits
+    rows = 0  # of its table, if it has one
+    constant_hessian: Ball | None = None  # if an observed gradient is G e + r, for random G: E G
 
     def gradient(self, e: Array) -> Array:
         assert self.hessian is not None
         return e @ self.hessian
 
     def observed_gradient(self, e: Array, random: np.random.Generator) -> Array:
+        raise NotImplementedError
+
+    def spread(self, S: Ball) -> Ball:
+        """E (G - H) S (G - H), for a model with the `constant_hessian` H."""
         raise NotImplementedError
 
     def variance_feedback(self, h: Array) -> Array | None:
@@ -137,13 +143,16 @@ class Quadratic(Model):
         self.constants = Constants(*ends, noise.sigma2, noise.beta2, curvatures=ends)
         self.hessian, self.noise_covariance, self.start = H.array, Rs.array, _unit_error(H.size)
         self.description = f"a quadratic in dimension {H.size} with Gaussian noise"
-        self._beta2 = float(noise.beta2)
+        self._beta2, self.constant_hessian = float(noise.beta2), Ball.around(H.array)
 
     def observed_gradient(self, e: Array, random: np.random.Generator) -> Array:
         observed = self.gradient(e) + random.standard_normal(e.shape) @ self._covariance.factor
         if self._beta2:
             observed += self._beta2**0.5 * random.standard_normal((len(e), 1)) * e
         return observed
+
+    def spread(self, S: Ball) -> Ball:
+        return S * Ball.around(self._beta2)
 
     def variance_feedback(self, h: Array) -> Array:
         return self._beta2 * np.eye(len(h))
@@ -165,6 +174,7 @@ class GaussianLms(Model):
         fourth = 30 * sigma2**2, 30 * beta2**2
         self.constants = Constants(m, L, sigma2, beta2, *fourth, fmpq(0), (m, L))
         self.hessian, self.noise_covariance = 2 * R.array, 4 * float(variance) * R.array
+        self.constant_hessian: Ball = Ball.around(self.hessian)
         self.start, self._deviation = _unit_error(R.size), float(variance) ** 0.5
         self.description = (
             f"LMS on independent zero-mean Gaussian regressors in dimension {R.size}, with "
@@ -175,6 +185,10 @@ class GaussianLms(Model):
         u = random.standard_normal(e.shape) @ self._covariance.factor
         u *= 2 * (np.vecdot(u, e) - self._deviation * random.standard_normal(len(e)))[:, None]
         return u
+
+    def spread(self, S: Ball) -> Ball:
+        H = self.constant_hessian
+        return H @ S @ H + H * (H * S).sum().sum()
 
     def variance_feedback(self, h: Array) -> Array:
         return np.diag(h**2) + np.outer(h, h)

@@ -12,13 +12,12 @@ from iqc_certify.base.errors import InputError
 from iqc_certify.base.files import PathLike
 from iqc_certify.core.exact import binary, round_significant
 from iqc_certify.present.figures import COLOURS, drawing, plain
+from iqc_certify.studies.steady_state.result import NoiseAnalysis
 from iqc_certify.studies.steady_state.simulation import Simulation
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-    from iqc_certify.studies.steady_state.result import NoiseStudy
 
 SIMULATED, PROVED, APPROXIMATE, EXPLICIT = COLOURS[:4]
 COUPLED_ROWS = 5000  # on larger tables, an exact gradient at every step takes too long
@@ -32,7 +31,7 @@ LABELS = {
 }
 
 
-def _title(study: "NoiseStudy", leaving: str = "") -> str:
+def _title(study: NoiseAnalysis, leaving: str = "") -> str:
     shown = (f"{k}={v:.4g}" for k, v in study.result.parameters.items() if k != leaving)
     return plain(fill(", ".join([study.posed.name, *shown]), 46).replace("=", " = "))
 
@@ -44,7 +43,7 @@ def _band(axes: "Axes", x: Any, mean: Any, error: Any, **style: Any) -> None:
 
 
 def learning_curve(
-    study: "NoiseStudy", simulation: Simulation | None, path: PathLike | None
+    study: NoiseAnalysis, simulation: Simulation | None, path: PathLike | None
 ) -> "Figure":
     with drawing(path) as figure:
         simulation = simulation or study.simulate()
@@ -66,7 +65,7 @@ def learning_curve(
             if study.long_term is not None and study.long_term.msd:
                 label = "long-term model (approximate)"
                 axes.axhline(study.long_term.msd, color=APPROXIMATE, linestyle="--", label=label)
-        title = _title(study, "alpha" * (simulation.decaying is not None))
+        title = _title(study, "" if simulation.decaying is None else "alpha")
         axes.set(xlabel="step $k$", ylabel=r"$\mathrm{E}\,|y_k-x^*|^2$", title=title)
         axes.set_yscale("log" if simulation.curve.mean.any() else "linear")
         figure.legend(loc="outside lower center", ncols=2)
@@ -74,7 +73,7 @@ def learning_curve(
 
 
 def against_step(
-    study: "NoiseStudy",
+    study: NoiseAnalysis,
     alphas: Sequence[Any] | None,
     settings: Mapping[str, Any],
     path: PathLike | None,
@@ -106,7 +105,7 @@ def against_step(
 
 
 def _panel(
-    axes: "Axes", name: str, studies: list["NoiseStudy"], simulations: list[Simulation]
+    axes: "Axes", name: str, studies: Sequence[NoiseAnalysis], simulations: list[Simulation]
 ) -> None:
     x = np.array([one.result.parameters["alpha"] for one in studies])
     mean, error = np.array([one.steady.get(name, (np.nan, np.nan)) for one in simulations]).T
@@ -134,7 +133,7 @@ def _panel(
     axes.set_xticks([], minor=True)
 
 
-def floor_against_rate(study: "NoiseStudy", points: int, path: PathLike | None) -> "Figure":
+def floor_against_rate(study: NoiseAnalysis, points: int, path: PathLike | None) -> "Figure":
     with drawing(path) as figure:
         curve = [(one.rho2, one.floor) for one in study.tradeoff(points) if one.floor]
         if not curve:

@@ -45,6 +45,7 @@ class Regression(Model):
             raise InputError("reg is outside the range of 1e-30 to 1e30")
         self.features, self.targets, self.columns = table.features, table.targets, table.columns
         self.notes, self.reg, self._reg = table.notes, reg, Ball.around(float(reg))
+        self.rows = len(self.features)
         self._penalty = float(reg) * np.eye(len(self.columns))
         self._blocks = [slice(i, i + BLOCK) for i in range(0, len(self.features), BLOCK)]
         self._norms2 = self._by_row(lambda U: (U * U).sum())
@@ -128,7 +129,7 @@ class TableLms(Regression):
         beta2, growth = largest_eigenvalue(spread), largest_eigenvalue(spread, H)
         if m <= 0 or beta2 is None or growth is None:
             raise self._singular()
-        self.hessian = H.mid
+        self.hessian, self.constant_hessian = H.mid, H
         at_minimizer = self._locate(self._solve(), m)
         beta2, growth = max(beta2, fmpq(0)), max(growth, fmpq(0))
         self.noise = noise = ObservationNoise(self._average(at_minimizer), beta2, growth)
@@ -138,6 +139,10 @@ class TableLms(Regression):
         self.constants = Constants(
             m, L, 2 * noise.sigma2, 2 * beta2, sigma4, beta4, fmpq(0), (m, L)
         )
+
+    def spread(self, S: Ball) -> Ball:
+        R, squares = self._covariance, self._by_row(lambda U: (U @ S * U).sum())
+        return (self._second_moment(squares) - R @ S @ R) * 4
 
     def _solve(self) -> Array:
         scale, weights = np.diag(self.hessian) ** -0.5, np.zeros(len(self.hessian))
@@ -162,7 +167,7 @@ class TableLms(Regression):
             names = [
                 excerpt(self.columns[j]) for j in np.flatnonzero(weights > weights.max() / 100)
             ]
-            listed = ", ".join(names[:12]) + ", ..." * (len(names) > 12)
+            listed = ", ".join(names if len(names) <= 12 else [*names[:12], "..."])
             cause = f"the columns {listed} are linearly dependent, to within rounding"
         return InputError(
             f"the covariance is singular: {cause}. Drop a column, or give a larger reg."

@@ -1,14 +1,14 @@
 """Everything about one method under gradient noise, each part computed when asked for."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
 from flint import fmpq
 
 from iqc_certify.base.errors import InputError, excerpt
-from iqc_certify.base.files import PathLike
 from iqc_certify.core.certificate import Certificate
 from iqc_certify.core.classes.functions import SmoothStronglyConvex
 from iqc_certify.core.classes.pointwise import Sector
@@ -24,13 +24,14 @@ from iqc_certify.methods.algorithm import Algorithm
 from iqc_certify.methods.catalogue.first_order import gradient
 from iqc_certify.search.certify import solve
 from iqc_certify.search.result import Result
+from iqc_certify.search.upper.statements import search_for
 from iqc_certify.spec.finite_sum import whole_number
 from iqc_certify.spec.options import Options
 from iqc_certify.spec.posing import Posed
 from iqc_certify.spec.spec import Spec
-from iqc_certify.studies.steady_state import summary
-from iqc_certify.studies.steady_state.envelope import Envelope, envelope
+from iqc_certify.studies.steady_state.envelope import ErrorEnvelope, envelope
 from iqc_certify.studies.steady_state.explicit import DecayingStep, ExplicitBounds
+from iqc_certify.studies.steady_state.growth import Growth, mean_square_growth
 from iqc_certify.studies.steady_state.long_term import (
     MAX_STATES,
     LongTerm,
@@ -41,14 +42,11 @@ from iqc_certify.studies.steady_state.models import Constants, Model, Quadratic
 from iqc_certify.studies.steady_state.simulation import Simulation, plan, run
 from iqc_certify.studies.steady_state.thresholds import Threshold, threshold
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 STEP_FRACTIONS = ("0.9", "0.5", "0.1", "0.01", "0.001")  # of the largest proved step
 
 
 @dataclass(frozen=True, repr=False)
-class NoiseStudy:
+class NoiseAnalysis:
     spec: Spec  # of one case; it has the noise of `model`
     model: Model | None = None
     higher: Mapping[str, fmpq] = field(default_factory=dict)  # sigma4, beta4 and K, if given
@@ -76,7 +74,7 @@ class NoiseStudy:
         if self.model is None:
             return posed
         _require_fit(self.model, posed, self.higher)  # at every step, which may define m and L
-        return replace(posed, reference=None)
+        return replace(posed, reference=None, has_member=True)
 
     @cached_property
     def posed(self) -> Posed:
@@ -92,18 +90,29 @@ class NoiseStudy:
         overridden = (*self.spec.overridden, "delta")
         return replace(self.spec, noise=RelativeError(delta), overridden=overridden).pose()
 
-    def at(self, **values: Any) -> "NoiseStudy":
+    def at(self, **values: Any) -> Self:
         """The same study with other values, as in `study.at(alpha=0.01)`."""
-        return replace(self, spec=self.spec.with_values(values), remarks=())
+        study = replace(self, spec=self.spec.with_values(values), remarks=())
+        _ = study.result
+        return study
 
-    def with_safe_step(self) -> "NoiseStudy":
+    def complete(self) -> Self:
+        """Find the fastest rate and the largest step and error, so that printing shows them."""
+        _ = self.status, self.fastest, self.step_limit, self.error_limit
+        return self
+
+    def found(self, part: str) -> Any:
+        """A part such as "step_limit" if it has been computed, and otherwise None."""
+        return vars(self).get(part)
+
+    def with_safe_step(self) -> Self:
         """The study at half of the largest proved step, if there is one."""
         largest = self.step_limit
         if largest is None or largest.proved is None:
             return self
         study = self.at(alpha=round_significant(largest.proved / 2, 2))
-        study = replace(study, remarks=("No step was given: alpha is half of the largest proved.",))
-        study.__dict__["step_limit"] = largest
+        remarks = ("No step was given: alpha is half of the largest proved.",)
+        vars(study).update(step_limit=largest, remarks=remarks)
         return study
 
     # What is proved.
@@ -114,6 +123,12 @@ class NoiseStudy:
         return self.model is None or self.model.is_local
 
     def _solve(self, options: Options) -> Result:
+        # With several noisy calls an LMI is slow to fail, so the model's growth is tested first.
+        several = len(self.posed.problem.noisy_calls) > 1
+        if several and options == Options() and self._growth is not None and self._growth.proved:
+            search = next(search_for(self.posed.problem, options).searches())
+            posed = replace(self.posed, again=None)
+            return Result(posed, None, search.lmi, math.nan, options.tol, search.limit)
         result = solve(replace(self.posed, options=options))
         if self._is_about_class or (claim := result.claim) is None:
             return result
@@ -126,7 +141,19 @@ class NoiseStudy:
 
     @property
     def status(self) -> str:
+        """That of `result`, unless the model itself is proved to have a growing mean square."""
+        if self.growth is not None and self.growth.proved is not None:
+            return "does-not-converge"
         return self.result.status
+
+    @cached_property
+    def _growth(self) -> Growth | None:
+        return None if self.model is None else mean_square_growth(self.posed.problem, self.model)
+
+    @property
+    def growth(self) -> Growth | None:
+        """How fast the mean square grows on the model, if it is found to."""
+        return None if self.result.status == "converges" else self._growth
 
     @property
     def certificate(self) -> Certificate | None:
@@ -206,7 +233,7 @@ class NoiseStudy:
     def largest_delta(self) -> float | None:
         return _proved(self.error_limit)
 
-    def over_steps(self, alphas: Sequence[Any] | None = None) -> list["NoiseStudy"]:
+    def over_steps(self, alphas: Sequence[Any] | None = None) -> list[Self]:
         """The study at each step; by default at fractions of the largest proved one."""
         if alphas is None:
             if self.step_limit is None or (largest := self.step_limit.proved) is None:
@@ -217,7 +244,7 @@ class NoiseStudy:
             raise InputError(f"the steps must be a list, not {excerpt(alphas)}")
         return [self.at(alpha=alpha) for alpha in alphas]
 
-    def envelope(self, distance: Any) -> Envelope:
+    def envelope(self, distance: Any) -> ErrorEnvelope:
         """The proved bound at every step of a run that starts at rest this far from x*."""
         return envelope(self.result, distance)
 
@@ -290,7 +317,9 @@ class NoiseStudy:
     @cached_property
     def long_term(self) -> LongTerm | None:
         """The long-term model of `example`."""
-        return None if self.example is None else LongTerm(self.posed.problem, self.example)
+        if self.example is None:
+            return None
+        return LongTerm(self.posed.problem, self.example, grows=self.growth is not None)
 
     def simulate(
         self,
@@ -326,32 +355,6 @@ class NoiseStudy:
             raise InputError("a decaying step needs the gradient method, with its step alpha")
         planned = plan(long_term, steps, runs, seed, start, coupled, decaying)
         return run(self.algorithm, self.posed, model, planned)
-
-    def plot(self, path: PathLike | None = None, simulation: Simulation | None = None) -> "Figure":
-        """The learning curve under its proved envelope."""
-        from iqc_certify.studies.steady_state.plots import learning_curve
-
-        return learning_curve(self, simulation, path)
-
-    def plot_steps(
-        self, path: PathLike | None = None, alphas: Sequence[Any] | None = None, **simulation: Any
-    ) -> "Figure":
-        """Each steady-state quantity against the step. `simulation` goes to `simulate`."""
-        from iqc_certify.studies.steady_state.plots import against_step
-
-        return against_step(self, alphas, simulation, path)
-
-    def plot_tradeoff(self, path: PathLike | None = None, points: int = 13) -> "Figure":
-        from iqc_certify.studies.steady_state.plots import floor_against_rate
-
-        return floor_against_rate(self, points, path)
-
-    def to_dict(self) -> dict[str, Any]:
-        """JSON data. The top level is that of `result`."""
-        return summary.as_dict(self)
-
-    def __repr__(self) -> str:
-        return summary.as_text(self)
 
 
 def _proved(limit: Threshold | None) -> float | None:

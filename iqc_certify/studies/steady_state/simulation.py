@@ -56,7 +56,7 @@ class Simulation:
         return facts | {"settled": self.settled, "overflowed": not steady, "steady": steady}
 
 
-class Plan(NamedTuple):
+class RunSettings(NamedTuple):
     start: Array  # the first error
     steps: int
     runs: int
@@ -74,14 +74,14 @@ def plan(
     start: Any,
     coupled: bool,
     decaying: DecayingStep | None,
-) -> Plan:
+) -> RunSettings:
     """A user's settings, checked, with defaults from the time that the long-term model takes."""
     model = long_term.model
     first = _starting_error(model, start)
     ratio = min(float(first @ first) / long_term.msd, 1e30) if long_term.msd else 1e12
-    transient = (6 + math.log1p(ratio)) / long_term.gap if long_term.gap > 0 else math.inf
+    transient = (6 + math.log1p(ratio)) / long_term.gap if long_term.is_stable else math.inf
     if steps is None:
-        wanted = 2.5 * transient if long_term.gap > 0 else 0
+        wanted = 2.5 * transient if long_term.is_stable else 0
         wanted = 100 * float(decaying.offset) if decaying else wanted
         steps = int(round_significant(binary(float(np.clip(wanted, *DEFAULT_STEPS))), 2))
     steps = _count(steps, "steps", 2, MAX_STEPS)
@@ -91,7 +91,7 @@ def plan(
     runs = _count(runs, "runs", 2, MAX_ENTRIES // cost)
     seed = _count(seed, "the seed", 0, 2**64)
     settled = steps >= 2 * transient and decaying is None
-    return Plan(first, steps, runs, seed, coupled, settled, decaying)
+    return RunSettings(first, steps, runs, seed, coupled, settled, decaying)
 
 
 def _count(value: Any, name: str, least: int, most: int) -> int:
@@ -175,7 +175,7 @@ def _observations(e: Array, f: Array | None, H: Any) -> dict[str, Array]:
     }
 
 
-def run(algorithm: Algorithm, posed: Posed, model: Model, planned: Plan) -> Simulation:
+def run(algorithm: Algorithm, posed: Posed, model: Model, planned: RunSettings) -> Simulation:
     start, steps, runs, seed, coupled, settled, decaying = planned
     step, rest = stepper(algorithm, posed)
     values = {name: float(value) for name, value in posed.parameters.items()}

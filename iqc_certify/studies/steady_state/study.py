@@ -1,13 +1,14 @@
 """A noise study from Python arguments, or from what a problem file or a command states."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from flint import fmpq
 
 from iqc_certify.base.errors import InputError, excerpt, unknown_name
+from iqc_certify.base.files import PathLike
 from iqc_certify.core.classes.functions import SmoothStronglyConvex
 from iqc_certify.core.inputs import exact_matrix
 from iqc_certify.core.noise import GradientNoise, Noise, RelativeError, nonnegative
@@ -17,9 +18,14 @@ from iqc_certify.spec.options import OPTIONS
 from iqc_certify.spec.problem_file import known_keys
 from iqc_certify.spec.spec import Spec
 from iqc_certify.studies.arguments import noise_constants
+from iqc_certify.studies.steady_state import plots, summary
 from iqc_certify.studies.steady_state.models import Model, Quadratic
 from iqc_certify.studies.steady_state.regression import lms, logistic
-from iqc_certify.studies.steady_state.result import NoiseStudy
+from iqc_certify.studies.steady_state.result import NoiseAnalysis
+from iqc_certify.studies.steady_state.simulation import Simulation
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 HIGHER_CONSTANTS = ("sigma4", "beta4", "K")
 MATRICES, _NUMBERS = ("covariance", "hessian", "noise_covariance"), ("reg", "noise_variance")
@@ -30,6 +36,30 @@ _KINDS = {
     "logistic": _REGRESSION,
     "quadratic": ("hessian", "noise_covariance"),
 }
+
+
+class NoiseStudy(NoiseAnalysis):
+    """An analysis that can be shown. Printing it solves nothing: see `complete`."""
+
+    def plot(self, path: PathLike | None = None, simulation: Simulation | None = None) -> "Figure":
+        """The learning curve under its proved envelope."""
+        return plots.learning_curve(self, simulation, path)
+
+    def plot_steps(
+        self, path: PathLike | None = None, alphas: Sequence[Any] | None = None, **simulation: Any
+    ) -> "Figure":
+        """Each steady-state quantity against the step. `simulation` goes to `simulate`."""
+        return plots.against_step(self, alphas, simulation, path)
+
+    def plot_tradeoff(self, path: PathLike | None = None, points: int = 13) -> "Figure":
+        return plots.floor_against_rate(self, points, path)
+
+    def to_dict(self) -> dict[str, Any]:
+        """JSON data. The top level is that of `result`."""
+        return summary.as_dict(self)
+
+    def __repr__(self) -> str:
+        return summary.as_text(self)
 
 
 def noise(
@@ -83,6 +113,7 @@ def noise(
             raise InputError("the problem has a [model] of its own")
         spec = replace(spec, model=model)
     (study,) = studies_of(spec, higher)
+    _ = study.result
     return study
 
 

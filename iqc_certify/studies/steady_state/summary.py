@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from flint import fmpq
 
@@ -11,11 +11,9 @@ from iqc_certify.core.text import bound, number, significant
 from iqc_certify.present.summary import aligned, heading, summary_rows
 from iqc_certify.search.result import Result
 from iqc_certify.studies.steady_state.explicit import MEANINGS, DecayingStep, ExplicitBounds, Sayed
+from iqc_certify.studies.steady_state.result import NoiseAnalysis
 from iqc_certify.studies.steady_state.simulation import Simulation
 from iqc_certify.studies.steady_state.thresholds import Threshold
-
-if TYPE_CHECKING:
-    from iqc_certify.studies.steady_state.result import NoiseStudy
 
 
 def point(result: Result) -> dict[str, Any]:
@@ -23,13 +21,19 @@ def point(result: Result) -> dict[str, Any]:
     return {name: getattr(result, name) for name in ("rho", "rho2", "gap", "floor", "lmi")}
 
 
-def step_point(study: "NoiseStudy") -> dict[str, Any]:
+def step_point(study: NoiseAnalysis) -> dict[str, Any]:
     msd = study.long_term and study.long_term.msd
     return {"alpha": study.result.parameters["alpha"], **point(study.result), "long_term_msd": msd}
 
 
-def as_dict(study: "NoiseStudy") -> dict[str, Any]:
+def as_dict(study: NoiseAnalysis) -> dict[str, Any]:
     data = study.result.to_dict(with_proof=False)
+    data |= {"status": study.status, "message": _message(study), "growth": None}
+    if study.growth is not None:
+        data["growth"] = {
+            "estimate": study.growth.estimate,
+            "at_least": outward(study.growth.proved, upper=False),
+        }
     data |= {"notes": _notes(study), "assumes": _assumes(study), "fastest": point(study.fastest)}
     for name, limit in (("step", study.step_limit), ("delta", study.error_limit)):
         ends = (limit.proved, limit.fails) if limit else (None, None)
@@ -52,11 +56,22 @@ def as_dict(study: "NoiseStudy") -> dict[str, Any]:
     return data
 
 
-def _notes(study: "NoiseStudy") -> list[str]:
+def _message(study: NoiseAnalysis) -> str:
+    if study.growth is None:
+        return study.result.message
+    estimate, proved = study.growth
+    about = "" if estimate is None else f" by about {estimate:.4g} a step"
+    grows = f"on this model the mean square grows{about}"
+    if proved is not None:
+        return f"{grows} (a factor of at least {number(proved)} is proved)"
+    return f"{study.result.message}; {grows} (an approximation)"
+
+
+def _notes(study: NoiseAnalysis) -> list[str]:
     return [*study.result.notes, *(study.model.notes if study.model else ()), *study.remarks]
 
 
-def _assumes(study: "NoiseStudy") -> list[str]:
+def _assumes(study: NoiseAnalysis) -> list[str]:
     noise, model = study.posed.problem.noise, study.model
     assert noise is not None
     # A Hessian describes the minimizer only: the certificate is for the whole class.
@@ -94,10 +109,17 @@ def _sayed(sayed: Sayed) -> str:
     return f"rho2 = {rho2}, with the floor {_upper(sayed.floor)}; it needs {steps}"
 
 
-def as_text(study: "NoiseStudy") -> str:
-    result, fastest, limit = study.result, study.fastest, study.step_limit
-    rows = [row for row in summary_rows(result) if row[0] != "note"]
-    if result.gap and fastest.floor and fastest.gap and fastest.gap > result.gap * (1 + 1e-4):
+def as_text(study: NoiseAnalysis) -> str:
+    result, fastest, limit = study.result, study.found("fastest"), study.found("step_limit")
+    rows = [("status", f"{study.status}: {_message(study)}")]
+    rows += [row for row in summary_rows(result) if row[0] not in ("status", "note")]
+    if (
+        fastest
+        and result.gap
+        and fastest.floor
+        and fastest.gap
+        and fastest.gap > result.gap * (1 + 1e-4)
+    ):
         rows.append(
             ("fastest rate", "rho2 = {}, with the floor {}".format(*_rate_and_floor(fastest)))
         )
@@ -106,8 +128,8 @@ def as_text(study: "NoiseStudy") -> str:
         rows.append(("largest step", _limit(which, limit)))
     if study.bounds is not None:
         rows.append(("Sayed's bound", _sayed(study.bounds.sayed)))
-    if study.error_limit is not None:
-        rows.append(("largest error", _limit("delta =", study.error_limit)))
+    if (error_limit := study.found("error_limit")) is not None:
+        rows.append(("largest error", _limit("delta =", error_limit)))
     rows += [("assumes", line) for line in _assumes(study)]
     rows += [("note", note) for note in _notes(study)]
     lines = [heading(result), *aligned(rows)]
@@ -129,7 +151,7 @@ def _bound_lines(bounds: ExplicitBounds) -> list[str]:
     return [title, *aligned([("constants", listed), *rows])]
 
 
-def _long_term_lines(study: "NoiseStudy") -> list[str]:
+def _long_term_lines(study: NoiseAnalysis) -> list[str]:
     long_term = study.long_term
     if long_term is None or (study.model is None and not study.floor):
         return []
@@ -147,16 +169,16 @@ def _long_term_lines(study: "NoiseStudy") -> list[str]:
         for label, (msd, risk) in pairs.items()
         if msd is not None
     ]
-    unstable = [("unstable", "the long-term model has no steady state at this step")]
+    unstable = [("unstable", "there is no steady state at this step")]
     title = "Mean-square steady state (approximations, not bounds)"
-    return [title, *aligned(rows if long_term.gap > 0 else unstable)]
+    return [title, *aligned(rows if long_term.is_stable else unstable)]
 
 
 def tradeoff_rows(results: Sequence[Result]) -> list[list[str]]:
     return [["rho2", "floor", "LMI"], *([*_rate_and_floor(r), r.lmi] for r in results)]
 
 
-def step_rows(studies: Sequence["NoiseStudy"]) -> list[list[str]]:
+def step_rows(studies: Sequence[NoiseAnalysis]) -> list[list[str]]:
     rows = [
         ["alpha", "proved rho2", "proved floor", "steps per factor 10", "approximate deviation"]
     ]

@@ -18,7 +18,7 @@ LOG_DIGITS = 13  # kept of a geometric step, so that a float in the output is th
 WORD_OPTIONS = tuple(name for name, option in OPTIONS.items() if option.kind != "number")
 
 
-class Values(NamedTuple):
+class InputValues(NamedTuple):
     items: list[Any]  # exact numbers, expressions or words
     is_range: bool = False  # evenly spaced, on some scale
 
@@ -43,7 +43,7 @@ def check_size(count: int) -> None:
         raise InputError(f"a sweep is limited to {MAX_POINTS:,} points")
 
 
-def read_values(name: str, given: Any, whole: bool = False) -> Values:
+def read_values(name: str, given: Any, whole: bool = False) -> InputValues:
     """One value, a sequence, or text such as `1,2,5` or `5:500:400:log`.
 
     With `whole`, a range is rounded to distinct whole numbers.
@@ -66,7 +66,7 @@ def read_values(name: str, given: Any, whole: bool = False) -> Values:
             check_size(len(items))
         else:
             items.append(_item(name, part))
-    return Values(items, len(parts) == 1 < len(items) and not whole)
+    return InputValues(items, len(parts) == 1 < len(items) and not whole)
 
 
 def _split(text: str) -> list[str]:
@@ -139,8 +139,8 @@ def _geometric(first: fmpq, last: fmpq, steps: int) -> list[fmpq]:
 
 
 def axes_of(
-    values: Mapping[str, Values],
-    cases: Sequence[Mapping[str, Values]],
+    values: Mapping[str, InputValues],
+    cases: Sequence[Mapping[str, InputValues]],
     paired: Sequence[Sequence[str]],
 ) -> list[Axis]:
     """An axis for the cases of a problem file, for each paired group, and for each other input."""
@@ -157,17 +157,21 @@ def axes_of(
 
 
 def _case_axis(
-    names: tuple[str, ...], cases: Sequence[Mapping[str, Values]], values: Mapping[str, Values]
+    names: tuple[str, ...],
+    cases: Sequence[Mapping[str, InputValues]],
+    values: Mapping[str, InputValues],
 ) -> Axis:
     steps: list[tuple[Any, ...]] = []
     for case in cases:
-        lists = [(case.get(name) or values.get(name) or Values([None])).items for name in names]
+        lists = [
+            (case.get(name) or values.get(name) or InputValues([None])).items for name in names
+        ]
         check_size(len(steps) + math.prod(map(len, lists)))
         steps += product(*lists)
     return Axis(names, list(dict.fromkeys(steps)))
 
 
-def _paired_axis(group: Mapping[str, Values]) -> Axis:
+def _paired_axis(group: Mapping[str, InputValues]) -> Axis:
     if len({len(entry.items) for entry in group.values()}) > 1:
         counts = ", ".join(f"{name} has {len(entry.items)}" for name, entry in group.items())
         raise InputError(f"paired inputs need equally many values, but {counts}")

@@ -23,7 +23,7 @@ from iqc_certify.spec.spec import Spec
 from iqc_certify.studies.sweep.axes import (
     WORD_OPTIONS,
     Axis,
-    Values,
+    InputValues,
     axes_of,
     check_size,
     read_values,
@@ -207,7 +207,7 @@ def _usual_names(setup: Spec, given: Mapping[str, Any]) -> dict[str, str]:
 def _grid(
     label: str, setup: Spec, given: Mapping[str, Any], paired: Sequence[Sequence[str]]
 ) -> Grid:
-    def read(table: Mapping[str, Any]) -> dict[str, Values]:
+    def read(table: Mapping[str, Any]) -> dict[str, InputValues]:
         counts = COUNTS if setup.algorithm.samples else ()
         return {name: read_values(name, value, name in counts) for name, value in table.items()}
 

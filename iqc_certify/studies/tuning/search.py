@@ -13,7 +13,7 @@ from iqc_certify.core.exact import binary, magnitude, round_significant
 from iqc_certify.sdp.solvers import Array
 from iqc_certify.studies.tuning.descent import quasi_newton, simplex
 from iqc_certify.studies.tuning.objective import NO_PROOF, Objective, Trial
-from iqc_certify.studies.tuning.space import Point, Space
+from iqc_certify.studies.tuning.space import ParameterSpace, Setting
 
 DIGITS = 15  # of a trial value, so that it survives as a float
 # In scales: the step for a slope from the dual, and for one from two losses.
@@ -26,24 +26,24 @@ class _Finished(Exception):
     pass
 
 
-class Search:
+class TuningSearch:
     """Remembers the best points that it has tried. It stops at a loss of `enough`."""
 
     def __init__(
-        self, space: Space, objective: Objective, tol: float, budget: int, enough: float
+        self, space: ParameterSpace, objective: Objective, tol: float, budget: int, enough: float
     ) -> None:
         self.space, self.objective, self.tol = space, objective, tol
         self.budget, self.enough = budget, enough
         self.evaluations = 0
-        self.lowest: tuple[float, Point] = (math.inf, ())
-        self.best: tuple[float, Point] = (math.inf, ())  # the lowest that is admissible
-        self._last: tuple[Point, Trial] = ((), NO_PROOF)
+        self.lowest: tuple[float, Setting] = (math.inf, ())
+        self.best: tuple[float, Setting] = (math.inf, ())  # the lowest that is admissible
+        self._last: tuple[Setting, Trial] = ((), NO_PROOF)
         self._scales: Array = np.ones(len(space.names))
         self._unit = 1.0
         self._met_no_value = False  # in this round: slopes cannot follow the edge of such a region
         self._random = np.random.default_rng(0)
 
-    def trial(self, point: Point, ceiling: float = math.inf) -> Trial:
+    def trial(self, point: Setting, ceiling: float = math.inf) -> Trial:
         self.evaluations += 1
         try:
             trial = self.objective(self.space.case(point), ceiling)
@@ -102,7 +102,7 @@ class Search:
     def _has_gained(self, before: float) -> bool:
         return before - self.lowest[0] > 10 * self.tol * self._unit
 
-    def shortest(self) -> Point:
+    def shortest(self) -> Setting:
         """The best point, with as few digits as keep its loss."""
         loss, point = self.best
         ceiling = loss + self.tol * abs(loss)
@@ -121,7 +121,7 @@ class Search:
                 return short
         return point
 
-    def _inside(self, x: Array) -> tuple[Point, Array]:
+    def _inside(self, x: Array) -> tuple[Setting, Array]:
         """The point within the bounds that is nearest to x, and how far x lies outside them."""
         values = x * self._scales
         low, high = np.array([span.floats for span in self.space.intervals]).T
@@ -150,11 +150,11 @@ class Search:
         derivative = self._derivative(point, trial, free / length * self._scales)
         return outward + length * derivative / math.hypot(self._unit, trial.loss)
 
-    def _derivative(self, point: Point, trial: Trial, change: Array) -> float:
+    def _derivative(self, point: Setting, trial: Trial, change: Array) -> float:
         """Of the loss along a change of the parameters; zero if no neighbour has a loss."""
         exact = [round_significant(binary(part), 8) for part in change.tolist()]
 
-        def neighbours(size: fmpq) -> Iterator[tuple[float, Point]]:
+        def neighbours(size: fmpq) -> Iterator[tuple[float, Setting]]:
             for step in (size, -size):
                 near = tuple(value + step * part for value, part in zip(point, exact, strict=True))
                 if self.space.clip(near) == near:

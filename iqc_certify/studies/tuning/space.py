@@ -23,7 +23,7 @@ MAX_GUESSES = 400
 GUESSES = ("1/2", "0", "1", "1/L", "0.1/L", "0.01/L", "1/m", "m/L^2", "1e-2", "1e-4", "1e-8")
 INFINITIES = {-1: ("-inf",), 1: ("inf", "+inf")}
 
-Point = tuple[fmpq, ...]
+Setting = tuple[fmpq, ...]
 
 
 class Interval(NamedTuple):
@@ -40,7 +40,7 @@ class Interval(NamedTuple):
         return low, math.inf if self.high is None else float(self.high)
 
 
-class Space:
+class ParameterSpace:
     """`start` is the point that the user or the catalogue gave, or None if it is incomplete."""
 
     def __init__(self, spec: Spec, over: Any = None, bounds: Any = None) -> None:
@@ -64,16 +64,16 @@ class Space:
     def case(self, point: Sequence[fmpq]) -> Posed:
         return self.spec.with_values(dict(zip(self.names, point, strict=True))).pose()
 
-    def clip(self, point: Sequence[fmpq]) -> Point:
+    def clip(self, point: Sequence[fmpq]) -> Setting:
         return tuple(span.clip(value) for span, value in zip(self.intervals, point, strict=True))
 
-    def fallback(self) -> Point:
+    def fallback(self) -> Setting:
         """The point to report on when none has a proof."""
         return next(iter(self.guesses()), ()) or self.clip(
             [self.example.parameters[name] for name in self.names]
         )
 
-    def guesses(self) -> list[Point]:
+    def guesses(self) -> list[Setting]:
         """Round values and natural steps for each parameter, the best on linear oracles first."""
         values, scope = [], Scope(self.example.parameters)
         for guess in GUESSES:
@@ -88,7 +88,7 @@ class Space:
         rates = {point: self._linear_rho(point) for point in _combinations(choices)}
         return sorted((point for point in rates if rates[point] < math.inf), key=rates.__getitem__)
 
-    def scales(self, point: Point) -> list[float]:
+    def scales(self, point: Setting) -> list[float]:
         """For each parameter, about the largest change that leaves the method's steps moderate.
 
         This finds the units of a parameter that starts at zero, whatever m and L are.
@@ -108,7 +108,7 @@ class Space:
 
         return list(map(scale, range(len(point))))
 
-    def _linear_rho(self, point: Point) -> float:
+    def _linear_rho(self, point: Setting) -> float:
         """The rate on linear oracles; infinite if the point gives no valid problem."""
         try:
             witness = slowest_linear(self.case(point).problem)
@@ -218,7 +218,7 @@ def _constants(spec: Spec) -> set[str]:
     return constants
 
 
-def _moved(point: Point, index: int, change: fmpq) -> Point:
+def _moved(point: Setting, index: int, change: fmpq) -> Setting:
     return (*point[:index], point[index] + change, *point[index + 1 :])
 
 

@@ -21,8 +21,8 @@ from iqc_certify.spec.finite_sum import whole_number
 from iqc_certify.spec.posing import Posed
 from iqc_certify.spec.spec import Spec
 from iqc_certify.studies.tuning.objective import Floor, Rate, rate_loss, required_gap
-from iqc_certify.studies.tuning.search import Search
-from iqc_certify.studies.tuning.space import Point, Space
+from iqc_certify.studies.tuning.search import TuningSearch
+from iqc_certify.studies.tuning.space import ParameterSpace, Setting
 
 EVALUATIONS = 1000  # the default budget for each tuned parameter
 PENALTIES = (4, 40, 400)
@@ -74,13 +74,13 @@ def tune(
     spec = Spec.of(algorithm, assumptions, noise, **options)
     if "prefer" not in spec.options:
         spec = spec.with_options({"prefer": "rate"})
-    space = Space(spec, over, bounds)
+    space = ParameterSpace(spec, over, bounds)
     if space.example.options.prefer == "floor" and space.example.options.at_rho2 is None:
         raise InputError("the floor falls without end as the rate slows: give a rate with at_rho2")
     return _tuned(space, max_evaluations)
 
 
-def _tuned(space: Space, max_evaluations: int | None) -> Tuning:
+def _tuned(space: ParameterSpace, max_evaluations: int | None) -> Tuning:
     budget = EVALUATIONS * len(space.names)
     if max_evaluations is not None:
         budget = whole_number(max_evaluations, "max_evaluations")
@@ -88,7 +88,7 @@ def _tuned(space: Space, max_evaluations: int | None) -> Tuning:
 
     # For a floor, the rate need only be good enough.
     enough = rate_loss(required_gap(options) if for_floor else 1.0)
-    search = Search(space, Rate(), options.tol, budget, enough)
+    search = TuningSearch(space, Rate(), options.tol, budget, enough)
     if space.start is None or search.trial(space.start).loss >= 0:
         search.try_guesses()
     search.descend()
@@ -96,7 +96,7 @@ def _tuned(space: Space, max_evaluations: int | None) -> Tuning:
     penalties = PENALTIES if for_floor else ()
     for penalty in penalties:
         start, spent = search.best[1], spent + search.evaluations
-        search = Search(space, Floor(penalty), options.tol, budget - spent, -math.inf)
+        search = TuningSearch(space, Floor(penalty), options.tol, budget - spent, -math.inf)
         search.best = math.inf, start
         search.trial(start)
         search.descend()
@@ -126,7 +126,7 @@ def _seeks_floor(case: Posed) -> bool:
 
 
 def _certified(
-    space: Space, point: Point, for_floor: bool, evaluations: int, remarks: list[str]
+    space: ParameterSpace, point: Setting, for_floor: bool, evaluations: int, remarks: list[str]
 ) -> Tuning:
     posed = space.case(point)
     values = dict(zip(space.names, point, strict=True))
