@@ -23,7 +23,7 @@ def proof_lines(outcome: Outcome, details: bool) -> list[str]:
     stated = rational(bound(proof.rho2, upper=True, extra=1))
     short, digits = _shortest(lmi, proof, stated) or _shortest(lmi, proof, proof.rho2) or (proof, 0)
 
-    def text(value: fmpq) -> str:
+    def text(value: fmpq, digits: int = digits) -> str:
         written = _decimal(value, digits) if digits else str(value)
         return written if value < 0 else f" {written}"
 
@@ -45,7 +45,7 @@ def proof_lines(outcome: Outcome, details: bool) -> list[str]:
         lines += ["multipliers", *table_lines(multipliers, "  ")]
     if details:
         M = -lmi.decrease.basis.matrix(identities[0].remainder())
-        rows = [[_decimal(entry, 6).rjust(2) for entry in line] for line in M.tolist()]
+        rows = [[text(entry, 6) for entry in line] for line in M.tolist()]
         lines += _matrix_lines("LMI matrix", rows, lmi.decrease.basis.signals)
     if short.rho2 != stated or proof.rho2 != outcome.exact_rho2:
         lines.append(f"These numbers are for the LMI at rho2 = {short.rho2}.")

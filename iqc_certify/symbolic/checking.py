@@ -177,7 +177,11 @@ class Check:
                 found.append(Failure(name, -value, f"{name} is {number(value)}, not positive"))
         for condition, identity in zip(instance.lmi.conditions, instance.identities, strict=True):
             unmet = (one for one in kernel.obligations(identity) if not one.holds())
-            found += [_failure(condition, obligation) for obligation in unmet]
+            for failure in (_failure(condition, obligation) for obligation in unmet):
+                if missing := instance.left_out.get(condition.name):
+                    note = f". That is without {missing}, which you did not give: the rate may hold"
+                    failure = failure._replace(message=failure.message + note)
+                found.append(failure)
         if self.hangs_on_rounding:
             found.append(Failure("rounding", 1 - self.rho2, HANGS_ON_ROUNDING))
         elif self._contraction is not None and not self.valid:

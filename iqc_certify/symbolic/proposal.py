@@ -6,15 +6,13 @@ from functools import cached_property
 from importlib import resources
 from typing import Any
 
-from flint import fmpq
-
 from iqc_certify.base.errors import InputError, excerpt, unknown_name
 from iqc_certify.base.files import PathLike
 from iqc_certify.core.checker import ProofChecker
-from iqc_certify.core.exact import Matrix, Scalar, from_rows, is_zero, shape
+from iqc_certify.core.exact import ZERO, Matrix, Scalar, from_rows, is_zero, shape
 from iqc_certify.core.inputs import nested_rows
 from iqc_certify.core.kernel import Identity
-from iqc_certify.core.lmi.conditions import UNIT, Lmi, Proof
+from iqc_certify.core.lmi.conditions import UNIT, Condition, Lmi, Proof
 from iqc_certify.core.problem import Problem
 from iqc_certify.methods.algorithm import Algorithm
 from iqc_certify.methods.catalogue import canonical
@@ -142,9 +140,13 @@ class Proposal:
             if part.unknown not in table and part.unknown != lmi.unit:
                 raise InputError(f"the proof needs {part.unknown}, on ({', '.join(part.signals)})")
             values[part.unknown] = _symmetric(table.get(part.unknown, 1), *part, scope)
-        weights = {part.signals[0]: part.unknown for part in lmi.weights}
-        values |= _scalars(table.get("weights", {}), weights, "weight", scope)
+        values |= _weights(table.get("weights", {}), lmi, scope)
         values |= _multipliers(table.get("multipliers", {}), lmi, scope)
+        given = {*values, *table.keys() & {UNIT}}
+        gaps = {condition.name: _left_out(lmi, condition, given) for condition in lmi.conditions}
+        values = {name: ZERO for name in lmi.scalars if name != UNIT} | values
+        if UNIT in values and "unit" in table:
+            raise InputError("the unit is given twice: in this LMI it is the weight in V")
         if lmi.positivity is None and "unit" in table:
             raise InputError("this LMI has no unit, since V is P times the measure")
         if lmi.has_free_unit and "unit" not in table:
@@ -152,7 +154,7 @@ class Proposal:
         else:
             units = [scope.evaluate(table.get("unit", 1), "unit")]
         floor = scope.evaluate(table["floor"], "floor") if "floor" in table else None
-        rho2, gaps = scope.evaluate(self.rho2, "rho2"), _left_out(table, lmi)
+        rho2 = scope.evaluate(self.rho2, "rho2")
         proofs = (lmi.proof({UNIT: unit, **values}, rho2) for unit in units)
         return [Instance(checker, proof, floor, gaps) for proof in proofs]
 
@@ -180,21 +182,18 @@ class Instance:
         return self.lmi.identities(self.proof)
 
 
-def _left_out(table: Mapping[str, Any], lmi: Lmi) -> dict[str, str]:
-    names, left_out = multiplier_names(lmi), {}
-    given = table.get("multipliers")
-    is_list = not isinstance(given, Mapping | None)
-    is_short_list = is_list and len(_flat(given, "it")) < len(names)
-    needs_unit = lmi.has_free_unit and "unit" not in table
-    for condition in lmi.conditions:
-        own = [use.unknown for use in condition.uses if use.unknown in names]
-        if own and (given is None or (is_short_list and condition is lmi.positivity)):
-            left_out[condition.name] = "its multipliers"
-        elif lmi.weights and "weights" not in table:
-            left_out[condition.name] = "the weights of the function values"
-        elif condition is lmi.positivity and needs_unit and condition.measure.values:
-            left_out[condition.name] = "the unit"  # without values, one is found if one exists
-    return left_out
+def _left_out(lmi: Lmi, condition: Condition, given: set[str]) -> str:
+    """Each kind of unknown that the condition has, and of which none is given."""
+    missing = []
+    multipliers = {use.unknown for use in condition.uses} - {lmi.unit}
+    if multipliers and given.isdisjoint(multipliers):
+        missing.append("its multipliers")
+    if lmi.weights and given.isdisjoint(part.unknown for part in lmi.weights):
+        missing.append("the weights of the function values")
+    needs_unit = condition is lmi.positivity and lmi.has_free_unit and UNIT not in given
+    if needs_unit and condition.measure.values:  # without values, a unit is found if one exists
+        missing.append("the unit")
+    return " and ".join(missing)
 
 
 def word_arguments(setup: Spec) -> set[str]:
@@ -209,6 +208,13 @@ def multiplier_names(lmi: Lmi) -> dict[str, str]:
     return {unknown: f"lambda_{i}" for i, unknown in enumerate(dict.fromkeys(unknowns), start=1)}
 
 
+def _weights(given: Any, lmi: Lmi, scope: Scope) -> dict[str, Scalar]:
+    parts = lmi.weights
+    if isinstance(given, Mapping):  # `rate` also reports a weight that is the unit
+        parts = [part for part in lmi.lyapunov if part.unknown not in lmi.matrices]
+    return _scalars(given, {part.signals[0]: part.unknown for part in parts}, "weight", scope)
+
+
 def _multipliers(given: Any, lmi: Lmi, scope: Scope) -> dict[str, Scalar]:
     names = multiplier_names(lmi)
     known = {unknown: unknown for unknown in names}
@@ -219,8 +225,11 @@ def _multipliers(given: Any, lmi: Lmi, scope: Scope) -> dict[str, Scalar]:
         given = {key: value for key, value in given.items() if key not in implied - set(known)}
     else:
         given = _flat(given, "the multipliers")
-        if len(given) == len({use.unknown for use in lmi.decrease.uses} & set(names)):
-            given += [0] * (len(names) - len(given))
+        of_decrease = {
+            use.unknown: use.unknown for use in lmi.decrease.uses if use.unknown in names
+        }
+        if len(given) == len(of_decrease):
+            known = of_decrease
     return _scalars(given, known, "multiplier", scope)
 
 
@@ -229,7 +238,7 @@ def _flat(given: Any, what: str) -> list[Any]:
 
 
 def _scalars(given: Any, known: dict[str, str], what: str, scope: Scope) -> dict[str, Scalar]:
-    """A list in order, or a table by name in which what is left out is zero."""
+    """Those that are given, in a list of all of them or in a table by name."""
     unknowns = list(dict.fromkeys(known.values()))
     if not isinstance(given, Mapping):
         listed = _flat(given, f"the {what}s")
@@ -246,7 +255,7 @@ def _scalars(given: Any, known: dict[str, str], what: str, scope: Scope) -> dict
         if unknown in values:
             raise InputError(f"the {what} of {unknown} is given twice")
         values[unknown] = scope.evaluate(value, name)
-    return dict.fromkeys(unknowns, fmpq(0)) | values
+    return values
 
 
 def _symmetric(given: Any, name: str, signals: tuple[str, ...], scope: Scope) -> Matrix:

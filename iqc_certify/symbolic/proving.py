@@ -169,7 +169,7 @@ class _Prover:
             return
         reasons = []
         for name, amount, message in [] if check.valid else check.failures:
-            if (missing := check.instance.left_out.get(name)) is not None:
+            if missing := check.instance.left_out.get(name):
                 self.incomplete = (
                     f"the {name} condition does not hold without {missing}, which the proof does "
                     "not give"
