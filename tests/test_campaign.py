@@ -11,6 +11,8 @@ from campaign.interpreter import program_of
 from campaign.members import instances_of
 from campaign.problem import Answer, Class, Problem
 
+SLICE = range(150)
+
 
 def on_smooth(method, m=1, L=10, **fields):
     return Problem("test", method, classes={"f": generator.smooth(m, L)}, **fields)
@@ -20,6 +22,16 @@ def periods(problem):
     program = program_of(problem)
     instances = instances_of(problem, program.explicit_calls)
     return [moments.affine_period(problem, program, instance) for instance in instances]
+
+
+@pytest.mark.parametrize("seed", SLICE)
+def test_no_bound_is_broken_and_the_interfaces_agree(seed):
+    assert trial.trial(seed).violation is None
+
+
+def test_the_slice_has_every_kind_of_problem():
+    every_kind = {generator.draw_problem(seed).kind for seed in range(2000)}
+    assert {generator.draw_problem(seed).kind for seed in SLICE} == every_kind
 
 
 def test_the_interpreter_loads_nothing_of_the_package():
