@@ -7,7 +7,7 @@ module can make one. A search asks for the first two as it goes, and `verify` fo
 from collections.abc import Sequence
 from dataclasses import InitVar, dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from flint import fmpq
 
@@ -24,6 +24,7 @@ from iqc_certify.core.statements import Statement, Step, rate_statement
 from iqc_certify.core.text import root_bound
 from iqc_certify.core.witnesses.witness import Witness
 
+W = TypeVar("W", bound=Witness, covariant=True)
 _SEAL = object()
 
 
@@ -46,11 +47,11 @@ class Contraction(_Checked):
 
 
 @dataclass(frozen=True)
-class Slowness(_Checked):
+class Slowness(_Checked, Generic[W]):
     """A witness that has passed its check."""
 
     problem: Problem
-    witness: Witness
+    witness: W
 
 
 class ProofChecker:
@@ -73,7 +74,7 @@ class ProofChecker:
         return Contraction(_SEAL, self.problem, proof, step)
 
 
-def check_witness(problem: Problem, witness: Witness) -> Slowness:
+def check_witness(problem: Problem, witness: W) -> Slowness[W]:
     witness.check(problem)
     return Slowness(_SEAL, problem, witness)
 
@@ -156,7 +157,7 @@ def conclude(
     statement: Statement,
     rho2: fmpq | None,
     contractions: Sequence[Contraction],
-    slowness: Slowness | None,
+    slowness: Slowness[Witness] | None,
 ) -> Claim:
     """The claim that follows from what has been checked."""
     if statement != rate_statement(problem):

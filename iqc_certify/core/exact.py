@@ -22,6 +22,7 @@ Matrix: TypeAlias = Any  # fmpq_mat, or a matrix of Symbolic with the same inter
 Maker: TypeAlias = Callable[[int, int, list[Scalar]], Matrix]  # (rows, columns, entries)
 
 ZERO, ONE = fmpq(0), fmpq(1)
+LARGEST_FLOAT = fmpq(10) ** 300
 MAX_DIGITS = 5000
 MAX_WORK = 30_000_000  # bits in one matrix
 ROUNDED_DIGITS = 24  # significant digits kept of an irrational number
@@ -141,11 +142,11 @@ def outward(value: fmpq | None, upper: bool) -> float | None:
     """The nearest float that is on the safe side of a bound, both in binary and as it prints."""
     if value is None:
         return None
-    if abs(value) > 10**300:
+    if abs(value) > LARGEST_FLOAT:
         raise InputError("a bound is beyond 1e300, too large to show")
-    result, sign = float(value), 1 if upper else -1
-    while sign * (binary(result) - value) < 0 or sign * (parse_number(repr(result)) - value) < 0:
-        result = math.nextafter(result, sign * math.inf)
+    result, is_unsafe = float(value), value.__gt__ if upper else value.__lt__
+    while is_unsafe(binary(result)) or is_unsafe(fmpq(*Decimal(repr(result)).as_integer_ratio())):
+        result = math.nextafter(result, math.inf if upper else -math.inf)
     return result
 
 
@@ -208,13 +209,16 @@ def identity(size: int, make: Maker = fmpq_mat) -> Matrix:
 
 def stack(*blocks: Matrix) -> Matrix:
     """Matrices one above the other."""
-    flat = [entry for block in blocks for entry in entries(block)]
-    return maker(blocks[0])(sum(shape(block)[0] for block in blocks), shape(blocks[0])[1], flat)
+    rows, flat = 0, []
+    for block in blocks:
+        rows += block.nrows()
+        flat += block.entries()
+    return maker(blocks[0])(rows, blocks[0].ncols(), flat)
 
 
 def beside(*blocks: Matrix) -> Matrix:
     """Matrices side by side."""
-    return stack(*(block.transpose() for block in blocks)).transpose()
+    return stack(*[block.transpose() for block in blocks]).transpose()
 
 
 def submatrix(M: Matrix, rows: Sequence[int], columns: Sequence[int]) -> Matrix:

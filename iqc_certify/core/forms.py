@@ -13,8 +13,6 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple, TypeAlias, TypeVar
 
-from flint import fmpq
-
 from iqc_certify.core.exact import ONE, ZERO, Matrix, Scalar, from_rows, is_zero
 
 Signal: TypeAlias = tuple[int, int]  # its block, and its number
@@ -23,10 +21,9 @@ Key = TypeVar("Key")
 
 
 def _add(total: dict[Key, Scalar], part: dict[Key, Scalar], factor: Scalar = ONE) -> None:
-    """total += factor part. The factor is often 1, which spares the products."""
-    is_one = isinstance(factor, fmpq) and factor == ONE
+    """total += factor part."""
     for key, value in part.items():
-        term = value if is_one else factor * value
+        term = value if factor is ONE else factor * value
         total[key] = total[key] + term if key in total else term
 
 

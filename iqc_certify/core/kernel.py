@@ -16,10 +16,8 @@ parameters decides the same list for functions.
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
-from flint import fmpq
-
 from iqc_certify.base.errors import InvalidCertificate
-from iqc_certify.core.exact import Matrix, Scalar, is_semidefinite
+from iqc_certify.core.exact import ONE, Matrix, Scalar, is_semidefinite
 from iqc_certify.core.forms import Form, weighted_sum
 from iqc_certify.core.text import number
 
@@ -61,7 +59,7 @@ class Identity(NamedTuple):
 
     def remainder(self) -> Form:
         used = ((-multiplier, fact.form) for fact, multiplier in self.uses)
-        return weighted_sum([(fmpq(1), self.target), *used])
+        return weighted_sum([(ONE, self.target), *used])
 
 
 class Nonnegative(NamedTuple):

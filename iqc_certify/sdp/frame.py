@@ -5,7 +5,6 @@ It is computed in floats while a probe shows that they are accurate enough, and 
 the exact pencil in high precision.
 """
 
-import copy
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
@@ -58,17 +57,10 @@ class Frame:
         frame = self._moved(parameter)
         sizes = abs(frame.layers[0]) + EPSILON * abs(frame.layers[1])
         present = sizes > 0
-        logs, counts = (
-            np.log2(sizes, where=present, out=np.zeros_like(sizes)),
-            present.sum(axis=0) + 1e-9,
-        )
-        incidence = _incidence(self.cone)
-        shared = incidence.T @ present
-        normal = (incidence.T * present.sum(axis=1)) @ incidence - (shared / counts) @ shared.T
-        normal.flat[:: len(normal) + 1] += 1e-6
-        pull = shared @ (logs.sum(axis=0) / counts) - incidence.T @ logs.sum(axis=1)
-        rows = np.exp2(incidence @ np.rint(lapack.dposv(normal, pull)[1]))
-        return frame._transformed(np.diag(rows), None)
+        logs = np.log2(sizes, where=present, out=np.zeros_like(sizes))
+        from_rows, from_columns = _least_squares(self.cone, present.tobytes())
+        exponents = np.rint(from_columns @ logs.sum(axis=0) - from_rows @ logs.sum(axis=1))
+        return frame._transformed(np.diag(np.exp2(_incidence(self.cone) @ exponents)), None)
 
     def balanced(self) -> "Frame":
         """One round of operator scaling: every direction of every block gets the same weight."""
@@ -99,7 +91,7 @@ class Frame:
     def made_precise(self) -> "Frame":
         if self.precise is not None:
             return self
-        frame = copy.copy(self)
+        frame = self._copy()
         base, slope = map(as_flint, self.pencil.data)
         unknowns = self.pencil.embedding or identity(base.ncols())
         with working_precision(PRECISION):
@@ -134,6 +126,11 @@ class Frame:
             point = point if unknowns is None else unknowns @ point
         return dual, point
 
+    def _copy(self) -> "Frame":
+        frame = Frame.__new__(Frame)  # `copy.copy` would add 2% to a rate
+        vars(frame).update(vars(self))
+        return frame
+
     def _matrices(self, packed: Array) -> Iterator[Array]:
         return (packed[rows][packing(size).positions] for size, rows in self.pencil.blocks())
 
@@ -148,7 +145,7 @@ class Frame:
         return self._transformed(transform, None)
 
     def _moved(self, parameter: fmpq) -> "Frame":
-        frame, distance = copy.copy(self), parameter - self.origin
+        frame, distance = self._copy(), parameter - self.origin
         if distance == 0:
             return frame
         frame.origin = parameter
@@ -162,7 +159,7 @@ class Frame:
         return frame._rounded()
 
     def _transformed(self, rows: Array | None, unknowns: Array | None) -> "Frame":
-        frame = copy.copy(self)
+        frame = self._copy()
         frame.steps = (*self.steps, (rows, unknowns))
         if self.precise is not None:
             frame.precise = _applied(self.precise, rows, unknowns)
@@ -259,3 +256,17 @@ def _incidence(cone: Cone) -> Array:
         parts.append(unit[start + packing(size).rows] + unit[start + packing(size).columns])
         start += size
     return np.concatenate(parts)
+
+
+@lru_cache(maxsize=64)
+def _least_squares(cone: Cone, pattern: bytes) -> tuple[Array, Array]:
+    """The scales that bring the logarithms of the present entries nearest to zero.
+
+    They are linear in the sums of these logarithms over each row and over each column.
+    """
+    incidence = _incidence(cone)
+    present = np.frombuffer(pattern, dtype=bool).reshape(len(incidence), -1)
+    shared, counts = incidence.T @ present, present.sum(axis=0) + 1e-9
+    normal = (incidence.T * present.sum(axis=1)) @ incidence - (shared / counts) @ shared.T
+    inverse = np.linalg.inv(normal + 1e-6 * np.eye(len(normal)))  # a common scale is free
+    return inverse @ incidence.T, inverse @ (shared / counts)

@@ -13,7 +13,7 @@ import numpy as np
 from flint import fmpq, fmpq_mat
 from numpy.typing import NDArray
 
-from iqc_certify.core.exact import ONE, ZERO, echelon, identity, submatrix
+from iqc_certify.core.exact import ZERO, echelon, identity, submatrix
 from iqc_certify.core.forms import Column, Form, weighted_sum
 from iqc_certify.core.lmi.conditions import Condition, Lmi
 from iqc_certify.sdp.solvers import Array, Cone, packing
@@ -189,12 +189,14 @@ def _condition_rows(condition: Condition, columns: dict[str, int], width: int) -
         for layer, factor in _layers(weight, rate):
             summands.setdefault((layer, columns[name]), []).append((factor, form))
     for (layer, column), parts in summands.items():
-        line, total = rows[layer, :, column], weighted_sum(parts)
-        for value, left in total.values.items():
-            closing = condition.closing[value].form
-            line[triangle + value] = multiplier = left / closing.weight(value)
-            total = weighted_sum([(ONE, total), (-multiplier, closing)])
-        for (_, i, j), entry in total.gram.items():
+        line = rows[layer, :, column]
+        for factor, form in list(parts):
+            for value, weight in form.values.items():
+                closing = condition.closing[value].form
+                multiplier = factor * weight / closing.weight(value)
+                line[triangle + value] += multiplier
+                parts.append((-multiplier, closing))
+        for (_, i, j), entry in weighted_sum(parts).gram.items():
             line[j * (j + 1) // 2 + i] = entry
     return rows
 
@@ -209,9 +211,8 @@ def _congruences(terms: list[tuple[fmpq, fmpq_mat]]) -> Exact:
     order, size = terms[0][1].nrows(), terms[0][1].ncols()
     flat = fmpq_mat([T.entries() for _, T in terms])
     weighted = fmpq_mat([(weight * T).entries() for weight, T in terms])
-    products = exact_array(
-        (flat.transpose() * weighted).entries()
-    )  # sums of weight T[a, i] T[b, j]
+    # The sums of weight T[a, i] T[b, j].
+    products = exact_array((flat.transpose() * weighted).entries())
     direct, mirrored, off_diagonal = _product_positions(order, size)
     result = products[direct]
     result[:, off_diagonal] += products[mirrored]

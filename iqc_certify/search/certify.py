@@ -9,7 +9,7 @@ from typing import Any
 from flint import fmpq
 
 from iqc_certify.base.errors import InputError
-from iqc_certify.core.checker import check_witness, conclude
+from iqc_certify.core.checker import Slowness, check_witness, conclude
 from iqc_certify.core.noise import Noise
 from iqc_certify.core.statements import rate_statement
 from iqc_certify.core.text import root_bound
@@ -17,7 +17,7 @@ from iqc_certify.core.witnesses.stability import MAX_RANDOM_STATES
 from iqc_certify.core.witnesses.witness import Witness
 from iqc_certify.methods.algorithm import Algorithm
 from iqc_certify.search.advice import advice_on_measures, advice_when_undecided
-from iqc_certify.search.lower.linear import slowest_linear
+from iqc_certify.search.lower.linear import linear_slowness
 from iqc_certify.search.result import Result
 from iqc_certify.search.robustness import robust
 from iqc_certify.search.tight import tightened, with_divergence
@@ -62,7 +62,8 @@ def search_as_posed(posed: Posed, guess: float | None = None) -> Result:
     with _within_floats():
         if len(system.states) + len(system.calls) > LARGE:
             next(search_for(problem, options).searches())  # refuse it before seeking a witness
-        linear = slowest_linear(problem)
+        slowness: Slowness[Witness] | None = linear_slowness(problem)
+        linear = None if slowness is None else slowness.witness
         rates = search_for(problem, options, linear)
         best = rates.best(guess)
         if options.tight:
@@ -70,7 +71,9 @@ def search_as_posed(posed: Posed, guess: float | None = None) -> Result:
         else:
             witness = with_divergence(best, linear)
         upper = None if best.bound is None else rates.upper_bound(best.bound)
-    return _result(posed, best, upper, witness)
+    if witness is not None and witness is not linear:
+        slowness = check_witness(problem, witness)
+    return _result(posed, best, upper, slowness)
 
 
 @contextmanager
@@ -83,11 +86,12 @@ def _within_floats() -> Iterator[None]:
         ) from None
 
 
-def _result(posed: Posed, best: Best, upper: UpperBound | None, witness: Witness | None) -> Result:
+def _result(
+    posed: Posed, best: Best, upper: UpperBound | None, slowness: Slowness[Witness] | None
+) -> Result:
     problem, search, claim = posed.problem, best.search, None
-    if upper is not None or witness is not None:
+    if upper is not None or slowness is not None:
         rho2, contractions = upper or (None, [])
-        slowness = None if witness is None else check_witness(problem, witness)
         claim = conclude(problem, rate_statement(problem), rho2, contractions, slowness)
     advice = None
     if claim is None or claim.status == "undecided":

@@ -36,10 +36,10 @@ class Curved(Assumption):
     def interpolation(self, p: Point, q: Point) -> Form:
         """f(p) is above the tangent at q by at least what the two curvatures force."""
         (low, high), y = self.curvature(), p.y - q.y
-        above_tangent = p.f - q.f - inner(q.u + y * (low / 2), y)
+        above_tangent = inner(y * (-low / 2) - q.u, y) + (p.f - q.f)
         if high is None:
             return above_tangent
-        return above_tangent - square(p.u - q.u - y * low, 1 / (2 * (high - low)))
+        return above_tangent + square(p.u - q.u - y * low, 1 / (2 * (low - high)))
 
     def inequalities(self) -> tuple[Inequality, ...]:
         low, high = self.curvature()

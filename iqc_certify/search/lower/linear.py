@@ -10,6 +10,7 @@ import numpy as np
 from flint import acb_poly, arb, arb_poly, fmpq, fmpq_mat
 
 from iqc_certify.base.errors import InvalidCertificate
+from iqc_certify.core.checker import Slowness, check_witness
 from iqc_certify.core.classes.base import Slope
 from iqc_certify.core.exact import binary, magnitude, round_down, round_significant
 from iqc_certify.core.noise import AnchoredSampling, RelativeError, Sampling
@@ -43,6 +44,11 @@ class Candidate(NamedTuple):
 
 
 def slowest_linear(problem: Problem, thorough: bool = False) -> LinearWitness | None:
+    found = linear_slowness(problem, thorough)
+    return None if found is None else found.witness
+
+
+def linear_slowness(problem: Problem, thorough: bool = False) -> Slowness[LinearWitness] | None:
     """The best checked witness among the extreme members of the classes, if any is admissible.
 
     For a finite sum, `thorough` also scans the share of steep components.
@@ -51,7 +57,7 @@ def slowest_linear(problem: Problem, thorough: bool = False) -> LinearWitness | 
     for slopes in _slope_choices(problem, options):
         plane = any(slope.imaginary for slope in slopes.values())
         choices.append({name: graph_of(slope, plane) for name, slope in slopes.items()})
-    candidates = [found for oracles in choices for found in _candidates(problem, oracles)]
+    candidates = [one for oracles in choices for one in _candidates(problem, oracles)]
     candidates += _unequal_sums(problem, choices, thorough)
     slowest = max((float(candidate.witness.rho) for candidate in candidates), default=0.0)
     if slowest < STEEP / 10 and (planar := slowest_on_plane(problem, options, slowest)):
@@ -60,11 +66,11 @@ def slowest_linear(problem: Problem, thorough: bool = False) -> LinearWitness | 
     for candidate in sorted(candidates, key=lambda candidate: -candidate.least):
         if flat is not None and 1 - candidate.least > fmpq(10) ** (4 - candidate.digits):
             break
-        if (witness := _checked(problem, candidate)) is None:
+        if (found := _checked(problem, candidate)) is None:
             continue
-        if witness.diverges(problem) or (flat is None and witness.rho < 1):
-            return witness
-        flat = flat or witness
+        if (flat is None and found.witness.rho < 1) or found.witness.diverges(problem):
+            return found
+        flat = flat or found
     return flat
 
 
@@ -109,12 +115,10 @@ def _unequal_sums(
     return found
 
 
-def _checked(problem: Problem, candidate: Candidate) -> LinearWitness | None:
+def _checked(problem: Problem, candidate: Candidate) -> Slowness[LinearWitness] | None:
     for rho in _rates_to_try(candidate):
-        witness = replace(candidate.witness, rho=rho)
         with suppress(InvalidCertificate):
-            witness.check(problem)
-            return witness
+            return check_witness(problem, replace(candidate.witness, rho=rho))
     return None
 
 

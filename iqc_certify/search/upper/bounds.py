@@ -76,12 +76,12 @@ class LmiSearch:
         except InvalidCertificate:
             return None
 
-    def driver(self, pencil: Pencil) -> Driver[Bound]:
+    def driver(self, pencil: Pencil, shrinks: bool = True) -> Driver[Bound]:
         """A driver over the gap, for the LMI's pencil or a restriction of it."""
 
         def accept(gap: fmpq, x: list[fmpq]) -> Bound | None:
             unknowns = pencil.values(x)
-            smaller = _shrunk(self.lmi, unknowns)
+            smaller = _shrunk(self.lmi, unknowns) if shrinks else None
             return (smaller and self.checked(gap, smaller)) or self.checked(gap, unknowns)
 
         return Driver(pencil, self.solver, accept, self.tolerance)
@@ -95,7 +95,7 @@ class LmiSearch:
         if lowest is None:
             lowest = -SLOWEST * max(1.0, 1 - self.limit)
         limit = self._limit_without_floor() if guess is None and self.lmi.has_floor else self.limit
-        driver = self.driver(self.pencil)
+        driver = self.driver(self.pencil, shrinks=guess is None)  # a study of many shows no V
         found = driver.maximize(limit, guess, lowest)
         self.solver_failed = not driver.was_answered
         return found

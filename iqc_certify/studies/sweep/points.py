@@ -5,6 +5,7 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 from flint import fmpq
@@ -22,6 +23,7 @@ from iqc_certify.studies.sweep.plan import column_of, digest, setup_at
 Row: TypeAlias = tuple[Any, ...]  # in the order of the plan's columns
 Trail: TypeAlias = list[tuple[float, float]]  # (position, best gap) of the last few points
 SECONDS = 0.5  # a task then hands back what it has, so that slow points are saved as they finish
+BATCH = 16  # posing this many points in a row keeps that code in the cache, which saves a tenth
 TRAIL = 7  # gaps to extrapolate from; more would magnify their errors
 UNKNOWN = "0" * 12  # the question of a point whose worker died: its row is never reused
 
@@ -63,14 +65,19 @@ class Finished(NamedTuple):
 def run_task(task: Task) -> list[Finished]:
     """The first points of the task, as many as there is time for."""
     finished: list[Finished] = []
-    trail, start = list(task.trail), time.monotonic()
-    for point in task.points:
-        if not point.follows:
-            trail.clear()
-        finished.append(_certified(task, point, extrapolated(trail, point.position)))
-        extend(trail, point.position, finished[-1].boundary)
-        if time.monotonic() - start > SECONDS:
-            break
+    trail, deadline = list(task.trail), time.monotonic() + SECONDS
+    while len(finished) < len(task.points) and (not finished or time.monotonic() < deadline):
+        points = task.points[len(finished) : len(finished) + BATCH]
+        questions = [pose(setup_at(task.setup, point.inputs)) for point in points]
+        answers = []
+        for point, posed in zip(points, questions, strict=True):
+            if not point.follows:
+                trail.clear()
+            answers.append(_answer(task, posed, extrapolated(trail, point.position)))
+            extend(trail, point.position, _guide(answers[-1]))
+            if time.monotonic() > deadline:
+                break
+        finished += map(partial(_finished, task), points, questions, answers)
     return finished
 
 
@@ -90,24 +97,31 @@ def question_of(posed: Posed | str) -> str:
     return digest((PROBLEM.write(posed.problem), posed.options, shown), len(UNKNOWN))
 
 
-def _certified(task: Task, point: Point, guess: float | None) -> Finished:
-    posed = pose(setup_at(task.setup, point.inputs))
-    question = question_of(posed)
+def _answer(task: Task, posed: Posed | str, guess: float | None) -> Result | str:
+    """The result, or the reason why there is none."""
     if isinstance(posed, str):
-        return failed(task, point, posed, question)
+        return posed
     if task.tol_factor != 1:
         options = replace(posed.options, tol=task.tol_factor * posed.options.tol)
         posed = replace(posed, options=options)
     try:
-        result = solve(posed, guess)
-        cells = {column.name: getattr(result, column.name) for column in IN_SWEEPS}
-        row = _row(task, point, cells, result.parameters)
+        return solve(posed, guess)
     except Exception as error:
-        return failed(task, point, _reason(error), question)
+        return _reason(error)
+
+
+def _finished(task: Task, point: Point, posed: Posed | str, result: Result | str) -> Finished:
+    question = question_of(posed)
+    if isinstance(result, str):
+        return failed(task, point, result, question)
+    try:
+        cells = {column.name: getattr(result, column.name) for column in IN_SWEEPS}
+    except InputError as error:  # a bound is beyond the range of floats
+        return failed(task, point, str(error), question)
     certificate = None
     if task.with_certificates and result.certificate is not None:
         certificate = result.certificate.to_json()
-    entry = Entry(row, question)
+    entry = Entry(_row(task, point, cells, result.parameters), question)
     return Finished(point.number, entry, certificate, _guide(result), _short_lower(result))
 
 
@@ -176,9 +190,11 @@ def _row(task: Task, point: Point, cells: dict[str, Any], known: Mapping[str, An
     return tuple(map(cells.get, task.columns))
 
 
-def _guide(result: Result) -> float:
+def _guide(result: Result | str) -> float:
     """The best gap, unless the proof meets the witness: the search starts there by itself."""
-    return math.nan if result.limit - result.boundary <= result.tolerance else result.boundary
+    if isinstance(result, str) or result.limit - result.boundary <= result.tolerance:
+        return math.nan
+    return result.boundary
 
 
 def _evaluated(setup: Spec, stated: Mapping[str, Any], name: str) -> float | None:
