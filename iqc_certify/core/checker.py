@@ -24,7 +24,7 @@ from iqc_certify.core.statements import Statement, Step, rate_statement
 from iqc_certify.core.text import root_bound
 from iqc_certify.core.witnesses.witness import Witness
 
-W = TypeVar("W", bound=Witness, covariant=True)
+W = TypeVar("W", bound=Witness)
 _SEAL = object()
 
 
@@ -157,7 +157,7 @@ def conclude(
     statement: Statement,
     rho2: fmpq | None,
     contractions: Sequence[Contraction],
-    slowness: Slowness[Witness] | None,
+    slowness: Slowness[W] | None,
 ) -> Claim:
     """The claim that follows from what has been checked."""
     if statement != rate_statement(problem):

@@ -11,15 +11,16 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from functools import lru_cache
-from typing import Any, ClassVar, TypeAlias
+from typing import TYPE_CHECKING, ClassVar, TypeAlias
 
 from flint import fmpq, fmpq_mat, fmpz
 
 from iqc_certify.base.errors import InputError, excerpt
 
-Scalar: TypeAlias = Any  # fmpq, int or Symbolic
-Matrix: TypeAlias = Any  # fmpq_mat, or a matrix of Symbolic with the same interface
-Maker: TypeAlias = Callable[[int, int, list[Scalar]], Matrix]  # (rows, columns, entries)
+# These names mark where a `Symbolic`, or a matrix of them, may stand in. It has the same interface.
+Scalar: TypeAlias = fmpq
+Matrix: TypeAlias = fmpq_mat
+Maker: TypeAlias = Callable[[int, int, Sequence[Scalar | int]], Matrix]  # (rows, columns, entries)
 
 ZERO, ONE = fmpq(0), fmpq(1)
 LARGEST_FLOAT = fmpq(10) ** 300
@@ -31,7 +32,13 @@ _NUMERAL = re.compile(r"([+-]?)([0-9]*+)\.?([0-9]*+)(?:[eE]([+-]?[0-9]+))?|(-?[0
 copyreg.pickle(fmpq_mat, lambda M: (fmpq_mat, (M.nrows(), M.ncols(), M.entries())))
 
 
-class Symbolic:
+if TYPE_CHECKING:
+    _Number = fmpq
+else:
+    _Number = object
+
+
+class Symbolic(_Number):
     """A function of parameters. It has the arithmetic and the comparisons of a number."""
 
     matrix: ClassVar[type]
@@ -76,8 +83,8 @@ def parse_number(text: str) -> fmpq:
 
 def rational(value: object, name: str = "a value") -> fmpq:
     """A real scalar of Python, NumPy or SymPy. A float is the decimal it prints as: 0.1 is 1/10."""
-    if isinstance(value, (fmpq, Symbolic)):
-        return value  # type: ignore[return-value]
+    if isinstance(value, fmpq | Symbolic):
+        return value
     if isinstance(value, bool):
         raise InputError(f"{name} must be a number, not {value}")
     try:
@@ -172,16 +179,12 @@ def require_tractable(numbers: Iterable[fmpq], size: int) -> None:
 
 
 def shape(M: Matrix) -> tuple[int, int]:
-    return (M.nrows(), M.ncols()) if isinstance(M, fmpq_mat) else M.shape
+    return M.nrows(), M.ncols()
 
 
 def maker(M: Matrix) -> Maker:
     """The constructor of matrices of the same kind as M."""
     return type(M)
-
-
-def entries(M: Matrix) -> list[Scalar]:
-    return M.entries() if isinstance(M, fmpq_mat) else list(M)
 
 
 def from_rows(rows: list[list[Scalar]]) -> Matrix:

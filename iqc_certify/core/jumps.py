@@ -6,7 +6,17 @@ from typing import NamedTuple
 from flint import fmpq, fmpq_mat
 
 from iqc_certify.base.errors import InputError
-from iqc_certify.core.exact import Matrix, Scalar, identity, maker, selector, stack, submatrix
+from iqc_certify.core.exact import (
+    ONE,
+    ZERO,
+    Matrix,
+    Scalar,
+    identity,
+    maker,
+    selector,
+    stack,
+    submatrix,
+)
 from iqc_certify.core.system import Branch, Dynamics, Equation, Mode, require_names, require_shape
 from iqc_certify.core.text import number
 
@@ -49,7 +59,7 @@ class JumpSystem(Dynamics, kind="jump"):
         return points, values - self.ridge * points
 
     def check_fixed_points(self) -> None:
-        if (total := sum(self.probabilities)) != 1:  # as written, they may be rounded
+        if (total := sum(self.probabilities, start=ZERO)) != 1:  # as written, they may be rounded
             raise InputError(f"the probabilities add up to {number(total)}, not 1")
         if self.calls:
             _ = self.fixed_point
@@ -165,13 +175,13 @@ class TableSystem(Dynamics, kind="table"):
         to_means = shared.transpose() * shared + tables.transpose() * tables / n
         change = self.update * stack(means, tables * own, u) - own
         if n == 1:  # nothing fluctuates, and a single entry has no spread
-            return [Moment("mean", 1, own + to_means * change), Moment("mean", 1, 0 * means)]
+            return [Moment("mean", ONE, own + to_means * change), Moment("mean", ONE, 0 * means)]
         fluctuation = self.update * stack(0 * means, spread, u_spread)
         fluctuation = fluctuation - tables.transpose() * spread
         # One entry moves by c, so the variance grows by 2 <d_i, c>/n + |c|^2 (n - 1)/n^2.
         return [
-            Moment("mean", 1, own + to_means * change),
-            Moment("mean", 1, to_means * fluctuation),
+            Moment("mean", ONE, own + to_means * change),
+            Moment("mean", ONE, to_means * fluctuation),
             Moment("spread", (n - 2) / (n - 1), spread),
             Moment("spread", (n - 1) / n**2, tables * fluctuation + spread * (n / (n - 1))),
             Moment("spread", (n - 1) / n**2, tables * change),

@@ -8,6 +8,7 @@ from flint import fmpq, fmpq_mat
 
 from iqc_certify.base.errors import InputError, excerpt
 from iqc_certify.core.exact import (
+    ONE,
     ZERO,
     Matrix,
     Scalar,
@@ -91,7 +92,7 @@ class Dynamics(Record):
         return (self,)
 
     @property
-    def draws(self) -> Scalar | None:
+    def draws(self) -> int | None:
         """The n of a method that draws an index i from 1..n and keeps tables."""
         return None
 
@@ -177,7 +178,7 @@ class Dynamics(Record):
         u*_j is the value of oracle j at x*; the values add up to zero, which determines u*_1.
         """
         count = len(self.oracles)
-        values = [[0] + [-1] * (count - 1), *identity(count).tolist()[1:]]
+        values = [[ZERO] + [-ONE] * (count - 1), *identity(count).tolist()[1:]]
         points = fmpq_mat([[1] + [0] * (count - 1) for _ in self.calls])
         return points, fmpq_mat([values[self.oracles.index(name)] for name in self.calls])
 

@@ -178,7 +178,7 @@ class Scope:
     def __init__(self, definitions: Mapping[str, Any], arithmetic: Arithmetic = EXACT) -> None:
         self.definitions = dict(definitions)
         self.arithmetic = arithmetic
-        self.values: dict[str, Scalar] = {}  # those evaluated so far
+        self.values: dict[str, Any] = {}  # those evaluated so far; a step also keeps signals here
         self._pending: list[str] = []
 
     def __getitem__(self, name: str) -> Scalar:

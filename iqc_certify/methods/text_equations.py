@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from flint import fmpq
 
 from iqc_certify.base.errors import InputError, excerpt, unknown_name
+from iqc_certify.core.exact import ONE
 from iqc_certify.core.system import MAX_STATES
 from iqc_certify.methods.expressions import EXACT, Scope, parse
 from iqc_certify.methods.signals import Signal, SignalScope
@@ -158,7 +159,7 @@ class _StepScope(SignalScope):
         value = self.values[str(reference)]
         for table in self.tables:
             if table.name == reference.name:
-                mean = value.like({("mean", table.state): 1})
+                mean = value.like({("mean", table.state): ONE})
                 if reference == table:
                     return mean
                 return mean + (value - self.values[str(table)]) / self.outer["n"]  # one entry moved

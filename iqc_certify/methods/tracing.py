@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from flint import fmpq, fmpq_mat
 
 from iqc_certify.base.errors import InputError, unknown_name
-from iqc_certify.core.exact import Maker, Matrix
+from iqc_certify.core.exact import ONE, Maker, Matrix
 from iqc_certify.core.system import MAX_CALLS
 from iqc_certify.methods.expressions import Arithmetic, Scope
 from iqc_certify.methods.purity import Snapshot, changing
@@ -118,7 +118,7 @@ class Traced(Source):
         return Draft.table(shared, self.tables, matrix(points, means), update)
 
     def trace(self, scope: Scope) -> Trace:
-        return self._run([Signal({name: 1}, scope.arithmetic) for name in self.states], scope)
+        return self._run([Signal({name: ONE}, scope.arithmetic) for name in self.states], scope)
 
     def _run(self, states: list[Signal], scope: Scope) -> Trace:
         calls: list[str] = []
@@ -129,7 +129,7 @@ class Traced(Source):
                 raise InputError(f"a step is limited to {MAX_CALLS} oracle calls")
             calls.append(oracle)
             points.append(as_signal(point, scope.arithmetic))
-            return states[0].like({len(calls) - 1: 1})
+            return states[0].like({len(calls) - 1: ONE})
 
         def explicit(keyword: str, *arguments: Any) -> Signal:
             if len(arguments) != 1:
@@ -205,9 +205,9 @@ class Equations(Traced):
         names, tried = self.states, set()
         while names not in tried:
             tried.add(names)
-            arrays = {name: ArraySignal({name: 1}, scope.arithmetic) for name in names}
+            arrays = {name: ArraySignal({name: ONE}, scope.arithmetic) for name in names}
             on_arrays = self._run([arrays[name] for name in names], scope)
-            on_floats = self._run([Signal({name: 1}, scope.arithmetic) for name in names], scope)
+            on_floats = self._run([Signal({name: ONE}, scope.arithmetic) for name in names], scope)
             if not on_arrays.agrees_with(on_floats):
                 raise InputError(
                     "the update changes a vector in place, as in `x += v`, that also goes by "

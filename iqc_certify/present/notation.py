@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from flint import fmpq
 
-from iqc_certify.core.exact import Matrix, Scalar, Symbolic, is_zero
+from iqc_certify.core.exact import ONE, Matrix, Scalar, Symbolic, is_zero
 from iqc_certify.core.forms import Form
 from iqc_certify.core.problem import Problem
 from iqc_certify.core.run import Basis, at
@@ -113,7 +113,7 @@ def write_method(
         document.say(
             "Step $k$ draws $i$ uniformly from $1$ to ${n}$, takes the gradient ${u}$ of $f_i$ at "
             "${y}$, and changes entry $i$ of each table. A mean is over the entries.",
-            n=notation.number(system.draws),
+            n=notation.number(ONE * system.draws),
             u=at(f"{u}_i", 0),
             y=at(y, 0),
         )

@@ -62,7 +62,7 @@ def suggested_unit(lmi: Lmi, values: Unknowns) -> Scalar:
         measure = _eliminated(measure, [old[pivot] for old in measure], line)
     ratios = [(cost, budget) for cost, budget in ratios if not (is_zero(cost) or is_zero(budget))]
     parts = [quotient(cost, budget) for cost, budget in ratios]
-    total = sum(part for part in parts if not isinstance(part, fmpq) or part > 0)
+    total = sum((part for part in parts if not isinstance(part, fmpq) or part > 0), start=fmpq(0))
     return fmpq(1) if is_zero(total) else quotient(fmpq(1), total)
 
 

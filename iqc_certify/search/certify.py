@@ -14,7 +14,6 @@ from iqc_certify.core.noise import Noise
 from iqc_certify.core.statements import rate_statement
 from iqc_certify.core.text import root_bound
 from iqc_certify.core.witnesses.stability import MAX_RANDOM_STATES
-from iqc_certify.core.witnesses.witness import Witness
 from iqc_certify.methods.algorithm import Algorithm
 from iqc_certify.search.advice import advice_on_measures, advice_when_undecided
 from iqc_certify.search.lower.linear import linear_slowness
@@ -62,7 +61,7 @@ def search_as_posed(posed: Posed, guess: float | None = None) -> Result:
     with _within_floats():
         if len(system.states) + len(system.calls) > LARGE:
             next(search_for(problem, options).searches())  # refuse it before seeking a witness
-        slowness: Slowness[Witness] | None = linear_slowness(problem)
+        slowness: Slowness[Any] | None = linear_slowness(problem)
         linear = None if slowness is None else slowness.witness
         rates = search_for(problem, options, linear)
         best = rates.best(guess)
@@ -87,7 +86,7 @@ def _within_floats() -> Iterator[None]:
 
 
 def _result(
-    posed: Posed, best: Best, upper: UpperBound | None, slowness: Slowness[Witness] | None
+    posed: Posed, best: Best, upper: UpperBound | None, slowness: Slowness[Any] | None
 ) -> Result:
     problem, search, claim = posed.problem, best.search, None
     if upper is not None or slowness is not None:

@@ -240,7 +240,7 @@ def construct(table: ClassTable, scope: Scope, names: Mapping[str, str] | None =
 
     A constant that it leaves out is looked up in `scope`, by its own name or the one in `names`.
     """
-    accepted, values = table_constants(table), {}
+    accepted, values = table_constants(table), dict[str, Any]()
     if unknown := table.keys() - {*TABLE_KEYS, *accepted}:
         raise unknown_name(f"constant of the class {_title(table)}", min(unknown), accepted)
     for key, parameter in accepted.items():

@@ -11,6 +11,7 @@ from flint import fmpq
 from iqc_certify.base.errors import InputError, excerpt, unknown_name
 from iqc_certify.core.classes.base import Assumption, intersect
 from iqc_certify.core.classes.stated import Stated
+from iqc_certify.core.exact import ONE
 from iqc_certify.methods.expressions import Scope, names_in, parse
 from iqc_certify.methods.signals import Signal, SignalScope
 
@@ -60,7 +61,7 @@ def stated_class(text: str, constants: Scope, name: Any, gradient: Any) -> Assum
     *vectors, f1, f2 = signals = AT_SOLUTION if at_solution else ANY_TWO
     scope = _FormScope(constants.arithmetic)
     scope.values = {key: constants[key] for key in constants_in(text)}
-    scope.values |= {key: Signal({key: 1}, scope.arithmetic) for key in signals}
+    scope.values |= {key: Signal({key: ONE}, scope.arithmetic) for key in signals}
     members = []
     try:
         if at_solution and not mentioned.isdisjoint(ANY_TWO):

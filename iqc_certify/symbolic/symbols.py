@@ -23,7 +23,7 @@ from iqc_certify.symbolic.polynomials import MAX_DEGREE, Undecided, product
 class SymbolicMatrix:
     """The part of `fmpq_mat`'s interface that the model and the LMI builder use."""
 
-    def __init__(self, rows: int, columns: int, entries: list[Scalar]) -> None:
+    def __init__(self, rows: int, columns: int, entries: Sequence[Scalar | int]) -> None:
         self.shape = rows, columns
         self._entries = [e if type(e) is fmpq else rational(e) for e in entries]
 
@@ -275,7 +275,7 @@ def _transcendental(_: Scalar) -> Scalar:
     raise Undecided("exp and log are not algebraic")
 
 
-def evaluated(p: fmpq_mpoly, values: list[Scalar], number: Callable[..., Any] = fmpq) -> Scalar:
+def evaluated(p: fmpq_mpoly, values: list[Any], number: Callable[..., Any] = fmpq) -> Any:
     """The polynomial at values of any kind that can be added and multiplied."""
     return sum(
         math.prod((v ** int(k) for v, k in zip(values, powers, strict=True) if k), start=number(c))

@@ -8,6 +8,8 @@ from scipy.optimize import minimize_scalar
 from support import ROOT, smooth, verified
 
 import iqc_certify as iqc
+from iqc_certify.search.upper.floors import lowest_floor_at
+from iqc_certify.search.upper.selection import RateSearch
 from iqc_certify.studies.steady_state.envelope import ErrorEnvelope
 
 GRADIENT = ("gradient", "--m", 1, "--L", 10)
@@ -61,7 +63,11 @@ def test_nesterov_trades_rate_for_floor():
     sector = iqc.noise(NESTEROV, smooth(10), **noise, lmi="sector", at_rho2=0.9)
     study = iqc.noise(NESTEROV, smooth(10), **noise)
     assert sector.fastest.rho2 == pytest.approx(0.88218, abs=1e-5)
-    assert sector.floor == pytest.approx(0.052551, abs=1e-6)
+    # A faster rate has a lower floor here than the rate that was asked for, and proves it too.
+    best = RateSearch(sector.result.problem, sector.result.posed.options).fastest()
+    at_that_rate = lowest_floor_at(best.search, fmpq(1, 10), best.bound)
+    assert float(at_that_rate.floor) == pytest.approx(0.052551, abs=1e-6)
+    assert sector.result.rho2 < 0.9 and sector.floor < 0.052
     assert study.fastest.rho2 < sector.fastest.rho2 - 1e-4  # interpolation is tighter
     curve = [verified(result) for result in study.tradeoff(5)]
     assert len(curve) == 5 and curve[-1] is study.result

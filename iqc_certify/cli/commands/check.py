@@ -84,7 +84,7 @@ def _check(spec: Spec, given: dict[str, Any]) -> Check:
     if Proposal.read(spec).updated(given).table.keys() - {"show"}:
         return checking.check(spec, **given)
     result = certify(spec)
-    if result.verdict in ("refuted", "not-proved"):
+    if result.at_rho2 is not None and result.verdict in ("refuted", "not-proved"):
         raise InputError(
             f"there is nothing to check: the verdict on rho2 = {number(result.at_rho2)} is "
             f"{result.verdict}, so the solver has no numbers for it"

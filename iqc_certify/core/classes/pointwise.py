@@ -8,7 +8,7 @@ from flint import fmpq, fmpq_mat
 
 from iqc_certify.base.errors import InputError
 from iqc_certify.core.classes.base import Assumption, Inequality, Point, Slope
-from iqc_certify.core.exact import Matrix, Scalar, entries, rational, sqrt_bounds
+from iqc_certify.core.exact import Matrix, Scalar, rational, sqrt_bounds
 from iqc_certify.core.forms import Column, Form, constant, inner
 from iqc_certify.core.inputs import exact_matrix, nested_rows
 from iqc_certify.core.text import number
@@ -94,7 +94,7 @@ class QuadraticConstraints(Assumption, kind="quadratic-constraints"):
         if any((Q.nrows(), Q.ncols()) != (2, 2) or Q.transpose() != Q for Q in forms):
             raise InputError("a constraint matrix must be 2 x 2 and symmetric, acting on (y, u)")
         given = [0] * len(forms) if offsets is None else offsets
-        constants = tuple(entries(exact_matrix(given, "the offsets")))
+        constants = tuple(exact_matrix(given, "the offsets").entries())
         if len(constants) != len(forms) or min(constants) < 0:
             raise InputError("give one offset, zero or positive, for each constraint matrix")
         self._set(matrices=forms, offsets=constants)

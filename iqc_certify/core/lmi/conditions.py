@@ -11,7 +11,7 @@ multiplier less for each function value, since that one is whatever cancels the 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from iqc_certify.base.errors import InputError, InvalidCertificate
 from iqc_certify.core.exact import ONE, ZERO, Matrix, Scalar, is_zero, shape
@@ -20,7 +20,7 @@ from iqc_certify.core.kernel import Fact, FactName, Identity
 from iqc_certify.core.run import Basis
 
 UNIT = "unit"
-Unknowns: TypeAlias = Mapping[str, Scalar | Matrix]  # by name
+Unknowns: TypeAlias = Mapping[str, Any]  # a matrix or a scalar for each name
 
 
 @dataclass(frozen=True)
@@ -191,7 +191,7 @@ class Lmi:
     def has_floor(self) -> bool:
         return any(not is_zero(fact.form.constant) for fact in self.decrease.facts)
 
-    def lyapunov_values(self, proof: Proof) -> dict[str, Scalar | Matrix]:
+    def lyapunov_values(self, proof: Proof) -> dict[str, Any]:
         """V's unknowns by name. Raises `InvalidCertificate` unless the proof has just those."""
         if proof.matrices.keys() != self.matrices.keys() or len(proof.weights) != len(self.weights):
             raise InvalidCertificate(
@@ -244,7 +244,7 @@ class Lmi:
             unit[0, 0] if self.unit in self.matrices else unit,
         )
 
-    def unknowns(self, proof: Proof) -> dict[str, Scalar | Matrix]:
+    def unknowns(self, proof: Proof) -> dict[str, Any]:
         """The inverse of `proof`."""
         values = self.lyapunov_values(proof)
         for condition in self.conditions:

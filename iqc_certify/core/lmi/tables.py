@@ -75,7 +75,7 @@ def reduced_lmi(problem: Problem, with_values: bool = False) -> Lmi:
         values.append(f"f({label})")
     now = [*on_means(means, held), Term("P_spread", Column(spread))]
     after = on_means(next_means, [*held, *following][1:])  # each point replaces the one before it
-    after += [Term("P_spread", Column(mapped(T, inputs)), ZERO + w) for _, w, T in spreads]
+    after += [Term("P_spread", Column(mapped(T, inputs)), w) for _, w, T in spreads]
     drawn = current._replace(point=current.point._replace(u=current.point.u + u_spread))
     facts = pair_facts(problem.assumptions["f_i"].sector_inequalities(), "f_i", " of f_i", [drawn])
     facts += pair_facts(of_f, MEAN, " of f", [*known, *following])
@@ -117,4 +117,6 @@ def _previous_query(system: TableSystem) -> Matrix | None:
     )
     if size in pivots:
         return None
-    return from_rows([[reduced[pivots.index(j), size] if j in pivots else 0 for j in range(size)]])
+    return from_rows(
+        [[reduced[pivots.index(j), size] if j in pivots else ZERO for j in range(size)]]
+    )

@@ -131,8 +131,8 @@ class Orbit(Witness, kind="orbit"):
         if not all(0 <= s.turn < 1 and s.turn.height_bits() <= BITS for s in self.spirals):
             raise InvalidCertificate("the turn of a spiral is a short fraction between 0 and 1")
         (mode,) = system.modes
-        unit = identity(len(system.states))
-        A, B, C, D, unit = map(acb_mat, (mode.A, mode.B, system.C, system.D, unit))
+        A, B, C, D = map(acb_mat, (mode.A, mode.B, system.C, system.D))
+        unit = acb_mat(identity(len(system.states)))
         planes = []
         for spiral in self.spirals:
             z = self.rho * acb(2 * spiral.turn).exp_pi_i()
