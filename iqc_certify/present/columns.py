@@ -1,6 +1,7 @@
 """The columns of a result. JSON, sweep files and tables of several results all read this table."""
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 from iqc_certify.core.exact import rational
@@ -63,3 +64,17 @@ def table_cells(row: Row, names: tuple[str, ...] = TABLE_ORDER) -> dict[str, str
 def with_usual_keys(data: dict[str, Any]) -> dict[str, Any]:
     """JSON data with the keys that every command prints."""
     return {column.name: None for column in COLUMNS if column.in_every_command} | data
+
+
+def is_success(status: str, verdict: str | None) -> bool:
+    """Whether the rate that was asked about is proved; or else convergence."""
+    return (verdict or status) in ("proved", "converges")
+
+
+def worst_of(rows: Iterable[dict[str, Any]]) -> dict[str, Any]:
+    """The case that stands for several: the slowest that fails, or else the slowest."""
+
+    def badness(row: Row) -> tuple[bool, float]:
+        return not is_success(row["status"], row["verdict"]), row["rho"] or math.inf
+
+    return max(rows, key=badness)

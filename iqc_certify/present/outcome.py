@@ -17,7 +17,7 @@ from iqc_certify.core.kernel import Identity
 from iqc_certify.core.lmi.conditions import Lmi, Proof
 from iqc_certify.core.precision import working_precision
 from iqc_certify.core.problem import Problem
-from iqc_certify.present.columns import COLUMNS
+from iqc_certify.present.columns import COLUMNS, is_success
 from iqc_certify.sdp.pencil import as_array
 from iqc_certify.sdp.solvers import Array
 from iqc_certify.spec.posing import Posed
@@ -185,8 +185,7 @@ class Outcome:
 
     @property
     def succeeded(self) -> bool:
-        """Whether the rate that was asked about is proved; or else convergence."""
-        return (self.verdict or self.status) in ("proved", "converges")
+        return is_success(self.status, self.verdict)
 
     @property
     def lmi(self) -> str:

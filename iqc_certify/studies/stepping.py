@@ -10,14 +10,14 @@ from iqc_certify.sdp.pencil import as_array
 from iqc_certify.sdp.solvers import Array
 
 
-class Matrices(NamedTuple):
+class Stepper(NamedTuple):
     A: Array
     B: Array
     C: Array
     D: Array
 
     @classmethod
-    def of(cls, system: Dynamics) -> "Matrices":
+    def of(cls, system: Dynamics) -> "Stepper":
         (mode,) = system.modes
         return cls(*map(as_array, (mode.A, mode.B, system.C, system.D)))
 

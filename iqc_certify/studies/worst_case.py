@@ -12,26 +12,24 @@ from iqc_certify.base.errors import InputError, excerpt
 from iqc_certify.base.files import PathLike
 from iqc_certify.core.certificate import Certificate
 from iqc_certify.core.checker import verify
-from iqc_certify.core.noise import AnchoredSampling
 from iqc_certify.core.precision import working_precision
 from iqc_certify.core.problem import Problem
-from iqc_certify.core.system import System
 from iqc_certify.core.text import bound
 from iqc_certify.core.witnesses.linear import LinearWitness
 from iqc_certify.core.witnesses.orbit import BITS, POINTWISE, Orbit, calls_by_oracle
-from iqc_certify.core.witnesses.stability import Loop
 from iqc_certify.sdp.pencil import as_array
 from iqc_certify.search.lower.linear import slowest_linear
 from iqc_certify.search.lower.orbits import slowest_orbit
 from iqc_certify.search.lower.response import Numbers
 from iqc_certify.search.result import Result
+from iqc_certify.studies.arguments import count_between
 from iqc_certify.studies.interpolants import (
     Interpolant,
     LinearInterpolant,
     MoreauInterpolant,
     SectorInterpolant,
 )
-from iqc_certify.studies.stepping import Matrices
+from iqc_certify.studies.stepping import Stepper
 from iqc_certify.studies.worst_case_plot import draw_run, shown_steps
 
 if TYPE_CHECKING:
@@ -43,7 +41,7 @@ PLANAR_TOLERANCE = 1e-6  # of the search in two dimensions, as for a rate by def
 DECADES = 100  # that a run may shrink or grow: its squares must stay within floating point
 
 
-class Run(NamedTuple):
+class Trajectory(NamedTuple):
     """Arrays indexed by the step, then the state or the call, then the coordinate."""
 
     states: Numbers  # one step longer than the others
@@ -78,20 +76,24 @@ class WorstCase:
 
     @property
     def rho(self) -> float:
-        return float(self._witness.rho)
+        return float(self.witness.rho)
 
     @property
     def period(self) -> int | None:
         """Of a cycle."""
-        return self._witness.period if isinstance(self._witness, Orbit) else None
+        return self.witness.period if isinstance(self.witness, Orbit) else None
 
     @property
     def dimension(self) -> int:
         return len(next(iter(self.start.values())))
 
     @property
-    def _witness(self) -> Any:
+    def witness(self) -> Any:
         return self.certificate.witness
+
+    @property
+    def description(self) -> str:
+        return self.witness.describe(self.certificate.problem)
 
     def value(self, x: Any) -> float:
         """The objective: the sum of `functions`."""
@@ -107,13 +109,13 @@ class WorstCase:
             return self._errors[step, call]
         if call not in self.certificate.problem.noisy_calls:
             return 0 * gradient
-        return float(getattr(self._witness, "error", 0)) * gradient
+        return float(getattr(self.witness, "error", 0)) * gradient
 
-    def run(self, steps: int | None = None) -> Run:
+    def run(self, steps: int | None = None) -> Trajectory:
         """Simulate the method from `start`, calling the functions at every step."""
-        steps = _count(self.steps if steps is None else steps, self.steps)
+        steps = self.steps if steps is None else count_between(steps, "steps", 1, self.steps)
         system = self.certificate.problem.system
-        matrices = Matrices.of(system)
+        matrices = Stepper.of(system)
         states = np.empty((steps + 1, len(system.states), self.dimension))
         states[0] = list(self.start.values())
         y, u = np.zeros((2, steps, len(system.calls), self.dimension))
@@ -126,21 +128,18 @@ class WorstCase:
 
         for k in range(steps):
             states[k + 1] = matrices.step(states[k], partial(oracle, k))
-        return Run(states, y, u)
+        return Trajectory(states, y, u)
 
     def plot(self, path: PathLike | None = None) -> "Figure":
         """The run on the objective's contours, and its distance. Saved if a path is given."""
         run = self.run(min(self.steps, shown_steps(self.rho, self.period)))
-        member = self._witness.describe(self.certificate.problem)
-        return draw_run(
-            run.points[:, 0], run.distances, self.value, self._witness.rho, member, path
-        )
+        rho = self.witness.rho
+        return draw_run(run.points[:, 0], run.distances, self.value, rho, self.description, path)
 
     def __repr__(self) -> str:
-        rho = bound(self._witness.rho, upper=False)
-        problem = self.certificate.problem
-        quiet = ", with the noise at zero" if problem.is_random else ""
-        return f"worst case: rho >= {rho}, on {self._witness.describe(problem)}{quiet}"
+        rho = bound(self.witness.rho, upper=False)
+        quiet = ", with the noise at zero" if self.certificate.problem.is_random else ""
+        return f"worst case: rho >= {rho}, on {self.description}{quiet}"
 
 
 def worst_case(
@@ -172,34 +171,20 @@ def worst_case(
         raise InputError("the method diverges too fast to run in floating point")
     decay = abs(math.log10(float(witness.rho) + 10.0**-DECADES))
     most = min(MAX_STEPS, round(DECADES / decay)) if decay else MAX_STEPS
-    steps = min(DEFAULT_STEPS, most) if steps is None else _count(steps, most)
+    steps = min(DEFAULT_STEPS, most) if steps is None else count_between(steps, "steps", 1, most)
     if isinstance(witness, Orbit):
         return _of_orbit(certificate, witness, steps)
-    if isinstance(witness, LinearWitness) and _needs_no_chance(problem, witness):
-        return _of_linear(certificate, witness, steps)
-    if isinstance(problem.noise, AnchoredSampling):
+    if problem.epoch is not None:
         raise InputError("the witness's rate is per epoch, and a run is shown by steps")
+    assert isinstance(witness, LinearWitness)
+    if not problem.system.is_random:
+        (_, step), *random_parts = witness.loop(replace(problem, measure="distance")).steps
+        if not random_parts:  # so the witness has its rate in the run whose noise is zero
+            return _of_linear(certificate, witness, as_array(step), steps)
     raise InputError(
         f"the witness, {witness.describe(problem)}, is slow on average over random runs, so "
         "there is no single run to show"
     )
-
-
-def _needs_no_chance(problem: Problem, witness: LinearWitness) -> bool:
-    """Whether the witness has its rate in the run whose random noise is zero."""
-    if not isinstance(problem.system, System) or isinstance(problem.noise, AnchoredSampling):
-        return False
-    return len(_loop(problem, witness).steps) == 1
-
-
-def _loop(problem: Problem, witness: LinearWitness) -> Loop:
-    return witness.loop(replace(problem, measure="distance"))
-
-
-def _count(steps: Any, most: int) -> int:
-    if isinstance(steps, bool) or not isinstance(steps, int | np.integer) or not 0 < steps <= most:
-        raise InputError(f"steps must be a whole number from 1 to {most}, not {excerpt(steps)}")
-    return int(steps)
 
 
 def _real(planes: Numbers) -> Numbers:
@@ -247,10 +232,12 @@ def _through(problem: Problem, name: str, y: Numbers, u: Numbers, f: Numbers) ->
     )
 
 
-def _of_linear(certificate: Certificate, witness: LinearWitness, steps: int) -> WorstCase:
+def _of_linear(
+    certificate: Certificate, witness: LinearWitness, step: Numbers, steps: int
+) -> WorstCase:
     """The start is an eigenvector. Scalar oracles act on a plane, where it may be complex."""
-    problem, system = certificate.problem, certificate.problem.system
-    eigenvalues, vectors = np.linalg.eig(as_array(_loop(problem, witness).steps[0][1]))
+    system = certificate.problem.system
+    eigenvalues, vectors = np.linalg.eig(step)
     vector = vectors[:, abs(abs(eigenvalues) - float(witness.rho)).argmin()]
     state = (vector / vector[abs(vector).argmax()]).reshape(len(system.states), -1)
     scalar = state.shape[1] == 1

@@ -9,7 +9,7 @@ from flint import fmpq
 from support import ROOT, pose, smooth, verified
 
 import iqc_certify as iqc
-from iqc_certify.cli.arguments import Search
+from iqc_certify.cli.arguments import SearchFlags
 from iqc_certify.methods.expressions import Arithmetic
 from iqc_certify.spec.options import OPTIONS, Options
 from iqc_certify.spec.spec import Spec
@@ -87,7 +87,7 @@ def test_every_option_works_in_every_interface(name, cli, problem, posed):
 
 def test_options_are_documented():
     for name in OPTIONS:
-        assert f"{name}:" in iqc.certify.__doc__ and hasattr(Search(), name)
+        assert f"{name}:" in iqc.certify.__doc__ and hasattr(SearchFlags(), name)
         for page in ("api.md", "problem-files.md"):
             assert f"`{name}`" in (ROOT / "docs" / page).read_text()
 

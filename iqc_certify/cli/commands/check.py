@@ -7,8 +7,8 @@ from cyclopts import Parameter
 
 from iqc_certify.base.errors import InputError
 from iqc_certify.base.files import CERTIFICATE, check_outputs
-from iqc_certify.cli.arguments import Expression, Search, Values, print_json, spec_of
-from iqc_certify.cli.cases import is_certificate
+from iqc_certify.cli.arguments import Expression, SearchFlags, ValueFlags, is_certificate, spec_of
+from iqc_certify.cli.json_output import AsJson, print_json
 from iqc_certify.core.certificate import Certificate
 from iqc_certify.core.text import number
 from iqc_certify.present.columns import with_usual_keys
@@ -28,9 +28,9 @@ def command(
     multipliers: Expression = None,
     weights: Expression = None,
     save: str | None = None,
-    values: Values | None = None,
-    search: Search | None = None,
-    as_json: Annotated[bool, Parameter(name="--json")] = False,
+    values: ValueFlags | None = None,
+    search: SearchFlags | None = None,
+    as_json: AsJson = False,
 ) -> int:
     """Check your own P and multipliers exactly, and show the rank and pattern of the matrices.
 
@@ -49,8 +49,6 @@ def command(
         The coefficients of the function values in V.
     save
         If the numbers are valid, write them to this file as a certificate.
-    as_json
-        Print one JSON object and nothing else.
     """
     check_outputs([(save, CERTIFICATE)], [target])
     lists = {"multipliers": multipliers, "weights": weights}
@@ -68,9 +66,7 @@ def command(
     if save is not None and valid:
         first.certificate.save(save)
     if as_json:
-        each = [
-            with_usual_keys({"case": name, **check.to_dict()}) for name, check in checks.items()
-        ]
+        each = [with_usual_keys({"case": name, **one.to_dict()}) for name, one in checks.items()]
         worst = max(each, key=lambda case: (not case["valid"], case["rho2"]))
         print_json(worst | ({"cases": each} if len(each) > 1 else {}))
     elif len(checks) > 1:

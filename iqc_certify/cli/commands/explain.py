@@ -7,12 +7,11 @@ from cyclopts import Parameter
 
 from iqc_certify.base.errors import InputError
 from iqc_certify.base.files import CERTIFICATE, DOCUMENT, check_outputs
-from iqc_certify.cli.arguments import Search, Values, print_json
-from iqc_certify.cli.cases import is_certificate, single_case
+from iqc_certify.cli.arguments import SearchFlags, ValueFlags, is_certificate, single_case
 from iqc_certify.cli.documents import Output
+from iqc_certify.cli.json_output import print_outcome
 from iqc_certify.core.checker import verify
 from iqc_certify.core.text import number
-from iqc_certify.present.columns import with_usual_keys
 from iqc_certify.present.explanation import write_explanation
 from iqc_certify.present.summary import heading
 from iqc_certify.search.certify import certify
@@ -29,8 +28,8 @@ def command(
     cost: str | None = None,
     exact: bool = False,
     save: str | None = None,
-    values: Values | None = None,
-    search: Search | None = None,
+    values: ValueFlags | None = None,
+    search: SearchFlags | None = None,
     as_json: Annotated[bool, Parameter(name="--json")] = False,
 ) -> int:
     """Write out a proof for a person to read.
@@ -69,7 +68,7 @@ def command(
         data = claim.to_dict() | {"explanation": document.render(output.format or "text")}
         if result is not None:
             data |= {"reference": result.reference, "parameters": result.parameters}
-        print_json(with_usual_keys(data))
+        print_outcome(data)
     else:
         output.write(document)
     asked = None if result is None else result.at_rho2

@@ -1,11 +1,9 @@
 """`iqc-certify list`."""
 
 import inspect
-from typing import Annotated
+from typing import Any
 
-from cyclopts import Parameter
-
-from iqc_certify.cli.arguments import print_json
+from iqc_certify.cli.json_output import AsJson, print_json
 from iqc_certify.core.lmi.families import FAMILIES
 from iqc_certify.core.text import table_lines
 from iqc_certify.methods.algorithm import linear
@@ -13,15 +11,9 @@ from iqc_certify.methods.catalogue import catalogue
 from iqc_certify.spec.classes import arguments_of, known_classes
 
 
-def command(*, as_json: Annotated[bool, Parameter(name="--json")] = False) -> int:
-    """List the algorithms, the classes of functions and the LMI families.
-
-    Parameters
-    ----------
-    as_json
-        Print one JSON object and nothing else.
-    """
-    algorithms = {"linear": {"summary": _first_line(linear), "defaults": {}}}
+def command(*, as_json: AsJson = False) -> int:
+    """List the algorithms, the classes of functions and the LMI families."""
+    algorithms: dict[str, Any] = {"linear": {"summary": _first_line(linear), "defaults": {}}}
     for name, entry in catalogue().items():
         defaults = {key: str(value) for key, value in entry.defaults.items()}
         algorithms[name] = {"summary": _first_line(entry), "defaults": defaults}
@@ -34,25 +26,16 @@ def command(*, as_json: Annotated[bool, Parameter(name="--json")] = False) -> in
         return 0
     rows = []
     for name, described in algorithms.items():
-        rows.append((name, str(described["summary"])))
-        if isinstance(tuning := described["defaults"], dict) and tuning:
-            rows.append(
-                ("", "    " + ", ".join(f"{key} = {value}" for key, value in tuning.items()))
-            )
+        rows.append((name, described["summary"]))
+        if tuning := ", ".join(f"{key} = {value}" for key, value in described["defaults"].items()):
+            rows.append(("", f"    {tuning}"))
     kinds = [
         (f"{name} ({', '.join(kind['constants'])})", str(kind["summary"]))
         for name, kind in classes.items()
     ]
-    lines = ["Algorithms, with their default tuning", *table_lines(rows, "  ")]
-    lines += [
-        "",
-        "Classes",
-        *table_lines(kinds, "  "),
-        "",
-        "LMI families",
-        "  " + ", ".join(FAMILIES),
-    ]
-    print("\n".join(lines))
+    print("Algorithms, with their default tuning", *table_lines(rows, "  "), sep="\n")
+    print("\nClasses", *table_lines(kinds, "  "), sep="\n")
+    print("\nLMI families\n  " + ", ".join(FAMILIES))
     return 0
 
 

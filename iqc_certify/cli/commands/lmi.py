@@ -1,8 +1,7 @@
 """`iqc-certify lmi`."""
 
 from iqc_certify.base.errors import InputError
-from iqc_certify.cli.arguments import Search, Values, spec_of
-from iqc_certify.cli.cases import is_certificate
+from iqc_certify.cli.arguments import SearchFlags, ValueFlags, is_certificate, spec_of
 from iqc_certify.cli.documents import Output
 from iqc_certify.symbolic.proposal import Proposal
 from iqc_certify.symbolic.symbolic_lmi import lmi_of
@@ -14,8 +13,8 @@ def command(
     *,
     show: str | None = None,
     output: Output | None = None,
-    values: Values | None = None,
-    search: Search | None = None,
+    values: ValueFlags | None = None,
+    search: SearchFlags | None = None,
 ) -> int:
     """Show an LMI and its parts, with a symbol for each parameter that has no value.
 

@@ -7,10 +7,12 @@ from cyclopts import Parameter
 
 from iqc_certify.base.errors import InputError
 from iqc_certify.base.files import CERTIFICATE, check_outputs
-from iqc_certify.cli.arguments import Expression, Search, Values, print_json, spec_of
+from iqc_certify.cli.arguments import Expression, Repeated, Save, SearchFlags, ValueFlags, spec_of
+from iqc_certify.cli.json_output import AsJson, print_json
 from iqc_certify.core.text import table_lines
 from iqc_certify.methods.expressions import Scope
 from iqc_certify.methods.matrix_files import loaded, names_a_file
+from iqc_certify.present.columns import worst_of
 from iqc_certify.present.figures import image_kind
 from iqc_certify.studies.steady_state import summary
 from iqc_certify.studies.steady_state.study import MATRICES, NoiseStudy, model_table, studies_of
@@ -20,14 +22,14 @@ from iqc_certify.studies.steady_state.study import MATRICES, NoiseStudy, model_t
     name="*", group="Model (a matrix is typed as '[2 1; 1 2]', or is a .csv, .npy or .mat file)"
 )
 @dataclass(kw_only=True)
-class ModelArguments:
+class ModelFlags:
     kind: Annotated[str | None, Parameter(name="--model")] = None
     """lms (default) or logistic."""
     data: str | None = None
     """A CSV table with one observation to a row."""
     target: str | None = None
     """The column to predict."""
-    drop: Annotated[tuple[str, ...], Parameter(n_tokens=1, consume_multiple=False)] = ()
+    drop: Repeated = ()
     """A column to leave out; may be repeated."""
     standardize: bool = False
     """Give each column mean 0 and variance 1."""
@@ -78,19 +80,18 @@ class Extras:
     """Draw each steady-state quantity against the step."""
     plot_tradeoff: str | None = None
     """Draw the floor against the rate."""
-    save: str | None = None
-    """Write the certificate to this file."""
+    save: Save = None
 
 
 def command(
     problem: str = "gradient",
     /,
     *,
-    values: Values | None = None,
-    model: ModelArguments | None = None,
+    values: ValueFlags | None = None,
+    model: ModelFlags | None = None,
     extras: Extras | None = None,
-    search: Search | None = None,
-    as_json: Annotated[bool, Parameter(name="--json")] = False,
+    search: SearchFlags | None = None,
+    as_json: AsJson = False,
 ) -> int:
     """Certify the rate, the error floor and the largest step under gradient noise.
 
@@ -98,33 +99,24 @@ def command(
     ----------
     problem
         A catalogue name (default: gradient) or a TOML problem file.
-    as_json
-        Print one JSON object and nothing else.
     """
     extras, spec = extras or Extras(), spec_of(problem, values, search)
     figures = [p for p in (extras.plot, extras.plot_steps, extras.plot_tradeoff) if p is not None]
     check_outputs([(extras.save, CERTIFICATE), *((p, image_kind(p)) for p in figures)], [problem])
-    model = model or ModelArguments()
-    table = model_table(spec) | model.as_table()
+    table = model_table(spec) | (model or ModelFlags()).as_table()
     if (figures or extras.save) and len(spec.expanded()) > 1:
         raise InputError(f"a file holds one case, and there are {len(spec.expanded())}")
     studies = studies_of(replace(spec, model=table, folder=""))
     reports = [_report(study, extras) for study in studies]
-    succeeded = [
-        study.status == "converges" and study.result.verdict in (None, "proved")
-        for study in studies
-    ]
     if as_json:
         cases = [study.to_dict() | data for study, (data, _) in zip(studies, reports, strict=True)]
-        worst = max(range(len(cases)), key=lambda i: (not succeeded[i], cases[i]["rho"] or 2))
-        print_json(cases[worst] | ({"cases": cases} if len(cases) > 1 else {}))
+        print_json(worst_of(cases) | ({"cases": cases} if len(cases) > 1 else {}))
     else:
-        texts = (
-            "\n".join([str(s.complete()), *lines])
-            for s, (_, lines) in zip(studies, reports, strict=True)
-        )
-        print((f"{spec.title}\n" if spec.title else "") + "\n\n".join(texts))
-    return 0 if all(succeeded) else 1
+        if spec.title:
+            print(spec.title)
+        pairs = zip(studies, reports, strict=True)
+        print("\n\n".join("\n".join([str(one.complete()), *lines]) for one, (_, lines) in pairs))
+    return 0 if all(study.result.succeeded for study in studies) else 1
 
 
 def _report(study: NoiseStudy, extras: Extras) -> tuple[dict[str, Any], list[str]]:

@@ -5,10 +5,9 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from iqc_certify.base.errors import InputError
-from iqc_certify.cli.arguments import Values, print_json
-from iqc_certify.cli.cases import is_certificate
+from iqc_certify.cli.arguments import ValueFlags, is_certificate
 from iqc_certify.cli.documents import Output
-from iqc_certify.present.columns import with_usual_keys
+from iqc_certify.cli.json_output import AsJson, print_outcome
 from iqc_certify.symbolic.proposal import Proposal
 from iqc_certify.symbolic.proving import SECONDS, prove_proposal
 
@@ -22,8 +21,8 @@ def command(
     details: bool = False,
     seconds: str = str(SECONDS),
     output: Output | None = None,
-    values: Values | None = None,
-    as_json: Annotated[bool, Parameter(name="--json")] = False,
+    values: ValueFlags | None = None,
+    as_json: AsJson = False,
 ) -> int:
     """Prove an LMI for all values of its parameters, or refute it at a point.
 
@@ -39,17 +38,15 @@ def command(
         Show the multipliers and the sum of squares on each region of the domain.
     seconds
         Stop with "undecided" after this much processor time (default 20).
-    as_json
-        Print one JSON object and nothing else.
     """
     if as_json and output is not None:
         raise InputError("--json prints to standard output, so it takes no --format or --out")
     if is_certificate(target):
         raise InputError("prove takes a problem file with a [proof]; verify checks a certificate")
     proposal = Proposal.read(target, shipped=True).updated({"domain": domain, "rho2": rho2})
-    theorem = prove_proposal(proposal, (values or Values()).as_dict(), seconds)
+    theorem = prove_proposal(proposal, (values or ValueFlags()).as_dict(), seconds)
     if as_json:
-        print_json(with_usual_keys(theorem.to_dict()))
+        print_outcome(theorem.to_dict())
     else:
         (output or Output()).write(theorem.document(details))
     return 0 if theorem.status == "proved" else 1

@@ -2,28 +2,28 @@
 
 import os
 import re
-from typing import Annotated
-
-from cyclopts import Parameter
 
 from iqc_certify.base.errors import InputError
 from iqc_certify.base.files import CERTIFICATE, check_outputs
-from iqc_certify.cli.arguments import Search, Values, print_json, spec_of
+from iqc_certify.cli.arguments import Save, SearchFlags, ValueFlags, spec_of
+from iqc_certify.cli.json_output import AsJson, print_json
 from iqc_certify.core.text import number, table_lines
-from iqc_certify.present.columns import table_cells
+from iqc_certify.present.columns import table_cells, worst_of
 from iqc_certify.present.proof_listing import proof_lines
 from iqc_certify.present.summary import as_text
 from iqc_certify.search.certify import certify
 from iqc_certify.search.result import Result
 
+SHOWN_MULTIPLIERS = 2  # more would not fit a cell of the table
+
 
 def command(
     *targets: str,
-    values: Values | None = None,
-    search: Search | None = None,
-    save: str | None = None,
+    values: ValueFlags | None = None,
+    search: SearchFlags | None = None,
+    save: Save = None,
     details: bool = False,
-    as_json: Annotated[bool, Parameter(name="--json")] = False,
+    as_json: AsJson = False,
 ) -> int:
     """Certify the rate of an algorithm, and set a lower bound beside it.
 
@@ -31,12 +31,8 @@ def command(
     ----------
     targets
         Catalogue names or TOML problem files. Several give one table.
-    save
-        Write the certificate to this file.
     details
         Show P, the multipliers and the LMI matrix in full, for every case.
-    as_json
-        Print one JSON object and nothing else.
     """
     if not targets:
         raise InputError("give an algorithm or a problem file, as in: rate nesterov --m 1 --L 100")
@@ -65,36 +61,30 @@ def command(
     if as_json and len(results) == 1:
         print_json(results[0].to_dict())
     elif as_json:
-        worst = max(results, key=lambda result: (not result.succeeded, result.rho or float("inf")))
-        print_json(
-            {**worst.to_dict(with_proof=False), "cases": [result.to_dict() for result in results]}
-        )
+        worst = worst_of(result.to_dict(with_proof=False) for result in results)
+        print_json(worst | {"cases": [result.to_dict() for result in results]})
     else:
         if len(specs) == 1 and specs[0].title:
             print(specs[0].title)
-        if len(results) > 1:
-            print("\n".join(_table([target for target, _ in cases], results)))
         if len(results) == 1:
             print(_in_full(results[0], details))
-        elif details:
-            print("".join(f"\n{_in_full(result, details)}\n" for result in results), end="")
+        else:
+            print(*_table([target for target, _ in cases], results), sep="\n")
+            if details:
+                print(*(f"\n{_in_full(result, details)}" for result in results), sep="\n")
         if save is not None:
             print(f"certificate saved to {save}")
     return 0 if all(result.succeeded for result in results) else 1
 
 
 def _table(targets: list[str], results: list[Result]) -> list[str]:
-    rows = []
+    inputs, outcomes = [], list(map(_outcome, results))
     for target, result in zip(targets, results, strict=True):
         row = {"problem": target} if len(set(targets)) > 1 else {}
-        row |= {name: number(value) for name, value in result.posed.parameters.items()}
-        rows.append((row, _outcome(result)))
-    columns = list(
-        dict.fromkeys(name for part in zip(*rows, strict=True) for row in part for name in row)
-    )
-    return table_lines(
-        [columns, *([(left | right).get(name, "") for name in columns] for left, right in rows)]
-    )
+        inputs.append(row | {name: number(v) for name, v in result.posed.parameters.items()})
+    columns = list(dict.fromkeys(name for row in inputs + outcomes for name in row))
+    rows = (left | right for left, right in zip(inputs, outcomes, strict=True))
+    return table_lines([columns, *([row.get(name, "") for name in columns] for row in rows)])
 
 
 def _outcome(result: Result) -> dict[str, str]:
@@ -110,7 +100,7 @@ def _outcome(result: Result) -> dict[str, str]:
         row |= {
             name: "yes" if holds else "no" for name, holds in answers.items() if holds is not None
         }
-    elif 0 < len(result.multipliers) <= 2:
+    elif 0 < len(result.multipliers) <= SHOWN_MULTIPLIERS:
         row["lambda"] = ", ".join(f"{value:.6g}" for value in result.multipliers.values())
     return row
 

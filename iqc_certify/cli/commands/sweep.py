@@ -7,17 +7,19 @@ from cyclopts import Parameter
 from iqc_certify.base.errors import InputError
 from iqc_certify.base.files import require_own_files
 from iqc_certify.cli.app import INTERRUPTED, UNFINISHED, stop
-from iqc_certify.cli.arguments import Search, Values
-from iqc_certify.studies.sweep.result import SHOWN_ROWS, succeeded
+from iqc_certify.cli.arguments import Repeated, SearchFlags, ValueFlags
+from iqc_certify.cli.json_output import AsJson
+from iqc_certify.present.columns import is_success
+from iqc_certify.studies.sweep.result import SHOWN_ROWS
 from iqc_certify.studies.sweep.run import plan_sweep, run_sweep
 from iqc_certify.studies.sweep.workers import WorkersLost
 
 
 def command(
     *targets: str,
-    values: Values | None = None,
-    search: Search | None = None,
-    pair: Annotated[tuple[str, ...], Parameter(n_tokens=1, consume_multiple=False)] = (),
+    values: ValueFlags | None = None,
+    search: SearchFlags | None = None,
+    pair: Repeated = (),
     out: str | None = None,
     overwrite: bool = False,
     save: str | None = None,
@@ -28,7 +30,7 @@ def command(
     jobs: Annotated[int | None, Parameter(allow_leading_hyphen=True)] = None,
     cluster: str | None = None,
     as_csv: Annotated[bool, Parameter(name="--csv")] = False,
-    as_json: Annotated[bool, Parameter(name="--json")] = False,
+    as_json: AsJson = False,
 ) -> int:
     """Certify algorithms over lists (10,100) and ranges (FROM:TO:COUNT, or FROM:TO:COUNT:log).
 
@@ -58,13 +60,11 @@ def command(
         Run on the Dask scheduler at this address.
     as_csv
         Print CSV and nothing else.
-    as_json
-        Print one JSON object and nothing else.
     """
     require_own_files([out, plot, save], targets)
     if as_csv and as_json:
         raise InputError("give either --csv or --json")
-    inputs, options = (values or Values()).as_dict(), (search or Search()).as_dict()
+    inputs, options = (values or ValueFlags()).as_dict(), (search or SearchFlags()).as_dict()
     if twice := inputs.keys() & options.keys():
         raise InputError(f"{min(twice)} is given twice")
     plan = plan_sweep(targets, inputs | options, pair)
@@ -91,4 +91,4 @@ def command(
     for what, path in (("rows", out), ("certificates", save), ("plot", plot)):
         if path is not None and not (as_csv or as_json):
             print(f"{what} saved to {path}")
-    return 0 if all(map(succeeded, result)) else 1
+    return 0 if all(is_success(row["status"], row["verdict"]) for row in result) else 1

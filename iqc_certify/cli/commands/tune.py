@@ -1,17 +1,12 @@
 """`iqc-certify tune`."""
 
 import re
-from typing import Annotated
-
-from cyclopts import Parameter
 
 from iqc_certify.base.errors import InputError, excerpt
 from iqc_certify.base.files import CERTIFICATE, check_outputs
-from iqc_certify.cli.arguments import Search, Values, print_json
-from iqc_certify.cli.cases import single_case
+from iqc_certify.cli.arguments import Repeated, Save, SearchFlags, ValueFlags, single_case
+from iqc_certify.cli.json_output import AsJson, print_json
 from iqc_certify.studies.tuning.study import tune
-
-Repeated = Annotated[tuple[str, ...], Parameter(n_tokens=1, consume_multiple=False)]
 
 
 def command(
@@ -20,11 +15,11 @@ def command(
     *,
     over: Repeated = (),
     bounds: Repeated = (),
-    values: Values | None = None,
-    search: Search | None = None,
+    values: ValueFlags | None = None,
+    search: SearchFlags | None = None,
     max_evaluations: int | None = None,
-    save: str | None = None,
-    as_json: Annotated[bool, Parameter(name="--json")] = False,
+    save: Save = None,
+    as_json: AsJson = False,
 ) -> int:
     """Search for the parameters with the best certified rate, and certify them.
 
@@ -41,10 +36,6 @@ def command(
         NAME=LOW:HIGH, as in alpha=0:1/L. Either end may be empty. May be repeated.
     max_evaluations
         Stop the search after about this many points (default 1000 for each parameter).
-    save
-        Write the certificate to this file.
-    as_json
-        Print one JSON object and nothing else.
     """
     check_outputs([(save, CERTIFICATE)], [target])
     names = ",".join(over) if over else None
@@ -58,7 +49,7 @@ def command(
         result.save(save)
         if not as_json:
             print(f"certificate saved to {save}")
-    return int(result.status != "converges" or result.verdict not in (None, "proved"))
+    return 0 if result.succeeded else 1
 
 
 def _bounds(texts: tuple[str, ...]) -> dict[str, tuple[str, ...]]:

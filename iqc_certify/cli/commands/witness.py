@@ -1,35 +1,38 @@
 """`iqc-certify witness`."""
 
-from typing import Annotated, Any
-
-from cyclopts import Parameter
+from itertools import product
+from typing import Any
 
 from iqc_certify.base.files import CERTIFICATE, RUN, check_outputs, write_whole
-from iqc_certify.cli.arguments import Search, Values, print_json
-from iqc_certify.cli.cases import is_certificate, single_case
+from iqc_certify.cli.arguments import (
+    SearchFlags,
+    ValueFlags,
+    is_certificate,
+    single_case,
+)
+from iqc_certify.cli.json_output import AsJson, print_outcome
 from iqc_certify.core.checker import verify
 from iqc_certify.core.exact import outward
 from iqc_certify.core.text import table_lines
-from iqc_certify.present.columns import with_usual_keys
 from iqc_certify.present.figures import image_kind
 from iqc_certify.search.certify import certify
 from iqc_certify.search.result import Result
 from iqc_certify.spec.spec import Spec
-from iqc_certify.studies.worst_case import Run, WorstCase, worst_case
+from iqc_certify.studies.worst_case import Trajectory, WorstCase, worst_case
 
 
 def command(
     target: str,
     /,
     *,
-    values: Values | None = None,
-    search: Search | None = None,
+    values: ValueFlags | None = None,
+    search: SearchFlags | None = None,
     planar: bool = False,
     steps: int | None = None,
     plot: str | None = None,
     out: str | None = None,
     save: str | None = None,
-    as_json: Annotated[bool, Parameter(name="--json")] = False,
+    as_json: AsJson = False,
 ) -> int:
     """Find a function on which a method is slow or cycles, and run the method on it.
 
@@ -47,10 +50,8 @@ def command(
         Write each point of the run, with its gradient, to this CSV file.
     save
         Write the certificate to this file; iqc_certify.worst_case reads it.
-    as_json
-        Print one JSON object and nothing else.
     """
-    saved = is_certificate(target, *(given and given.as_dict() for given in (values, search)))
+    saved = is_certificate(target, values, search)
     spec = None if saved else single_case(target, values, search)
     inputs = [target] if spec is None else [target, *spec.algorithm.source.files]
     figures = [] if plot is None else [(plot, image_kind(plot))]
@@ -66,7 +67,7 @@ def command(
         case.plot(plot)
     if as_json:
         bounds = result.to_dict(with_proof=False) if result else verify(target).to_dict()
-        print_json(with_usual_keys(bounds | _data(case, run)))
+        print_outcome(bounds | _data(case, run))
     else:
         print("\n".join(_lines(case, run)))
         if result is not None and result.period > 1:
@@ -82,12 +83,10 @@ def _searched(spec: Spec) -> Result:
     return certify(spec.with_options({"tight": True}))
 
 
-def _data(case: WorstCase, run: Run) -> dict[str, Any]:
-    witness = case.certificate.witness
-    assert witness is not None
+def _data(case: WorstCase, run: Trajectory) -> dict[str, Any]:
     return {
-        "rho_lower": outward(witness.rho, upper=False),
-        "witness": witness.describe(case.certificate.problem),
+        "rho_lower": outward(case.witness.rho, upper=False),
+        "witness": case.description,
         "period": case.period,  # of a cycle
         "dimension": case.dimension,
         "steps": case.steps,
@@ -96,7 +95,7 @@ def _data(case: WorstCase, run: Run) -> dict[str, Any]:
     }
 
 
-def _lines(case: WorstCase, run: Run) -> list[str]:
+def _lines(case: WorstCase, run: Trajectory) -> list[str]:
     start = [
         [name, *(f"{round(x, 15) + 0.0: .15g}" for x in vector)]
         for name, vector in case.start.items()
@@ -109,10 +108,10 @@ def _lines(case: WorstCase, run: Run) -> list[str]:
     ]
 
 
-def _csv(run: Run) -> str:
+def _csv(run: Trajectory) -> str:
     steps, calls, dimension = run.points.shape
     lines = [["step", "call", *(f"{letter}{i + 1}" for letter in "yu" for i in range(dimension))]]
-    for k, call in ((k, call) for k in range(steps) for call in range(calls)):
+    for k, call in product(range(steps), range(calls)):
         numbers = [k, call, *run.points[k, call].tolist(), *run.gradients[k, call].tolist()]
         lines.append(list(map(repr, numbers)))
     return "".join(",".join(line) + "\n" for line in lines)

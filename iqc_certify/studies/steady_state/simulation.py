@@ -8,17 +8,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from iqc_certify.base.errors import InputError
-from iqc_certify.core.exact import binary, rational, round_significant
+from iqc_certify.core.exact import binary, round_significant
 from iqc_certify.methods.algorithm import Algorithm
 from iqc_certify.methods.expressions import Scope
 from iqc_certify.methods.tracing import Equations
 from iqc_certify.sdp.pencil import as_array
 from iqc_certify.sdp.solvers import Array
 from iqc_certify.spec.posing import Posed
+from iqc_certify.studies.arguments import count_between
 from iqc_certify.studies.steady_state.explicit import DecayingStep
 from iqc_certify.studies.steady_state.long_term import LongTerm
 from iqc_certify.studies.steady_state.models import Model
-from iqc_certify.studies.stepping import Matrices
+from iqc_certify.studies.stepping import Stepper
 
 RECORDS = 1000  # the steps at which statistics are taken, at most, for each of two spacings
 DEFAULT_STEPS = 500, 50_000  # the least and the most that a simulation takes by default
@@ -84,21 +85,14 @@ def plan(
         wanted = 2.5 * transient if long_term.is_stable else 0
         wanted = 100 * float(decaying.offset) if decaying else wanted
         steps = int(round_significant(binary(float(np.clip(wanted, *DEFAULT_STEPS))), 2))
-    steps = _count(steps, "steps", 2, MAX_STEPS)
+    steps = count_between(steps, "steps", 2, MAX_STEPS)
     cost = max(len(first), model.gradient_cost * coupled)  # of one run's step
     if runs is None:
         runs = max(min(200, 20_000 // cost), 2000 // cost, 8)
-    runs = _count(runs, "runs", 2, MAX_ENTRIES // cost)
-    seed = _count(seed, "the seed", 0, 2**64)
+    runs = count_between(runs, "runs", 2, MAX_ENTRIES // cost)
+    seed = count_between(seed, "the seed", 0, 2**64)
     settled = steps >= 2 * transient and decaying is None
     return RunSettings(first, steps, runs, seed, coupled, settled, decaying)
-
-
-def _count(value: Any, name: str, least: int, most: int) -> int:
-    count = rational(value, name)
-    if count.q != 1 or not least <= count <= most:
-        raise InputError(f"{name} must be a whole number from {least} to {most}")
-    return int(count.p)
 
 
 def _starting_error(model: Model, start: Any) -> Any:
@@ -127,7 +121,7 @@ def stepper(algorithm: Algorithm, posed: Posed) -> tuple[Step, Any]:
             return after if isinstance(after, tuple | list) else [after]
 
         return by_equations, np.linalg.lstsq(left, right)[0][:, 0]
-    matrices = Matrices.of(system)
+    matrices = Stepper.of(system)
 
     def by_matrices(states: list[Array], grad: Oracle, _: Mapping[str, float]) -> Any:
         return matrices.step(states, lambda call, v, _: grad(v) if call in noisy else 0)

@@ -1,6 +1,5 @@
 """What `sweep` returns."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +11,7 @@ from flint import fmpq
 from iqc_certify.base.errors import InputError, unknown_name
 from iqc_certify.base.files import PathLike
 from iqc_certify.core.text import table_lines
-from iqc_certify.present.columns import TABLE_ORDER, table_cells
+from iqc_certify.present.columns import TABLE_ORDER, table_cells, worst_of
 from iqc_certify.studies.sweep.file import SweepFile
 from iqc_certify.studies.sweep.formats import Csv, Json
 from iqc_certify.studies.sweep.migration import migrated
@@ -82,7 +81,7 @@ class Sweep:
 
     def to_json(self) -> str:
         """One object: the outcome at the worst point, and all the `rows`."""
-        worst = max(self, key=lambda row: (not succeeded(row), row["rho"] or math.inf))
+        worst = worst_of(self)
         overview = {name: worst[name] for name in ("algorithm", *OUTCOMES)}
         overview["parameters"] = {name: worst[column_of(name)] for name in self.plan.inputs}
         return Json(self.plan, overview | {"counts": self.counts}).whole(enumerate(self.entries))
@@ -153,11 +152,6 @@ class Sweep:
         header, *body = self._texts(SHOWN_ROWS)
         rows = line("th", header) + "".join(line("td", texts) for texts in body)
         return f"<table><caption>{escape(self.summary())}</caption>{rows}</table>"
-
-
-def succeeded(row: Mapping[str, Any]) -> bool:
-    """Whether convergence is proved, or the rate that `at_rho2` asks about."""
-    return (row["verdict"] or row["status"]) in ("converges", "proved")
 
 
 def _row_texts(row: Mapping[str, Any], leading: Sequence[str]) -> dict[str, str]:
