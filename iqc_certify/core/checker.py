@@ -187,19 +187,17 @@ def verify(certificate: Certificate | PathLike) -> Claim:
         certificate = Certificate.load(certificate)
     problem, statement, witness = certificate.problem, certificate.statement, certificate.witness
     require_short_numbers(problem, max((p.history for p in certificate.proofs), default=0))
-    checkers = []
+    contractions = []
     for number, proof in enumerate(certificate.proofs):
         try:
             checker = ProofChecker(statement.problem_of(problem, number), proof.lmi, proof.history)
         except InputError as error:
             raise InvalidCertificate(f"the proof does not fit the problem: {error}") from None
         require_tractable(numbers_in((certificate.rho2, proof)), checker.lmi.decrease.basis.size)
-        checkers.append(checker)
+        contractions.append(checker.check(proof))
     slowness = None
     if witness is not None:
         size = len(problem.system.states) + 4 * len(problem.system.calls)
         require_tractable(numbers_in(witness), size)
         slowness = check_witness(problem, witness)
-    pairs = zip(checkers, certificate.proofs, strict=True)
-    contractions = [checker.check(proof) for checker, proof in pairs]
     return conclude(problem, statement, certificate.rho2, contractions, slowness)

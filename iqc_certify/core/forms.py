@@ -167,16 +167,17 @@ def squares(vectors: Iterable[Vector]) -> Form:
     return weighted_sum((ONE, square(vector)) for vector in vectors)
 
 
+def combined(coefficients: Sequence[Scalar], vectors: Sequence[Vector]) -> Vector:
+    weights: dict[Signal, Scalar] = {}
+    for coefficient, vector in zip(coefficients, vectors, strict=True):
+        if not is_zero(coefficient):
+            _add(weights, vector.weights, coefficient)
+    return Vector(weights)
+
+
 def mapped(M: Matrix, vectors: Sequence[Vector]) -> list[Vector]:
     """M times a column of vectors."""
-    result = []
-    for coefficients in M.tolist():
-        weights: dict[Signal, Scalar] = {}
-        for coefficient, vector in zip(coefficients, vectors, strict=True):
-            if not is_zero(coefficient):
-                _add(weights, vector.weights, coefficient)
-        result.append(Vector(weights))
-    return result
+    return [combined(coefficients, vectors) for coefficients in M.tolist()]
 
 
 class Coordinates(NamedTuple):

@@ -9,19 +9,14 @@ from iqc_certify.core.classes.base import Assumption
 from iqc_certify.core.exact import ZERO, is_zero, shape
 from iqc_certify.core.jumps import JumpSystem, TableSystem
 from iqc_certify.core.noise import AnchoredSampling, Noise, ObservationNoise, RelativeError
-from iqc_certify.core.rewrites import Repair, Rewrite, Setting
+from iqc_certify.core.rewrites import Repair, Rewrite, Setting, SharedValues
 from iqc_certify.core.schedule import Schedule
 from iqc_certify.core.system import Dynamics, System
 from iqc_certify.core.text import number
 
 MAX_REWRITES = 400
 SENSITIVITY = 1000  # how many times its size a small change may move a simple eigenvalue
-MEASURES = {
-    "distance": "|state[k] - state*|^2",
-    "output": "|y[k] - x*|^2",  # y is the point of the step's first call
-    "value": "objective[k] - objective*",  # at the first point where every function is called
-    "residual": "|state[k+1] - state[k]|^2",
-}
+MEASURES = ("distance", "output", "value", "residual")
 
 
 def one_step(method: Dynamics | Schedule) -> Dynamics:
@@ -145,6 +140,10 @@ class Problem:
         return [i for i in range(len(self.system.calls)) if self.system.D[i, i] == 0]
 
     @property
+    def shares_values(self) -> bool:
+        return SharedValues() in self.rewrites
+
+    @property
     def is_random(self) -> bool:
         """Whether claims about this problem hold in expectation."""
         noisy = self.noise is not None and self.noise.zero_mean
@@ -167,7 +166,7 @@ class Problem:
 
     @property
     def repair_size(self) -> fmpq:
-        """How far the entries of the method were moved, relative to their rows."""
+        """How far the entries of the method were moved, relative to their sizes."""
         first = self.rewrites[0] if self.rewrites else None
         return first.size(self.stages[0]) if isinstance(first, Repair) else ZERO
 

@@ -1,8 +1,8 @@
 """The changes that may lie between a method as written and the system that is analysed.
 
 A search proposes them, since an LMI is degenerate or weak without them. Each is applied here, and
-only if its condition holds exactly. Apart from a `Repair`, the runs of the two systems then agree
-from the second step on, so they have the same rate.
+only if its condition holds exactly. Apart from a `Repair`, the two systems then call their oracles
+at the same points from the second step on. A claim about the state is about the one that remains.
 """
 
 from collections.abc import Mapping
@@ -19,7 +19,8 @@ from iqc_certify.core.records import Record
 from iqc_certify.core.system import Dynamics, System
 from iqc_certify.core.text import significant
 
-LARGEST_REPAIR = fmpq(1, 10**5)  # of a row; well above the rounding error of single precision
+LARGEST_REPAIR = fmpq(1, 10**5)  # of an entry; well above the rounding error of single precision
+ONE_ANSWER = "as an oracle is taken to give one answer at one point"  # a subgradient need not
 
 
 class Setting(NamedTuple):
@@ -91,8 +92,8 @@ class SharedCall(Sharing, kind="shared-call"):
         return System(system.A, B, C, D, system.states, calls)
 
     def describe(self, system: Dynamics) -> str:
-        (y, u), (_, repeated) = (system.call_names()[i] for i in (self.first, self.again))
-        return f"{repeated} = {u}, as {system.calls[self.first]} has one value at {y}"
+        (_, u), (_, repeated) = (system.call_names()[i] for i in (self.first, self.again))
+        return f"{repeated} = {u}, {ONE_ANSWER}"
 
 
 @dataclass(frozen=True)
@@ -104,8 +105,8 @@ class CarriedCall(Sharing, kind="carried-call"):
     def is_allowed(self, system: System, setting: Setting) -> bool:
         if not self._is_repeatable(system, setting) or any(row(system.D, self.again)):
             return False
-        # The output is the point of call 0. Only the same point a step later may take its place.
-        if setting.measure == "output" and self.again == 0 and self.first != 1:
+        # These measures are taken at call 0. Only the same point a step later may take its place.
+        if setting.measure in ("output", "value") and self.again == 0 and self.first != 1:
             return False
         next_point = row(system.C, self.again) * beside(system.A, system.B)
         return row(beside(system.C, system.D), self.first) == next_point
@@ -123,9 +124,25 @@ class CarriedCall(Sharing, kind="carried-call"):
         )
 
     def describe(self, system: Dynamics) -> str:
-        (y, u), (_, repeated) = (system.call_names()[i] for i in (self.first, self.again))
-        oracle = system.calls[self.first]
-        return f"next {repeated} = {u}, as {oracle} has one value at {y}; it is kept as a state"
+        (_, u), (_, repeated) = (system.call_names()[i] for i in (self.first, self.again))
+        return f"next {repeated} = {u}, {ONE_ANSWER}; it is kept as a state"
+
+
+@dataclass(frozen=True)
+class SharedValues(Rewrite, kind="shared-values"):
+    """Calls at one point have one exact value. They stay, as each may have an error of its own.
+
+    With m = L that value is m y. The system is left as it is: a `Run` does the sharing.
+    """
+
+    def is_allowed(self, system: System, setting: Setting) -> bool:
+        return not any(kind.is_random for kind in setting.assumptions.values())
+
+    def rewritten(self, system: System) -> System:
+        return system
+
+    def describe(self, system: Dynamics) -> str:
+        return f"calls at one point differ only by their errors, {ONE_ANSWER}; with m = L, u = m y"
 
 
 @dataclass(frozen=True)
@@ -191,37 +208,37 @@ class Repair(Rewrite, kind="repair"):
     def applied(self, system: Dynamics, setting: Setting) -> Dynamics:
         if self.size(system) > LARGEST_REPAIR:
             raise InputError("a repair may move an entry only by a rounding error")
-        return self.system
+        try:
+            system.check_fixed_points()
+        except InputError:
+            return self.system
+        raise InputError("the method needs no repair")
 
     def size(self, system: Dynamics) -> fmpq:
-        """The largest change of an entry, relative to the sum of the sizes in its row."""
-        before, after = _rows(system), _rows(self.system)
+        """The largest change of an entry, relative to itself: its row may mix units."""
+        before, after = _entries(system), _entries(self.system)
         names = (system.states, system.calls, system.ridge)
         same_names = names == (self.system.states, self.system.calls, self.system.ridge)
         if type(system) is not type(self.system) or not same_names or len(before) != len(after):
             raise InputError("a repair may change only the entries of a system")
-        largest = ZERO
-        for old, new in zip(before, after, strict=True):
-            if any(a == 0 != b for a, b in zip(old, new, strict=True)):
-                raise InputError("a repair may not move an entry that is zero")
-            if old != new:
-                change = max(abs(a - b) for a, b in zip(old, new, strict=True))
-                largest = max(largest, change / sum(map(abs, old)))
-        return largest
+        moved = [(old, new) for old, new in zip(before, after, strict=True) if old != new]
+        if any(old == 0 for old, _ in moved):
+            raise InputError("a repair may not move an entry that is zero")
+        return max((abs(new / old - 1) for old, new in moved), default=ZERO)
 
     def describe(self, system: Dynamics) -> str:
         size = significant(self.size(system), upper=True, digits=2)
         return (
-            f"rounded entries are moved by up to {size} of their row; the claim is about the "
+            f"rounded entries are moved by up to {size} of their size; the claim is about the "
             "method so mended"
         )
 
 
-def _rows(system: Dynamics) -> list[list[fmpq]]:
-    """The coefficients of each equation, and the probabilities."""
+def _entries(system: Dynamics) -> list[fmpq]:
     if isinstance(system, System):
-        return [*beside(system.C, system.D).tolist(), *beside(system.A, system.B).tolist()]
-    if not isinstance(system, JumpSystem):
+        matrices, probabilities = [system.A, system.B], []
+    elif isinstance(system, JumpSystem):
+        matrices, probabilities = [*system.A, *system.B], list(system.probabilities)
+    else:
         raise InputError("a table method is not repaired")
-    updates = stack(*map(beside, system.A, system.B)).tolist()
-    return [*beside(system.C, system.D).tolist(), *updates, list(system.probabilities)]
+    return [entry for M in (system.C, system.D, *matrices) for entry in M.entries()] + probabilities

@@ -7,7 +7,16 @@ from typing import NamedTuple
 from iqc_certify.base.errors import InputError
 from iqc_certify.core.classes.base import SOLUTION, Inequality, Point
 from iqc_certify.core.exact import ONE, ZERO, Matrix, Scalar, beside, from_rows
-from iqc_certify.core.forms import NOTHING, Form, Vector, function_value, inner, mapped, signal
+from iqc_certify.core.forms import (
+    NOTHING,
+    Form,
+    Vector,
+    combined,
+    function_value,
+    inner,
+    mapped,
+    signal,
+)
 from iqc_certify.core.kernel import Fact, FactName, Place
 from iqc_certify.core.problem import Problem
 
@@ -80,7 +89,8 @@ class Run:
 
     The signals are that state and then, in the order in which they arise, each call's value and
     the parts of its error. The errors of the last step are there only if a point of the run depends
-    on them, or if the state after it is wanted too (`to_next_state`).
+    on them, or if the state after it is wanted too (`to_next_state`). Where the problem shares
+    values, a call whose value is known has only its error as a signal.
     """
 
     def __init__(
@@ -92,32 +102,64 @@ class Run:
             for oracle, kind in problem.assumptions.items()
         }
         self._call_names = system.call_names()
-        calls = [Place("call", k, i) for k in range(steps) for i in range(len(system.calls))]
-        self.errors = {
-            call: self._errors(call, to_next_state or call.step < steps - 1) for call in calls
-        }
-        places = [Place("state", 0, i) for i in range(len(system.states))]
-        places += [place for call in calls for place in (call, *self.errors[call])]
-        self.signals = {place: signal(number) for number, place in enumerate(places)}
-        valued = [call for call in calls if self._has_values(system.calls[call.position])]
-        self.values = {call: function_value(number) for number, call in enumerate(valued)}
-        self.basis = Basis(
-            tuple(map(self._signal_name, places)),
-            tuple(f"{system.calls[call.position]}({self._point_name(call)})" for call in valued),
-        )
-
-        self.states = [[self.signals[place] for place in places[: len(system.states)]]]
+        self.signals: dict[Place, Vector] = {}
+        self.values: dict[Place, Form] = {}
         self.points: dict[Place, Point] = {}
+        self.errors: dict[Place, list[Place]] = {}
+        self.states = [[self._new_signal(Place("state", 0, i)) for i in range(len(system.states))]]
         self._inputs: list[list[Vector]] = []  # of each step: the state, then what the calls return
+        queries = beside(system.C, system.D).tolist()
         for step in range(steps):
             if step:
                 ((_, state),) = self.successors(step - 1)
                 self.states.append(state)
-            own = [call for call in calls if call.step == step]
-            self._inputs.append([*self.states[step], *map(self._received, own)])
-            queries = mapped(beside(system.C, system.D), self._inputs[step])
-            for call, y in zip(own, queries, strict=True):
-                self.points[call] = Point(y, self.signals[call], self.values.get(call, NOTHING))
+            self._inputs.append(list(self.states[step]))
+            for position, query in enumerate(queries):
+                self._call(Place("call", step, position), query, to_next_state or step < steps - 1)
+        self.basis = Basis(
+            tuple(map(self._signal_name, self.signals)),
+            tuple(f"{self._oracle(call)}({self._point_name(call)})" for call in self.values),
+        )
+
+    def _new_signal(self, place: Place) -> Vector:
+        self.signals[place] = signal(len(self.signals))
+        return self.signals[place]
+
+    def _oracle(self, call: Place) -> str:
+        return self.problem.system.calls[call.position]
+
+    def _call(self, call: Place, query: list[Scalar], reaches_a_state: bool) -> None:
+        inputs = self._inputs[call.step]
+        y, own_weight = combined(query[: len(inputs)], inputs), query[len(inputs)]
+        point = self._known(call, y) if self.problem.shares_values else None
+        if point is None:
+            u = self._new_signal(call)
+            if any(one.uses_values for one in self.inequalities[self._oracle(call)]):
+                self.values[call] = function_value(len(self.values))
+            y = combined([ONE, own_weight], [y, u])  # a proximal step's point depends on its value
+            point = Point(y, u, self.values.get(call, NOTHING))
+        self.points[call], self.errors[call] = point, self._errors(call, reaches_a_state)
+        inputs.append(sum(map(self._new_signal, self.errors[call]), start=point.u))
+
+    def _known(self, call: Place, y: Vector) -> Point | None:
+        """The point of an explicit call, if the class or an earlier call determines its value."""
+        D, oracle = self.problem.system.D, self._oracle(call)
+        if D[call.position, call.position] != 0:
+            return None
+        low, high = self.problem.assumptions[oracle].curvature() or (ZERO, None)
+        if low == high:
+            return Point(y, y * low, NOTHING)
+        for earlier, point in self.points.items():
+            is_alike = (
+                self._oracle(earlier) == oracle and D[earlier.position, earlier.position] == 0
+            )
+            if is_alike and (point.y - y).is_zero():
+                return point
+        return None
+
+    def vector(self, place: Place) -> Vector:
+        """A call's value or a part of its error, whether or not it is a signal of its own."""
+        return self.points[place].u if place.kind == "call" else self.signals[place]
 
     def _errors(self, call: Place, reaches_a_state: bool) -> list[Place]:
         noise, system = self.problem.noise, self.problem.system
@@ -126,12 +168,6 @@ class Run:
         if reaches_a_state or any(line[call.position] != 0 for line in system.D.tolist()):
             return [call._replace(kind=part) for part in noise.parts]
         return []
-
-    def _received(self, call: Place) -> Vector:
-        return sum((self.signals[error] for error in self.errors[call]), start=self.signals[call])
-
-    def _has_values(self, oracle: str) -> bool:
-        return any(inequality.uses_values for inequality in self.inequalities[oracle])
 
     def _signal_name(self, place: Place) -> str:
         if place.kind == "state":
@@ -153,8 +189,8 @@ class Run:
         """Everything that the assumptions say about the run."""
         sites: dict[str, list[Site]] = {oracle: [] for oracle in self.inequalities}
         for call, point in self.points.items():
-            oracle = self.problem.system.calls[call.position]
-            sites[oracle].append(Site(call, self._point_name(call), point))
+            if call in self.signals:  # a known value adds nothing
+                sites[self._oracle(call)].append(Site(call, self._point_name(call), point))
         pairs = sum((len(sites[o]) + 1) ** 2 * len(each) for o, each in self.inequalities.items())
         errors = sum(map(len, self.errors.values()))
         if (pairs + errors * self.basis.size) * self.basis.size**2 > MAX_ENTRIES:
@@ -190,7 +226,7 @@ class Run:
                 continue
             # An error of mean zero is uncorrelated with all that was known when it was drawn.
             for error in errors:
-                for earlier in places[: places.index(call) + 1]:
+                for earlier in places[: places.index(errors[0])]:
                     name = FactName("zero mean", "(noise)", (error, earlier))
                     label = f"zero mean({self._signal_name(error)}, {self._signal_name(earlier)})"
                     form = inner(self.signals[error], self.signals[earlier])

@@ -10,9 +10,13 @@ from typing import ClassVar, NamedTuple
 from flint import arb, fmpq
 
 from iqc_certify.base.errors import InvalidCertificate
+from iqc_certify.core.kernel import Place
+from iqc_certify.core.lmi.general import common_point
 from iqc_certify.core.precision import working_precision
-from iqc_certify.core.problem import MEASURES, Problem
+from iqc_certify.core.problem import Problem
 from iqc_certify.core.records import Record
+from iqc_certify.core.rewrites import SharedValues
+from iqc_certify.core.run import at
 from iqc_certify.core.schedule import Schedule
 from iqc_certify.core.text import root_bound, significant
 
@@ -57,7 +61,7 @@ class Statement(Record):
         return ""
 
     def describe(self, problem: Problem, rho2: fmpq, floor: fmpq | None) -> list[str]:
-        measure = MEASURES[problem.measure]
+        measure = measure_text(problem)
         bound = "c (k + 1) rho^(2k)" if problem.is_random and rho2 == 1 else "c rho^(2k)"
         if problem.is_random:
             measure = f"E[{measure}]"
@@ -89,7 +93,8 @@ class RatePerPeriod(Statement, kind="rate-per-period"):
             raise InvalidCertificate("there are more proofs than steps in a period")
         if proof == 0:
             return problem
-        return replace(problem, method=problem.method.starting_at(proof), rewrites=())
+        rewrites = (SharedValues(),) if problem.shares_values else ()
+        return replace(problem, method=problem.method.starting_at(proof), rewrites=rewrites)
 
     def floor(self, problem: Problem, rho2: fmpq, steps: Sequence[Step]) -> fmpq | None:
         floor = super().floor(problem, rho2, steps)
@@ -148,6 +153,19 @@ class RatePerEpoch(Statement, kind="rate-per-epoch"):
             decay = arb(step.rho2) ** problem.epoch
             factor = decay + arb(step.floor or 0) * (1 - decay)
             return (factor + arb(2) ** -1000).upper().fmpq()  # the offset keeps the fraction short
+
+
+def measure_text(problem: Problem) -> str:
+    """In the names of the system's equations."""
+    if problem.measure == "distance":
+        return "|state[k] - state*|^2"
+    if problem.measure == "residual":
+        return "|state[k+1] - state[k]|^2"
+    call = Place("call") if problem.measure == "output" else common_point(problem)[0]
+    point = at(problem.system.call_names()[call.position][0], call.step)
+    return (
+        f"|{point} - x*|^2" if problem.measure == "output" else f"objective({point}) - objective*"
+    )
 
 
 def rate_statement(problem: Problem) -> Statement:

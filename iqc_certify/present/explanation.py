@@ -11,9 +11,9 @@ from iqc_certify.core.forms import constant, function_value, signal
 from iqc_certify.core.kernel import Fact, Identity
 from iqc_certify.core.lmi.conditions import Condition, Lmi, Proof
 from iqc_certify.core.lmi.families import build
-from iqc_certify.core.problem import MEASURES, Problem
+from iqc_certify.core.problem import Problem
 from iqc_certify.core.run import MEAN, Basis, at
-from iqc_certify.core.statements import Step
+from iqc_certify.core.statements import Step, measure_text
 from iqc_certify.core.text import root_bound, significant
 from iqc_certify.present.document import Document
 from iqc_certify.present.notation import Notation, write_method
@@ -74,7 +74,7 @@ def _expected(problem: Problem, quantity: str) -> str:
 
 def measure_bound(problem: Problem, lmi: Lmi) -> str:
     """What V is an upper bound of."""
-    return lmi.bounded or _expected(problem, MEASURES[problem.measure])
+    return lmi.bounded or _expected(problem, measure_text(problem))
 
 
 def first_value(problem: Problem, lmi: Lmi) -> str:
@@ -166,7 +166,7 @@ def _write_identity(
 
 
 def _write_measure(document: Document, problem: Problem, lmi: Lmi) -> None:
-    measure = MEASURES[problem.measure]
+    measure = measure_text(problem)
     document.formula(f"measure[k] = {measure}")
     if "state" in measure:
         document.formula(f"state = ({', '.join(problem.system.states)})")

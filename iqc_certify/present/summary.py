@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from html import escape
 
 from iqc_certify.core.lmi.families import WITH_HISTORY
-from iqc_certify.core.problem import MEASURES
-from iqc_certify.core.statements import rate_statement
+from iqc_certify.core.statements import measure_text, rate_statement
 from iqc_certify.core.text import bound, number, significant, table_lines
 from iqc_certify.present.columns import table_cells
 from iqc_certify.present.outcome import Outcome
@@ -55,7 +54,7 @@ def summary_rows(outcome: Outcome, extra: Sequence[tuple[str, str]] = ()) -> Row
     if cells["reference"]:
         rows.append(("reference", f"rho = {cells['reference']}, {outcome.posed.reference_label}"))
     if problem.measure != "distance":
-        rows.append(("measure", MEASURES[problem.measure]))
+        rows.append(("measure", measure_text(problem)))
     history = f", history {outcome.history}" if outcome.lmi in WITH_HISTORY else ""
     rows.append(("LMI", outcome.lmi + history))
     return [*rows, *extra, *(("note", note) for note in outcome.notes)]

@@ -11,6 +11,7 @@ from iqc_certify.core.rewrites import (
     Rewrite,
     Setting,
     SharedCall,
+    SharedValues,
 )
 from iqc_certify.core.system import System
 from iqc_certify.core.text import combination
@@ -32,11 +33,21 @@ def rewrites_for(system: System, setting: Setting, notes: list[str]) -> list[Rew
 
     while take(_sharings(system)):
         pass
-    if shared := len(rewrites):
+    if rewrites:
         notes.append("A value that the method computes twice at one point is computed once.")
+    exact = setting._replace(has_errors=False)
+    if any(one.is_allowed(system, exact) for one in _sharings(system)):
+        take(iter([SharedValues()]))
+        notes.append(
+            "The gradient is called twice at one point, and each call has an error of its own. To "
+            "use one noisy gradient twice, give it a name."
+        )
+    elif setting.has_errors and len(system.calls) > 1 and _has_quadratic(setting):
+        take(iter([SharedValues()]))
+    before = len(rewrites)
     while take(_reductions(system)):
         pass
-    if len(rewrites) > shared:
+    if len(rewrites) > before:
         notes.append(
             f"Redundant states were removed; the state is ({', '.join(system.states)}), and "
             "distances are those of this state."
@@ -48,6 +59,12 @@ def rewrites_for(system: System, setting: Setting, notes: list[str]) -> list[Rew
             f"The objective is taken where {system.calls[place]} is called, at y{place + 1}."
         )
     return rewrites
+
+
+def _has_quadratic(setting: Setting) -> bool:
+    """With m = L, an LMI could learn that u = m y only by an infinite multiplier."""
+    curvatures = (kind.curvature() for kind in setting.assumptions.values())
+    return any(low == high for low, high in filter(None, curvatures))
 
 
 def _sharings(system: System) -> Iterator[Rewrite]:

@@ -1,6 +1,5 @@
 """Repairs of inputs that miss an exact identity by a rounding error. Each comes with a note."""
 
-import operator
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,15 +11,18 @@ from flint import fmpq, fmpq_mat
 
 from iqc_certify.base.errors import InputError
 from iqc_certify.core.exact import (
+    ZERO,
     beside,
     echelon,
-    identity,
+    magnitude,
+    round_down,
     round_significant,
     row,
     stack,
     submatrix,
 )
 from iqc_certify.core.jumps import JumpSystem
+from iqc_certify.core.rewrites import LARGEST_REPAIR, Repair
 from iqc_certify.core.system import Dynamics, System
 from iqc_certify.core.text import significant
 from iqc_certify.methods.expressions import Scope
@@ -108,13 +110,13 @@ class Repairs:
                 ]
             except _TooFar:
                 continue
-            size = max(size for _, size in lines)
+            mended = _with_equations(system, stack(*lines))
+            size = significant(Repair(mended).size(system), upper=True, digits=1)
             self.notes.append(
                 "The matrices missed their fixed point by a rounding error, so entries were moved "
-                f"by up to {significant(size, upper=True, digits=1)} of their row to the nearest "
-                "exact system."
+                f"by up to {size} of their size to the nearest exact system."
             )
-            return _with_equations(system, stack(*(line for line, _ in lines)))
+            return mended
         return system
 
 
@@ -168,24 +170,36 @@ class _TooFar(Exception):
 
 def _corrected_row(
     line: fmpq_mat, leeway: list[fmpq], at_rest: fmpq_mat, target: fmpq_mat
-) -> tuple[fmpq_mat, fmpq]:
-    """The nearest row with row x at_rest = target, and the relative size of the change."""
+) -> fmpq_mat:
+    """The nearest row with row x at_rest = target."""
     residual = target - line * at_rest
     if not any(residual):
-        return line, fmpq(0)
-    norm, count = sum(map(abs, line.entries())), line.ncols()
-    needed = max(map(abs, residual.entries())) / count  # an entry must be able to do its share
+        return line
+    sizes = [abs(entry) for entry in line.entries()]
+    errors = [share * sum(sizes) for share in leeway]  # a small entry may be a difference of large
+    needed = max(map(abs, residual.entries())) / len(sizes)  # an entry must be able to do its share
     reach = [max(map(abs, values)) for values in at_rest.tolist()]
-    movable = [j for j in range(count) if leeway[j] * norm * reach[j] >= needed]
-    pick = submatrix(identity(count), movable, range(count))
-    equations = pick * at_rest
-    _, independent = echelon(equations)
+    errors = [
+        error if error * far >= needed else ZERO for error, far in zip(errors, reach, strict=True)
+    ]
+    # What is left of a cancellation is all error. It may matter, so its neighbours move instead.
+    if residue := sum(
+        (size for size, error in zip(sizes, errors, strict=True) if size <= error), start=ZERO
+    ):
+        errors = [max(error, 2 * residue) for error in errors]
+    allowed = [min(error, LARGEST_REPAIR * size) for error, size in zip(errors, sizes, strict=True)]
+    allowed = [round_down(x, -magnitude(x)) for x in allowed]  # short, as the result then is
+
+    # Least squares, with each change in units of what is allowed.
+    units = fmpq_mat(
+        [[x if i == j else 0 for j in range(len(sizes))] for i, x in enumerate(allowed)]
+    )
+    _, independent = echelon(units * at_rest)
     if not independent:
         raise _TooFar
-    equations = submatrix(equations, range(len(movable)), independent)
+    equations = submatrix(units * at_rest, range(len(sizes)), independent)
     normal = (equations.transpose() * equations).inv()
-    change = submatrix(residual, [0], independent) * normal * equations.transpose() * pick
-    sizes = [abs(entry) / norm for entry in change.entries()]
-    if (line + change) * at_rest != target or any(map(operator.gt, sizes, leeway)):
+    shares = submatrix(residual, [0], independent) * normal * equations.transpose()
+    if (line + shares * units) * at_rest != target or max(map(abs, shares.entries())) > 1:
         raise _TooFar
-    return line + change, max(sizes)
+    return line + shares * units

@@ -264,7 +264,7 @@ def test_smaller_steps_are_claimed_only_where_the_proof_covers_them(cli):
     method = iqc.heavy_ball(alpha=0.18, beta="max(0, 2 - 20*alpha)")
     study = iqc.noise(method, smooth(10), sigma2=1, beta2=4)
     assert study.at(alpha=0.01).status == "does-not-converge"
-    assert "alpha = 0.192307 is proved" in str(study.complete())
+    assert "alpha = 0.192307 is proved" in str(study)
 
 
 def test_the_class_holds_the_model_at_the_largest_step_too(cli):

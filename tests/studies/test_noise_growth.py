@@ -101,11 +101,3 @@ def test_growth_in_floats_alone_is_an_approximation(monkeypatch):
     study = iqc.noise(iqc.gradient(alpha=0.4), iqc.lms(covariance=[1, 2], noise_variance=1))
     assert study.status == "undecided" and "(an approximation)" in repr(study)
     assert study.long_term.msd is None
-
-
-def test_printing_a_study_solves_nothing(monkeypatch):
-    study = iqc.noise(iqc.nesterov(alpha=0.05, beta=0.3), smooth(10), sigma2=1)
-    with monkeypatch.context() as patch:
-        patch.setattr("clarabel.DefaultSolver", None)
-        assert "noise floor" in repr(study) and "largest step" not in repr(study)
-    assert "largest step" in repr(study.complete())

@@ -115,7 +115,7 @@ def command(
         if spec.title:
             print(spec.title)
         pairs = zip(studies, reports, strict=True)
-        print("\n\n".join("\n".join([str(one.complete()), *lines]) for one, (_, lines) in pairs))
+        print("\n\n".join("\n".join([str(one), *lines]) for one, (_, lines) in pairs))
     return 0 if all(study.result.succeeded for study in studies) else 1
 
 

@@ -109,6 +109,7 @@ NOISE = OneOf(
 REWRITE = OneOf(
     Object(rewrites.SharedCall, first=INTEGER, again=INTEGER),
     Object(rewrites.CarriedCall, first=INTEGER, again=INTEGER, state=TEXT),
+    Object(rewrites.SharedValues),
     Object(rewrites.FewerStates, keep=MATRIX, expand=MATRIX, states=NAMES),
     Object(rewrites.ExtraCall, oracle=TEXT, at=INTEGER),
     Object(rewrites.Repair, system=OneOf(_LINEAR, _JUMP)),

@@ -23,7 +23,10 @@ def _lyapunov_lmi(problem: Problem) -> Lmi:
 
 
 def _sector_lmi(problem: Problem) -> Lmi:
-    return general_lmi(problem.expanded(), 0, with_values=False)
+    expanded = problem.expanded()
+    if expanded is not problem:
+        require_short_numbers(expanded, 0)
+    return general_lmi(expanded, 0, with_values=False)
 
 
 def _increments_lmi(problem: Problem, history: int) -> Lmi:

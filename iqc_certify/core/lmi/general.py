@@ -35,10 +35,10 @@ def general_lmi(problem: Problem, history: int, with_values: bool, invariant: bo
     def lyapunov(run: Run, shift: int, state: list[Vector]) -> list[Term]:
         """V, `shift` steps into a run, where the state is `state`."""
         later = [place for place in own.signals if place.kind != "state"]
-        vectors = [*state, *(run.signals[_later(place, shift)] for place in later)]
+        vectors = [*state, *(run.vector(_later(place, shift)) for place in later)]
         terms = [Term("P", Column(vectors if view is None else mapped(view, vectors)))]
         for part, call in zip(weights, own.values, strict=True):
-            terms.append(Term(part.unknown, run.values[_later(call, shift)]))
+            terms.append(Term(part.unknown, run.points[_later(call, shift)].f))
         return terms
 
     def facts(run: Run) -> list[Fact]:
@@ -82,13 +82,13 @@ def _measure(problem: Problem, own: Run, history: int, with_values: bool) -> tup
         return run, squares(new - old for new, old in zip(state, run.states[0], strict=True))
     calls = common_point(problem)
     run = Run(problem, max(history, calls[-1].step + 1), with_values)
-    if not all(call in run.values for call in calls):
+    if not all(run.points[call].f.values for call in calls):
         raise InputError(
             "the measure 'value' needs an LMI with function values, and a class of functions for "
             "every oracle. Try the measure 'residual'."
         )
     # At one common point the tangents subtracted from the functions add up to zero.
-    return run, sum((run.values[call] for call in calls), start=NOTHING)
+    return run, sum((run.points[call].f for call in calls), start=NOTHING)
 
 
 def common_point(problem: Problem) -> list[Place]:

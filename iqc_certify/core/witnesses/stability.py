@@ -142,6 +142,9 @@ def _has_root_outside(polynomial: fmpq_poly, radius: fmpq) -> bool:
                 return True
             if all(modulus < arb(radius) for modulus in moduli):
                 return False
+        factors = [factor for factor, _ in polynomial.factor()[1]]
+        if factors[0].degree() < polynomial.degree():  # only the one with the tie need be exact
+            return any(_has_root_outside(factor, radius) for factor in factors)
     # Schur-Cohn: a monic p has all roots inside the unit circle exactly when |p(0)| < 1 and
     # (p - p(0) reversed p)/z has.
     coefficients = polynomial(fmpq_poly([0, radius])).coeffs()

@@ -68,10 +68,11 @@ def _starting_value(
     reach: dict[Place, Any] = {}  # a bound on the root mean square of y - x* at each call
     for index, place in enumerate(later, start=1):
         call, source = place._replace(kind="call"), selector(fmpq_mat, width, index)
-        if place == call:
+        if call not in reach:
             weights = run.points[call].y.weights
             y = fmpq_mat([[weights.get((0, i), 0) for i in range(signals.nrows())]]) * signals
             reach[call] = sum(abs(y[0, i]) * size for i, size in enumerate(sizes))
+        if place == call:
             sizes.append((f.L - f.m) / 2 * reach[call])
             source = source + (f.m + f.L) / 2 * y
         else:

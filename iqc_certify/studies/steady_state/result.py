@@ -96,15 +96,6 @@ class NoiseAnalysis:
         _ = study.result
         return study
 
-    def complete(self) -> Self:
-        """Find the fastest rate and the largest step and error, so that printing shows them."""
-        _ = self.status, self.fastest, self.step_limit, self.error_limit
-        return self
-
-    def found(self, part: str) -> Any:
-        """A part such as "step_limit" if it has been computed, and otherwise None."""
-        return vars(self).get(part)
-
     def with_safe_step(self) -> Self:
         """The study at half of the largest proved step, if there is one."""
         largest = self.step_limit

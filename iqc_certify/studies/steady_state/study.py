@@ -39,7 +39,7 @@ _KINDS = {
 
 
 class NoiseStudy(NoiseAnalysis):
-    """An analysis that can be shown. Printing it solves nothing: see `complete`."""
+    """An analysis that can be shown. Each part is found when it is first asked for or shown."""
 
     def plot(self, path: PathLike | None = None, simulation: Simulation | None = None) -> "Figure":
         """The learning curve under its proved envelope."""

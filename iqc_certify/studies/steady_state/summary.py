@@ -110,7 +110,7 @@ def _sayed(sayed: Sayed) -> str:
 
 
 def as_text(study: NoiseAnalysis) -> str:
-    result, fastest, limit = study.result, study.found("fastest"), study.found("step_limit")
+    result, fastest, limit = study.result, study.fastest, study.step_limit
     rows = [("status", f"{study.status}: {_message(study)}")]
     rows += [row for row in summary_rows(result) if row[0] not in ("status", "note")]
     if (
@@ -128,7 +128,7 @@ def as_text(study: NoiseAnalysis) -> str:
         rows.append(("largest step", _limit(which, limit)))
     if study.bounds is not None:
         rows.append(("Sayed's bound", _sayed(study.bounds.sayed)))
-    if (error_limit := study.found("error_limit")) is not None:
+    if (error_limit := study.error_limit) is not None:
         rows.append(("largest error", _limit("delta =", error_limit)))
     rows += [("assumes", line) for line in _assumes(study)]
     rows += [("note", note) for note in _notes(study)]
