@@ -107,7 +107,7 @@ def test_points_that_kill_their_worker_fail_alone(tmp_path):
             assert row["rho"] == pytest.approx(1 - 1 / row["L"], abs=1e-6)
     assert result.counts == {"converges": 10, "failed": 2}
     assert (tmp_path / "rows.csv").read_text() == result.to_csv()
-    again = iqc.sweep(fatal, m=1, L="2:13:12", jobs=1, out=tmp_path / "rows.csv")
+    again = iqc.sweep(gradient_with(fatal), m=1, L="2:13:12", jobs=1, out=tmp_path / "rows.csv")
     assert (again.resumed, again.counts) == (10, {"converges": 12})
 
 

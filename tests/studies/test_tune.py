@@ -10,7 +10,7 @@ from support import pose, smooth, verified
 
 import iqc_certify as iqc
 from iqc_certify.studies.tuning.descent import quasi_newton
-from iqc_certify.studies.tuning.objective import Floor, Rate
+from iqc_certify.studies.tuning.objective import FloorObjective, rate_objective
 
 NOISE = iqc.GradientNoise(sigma2=1)
 
@@ -198,10 +198,10 @@ def test_a_small_budget_is_kept_and_never_loses_the_start():
 @pytest.mark.parametrize(
     ("objective", "method", "noise", "at_rho2"),
     [
-        (Rate(), iqc.nesterov(beta=0.6), None, None),  # from the dual
-        (Rate(), iqc.gradient, None, None),  # from the witness
-        (Rate(), iqc.saga(n=5), None, None),
-        (Floor(4), iqc.nesterov(beta=0.5), NOISE, fmpq(8, 10)),
+        (rate_objective, iqc.nesterov(beta=0.6), None, None),  # from the dual
+        (rate_objective, iqc.gradient, None, None),  # from the witness
+        (rate_objective, iqc.saga(n=5), None, None),
+        (FloorObjective(4), iqc.nesterov(beta=0.5), NOISE, fmpq(8, 10)),
     ],
 )
 def test_sensitivities_match_differences_of_full_solves(objective, method, noise, at_rho2):

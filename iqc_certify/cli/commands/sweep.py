@@ -11,7 +11,8 @@ from iqc_certify.cli.arguments import Repeated, SearchFlags, ValueFlags
 from iqc_certify.cli.json_output import AsJson
 from iqc_certify.present.columns import is_success
 from iqc_certify.studies.sweep.result import SHOWN_ROWS
-from iqc_certify.studies.sweep.run import plan_sweep, run_sweep
+from iqc_certify.studies.sweep.run import run_sweep
+from iqc_certify.studies.sweep.targets import plan_sweep
 from iqc_certify.studies.sweep.workers import WorkersLost
 
 

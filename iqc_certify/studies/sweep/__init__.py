@@ -1,7 +1,7 @@
 """Sweeps: one certification at each point of a grid.
 
-`axes` and `plan` say which points there are; `schedule`, `points` and `workers` certify them;
-`formats`, `file` and `migration` store the rows; `arrays`, `plots`, `curves` and `maps` draw them.
+`targets`, `axes` and `plan` say which points there are; `backlog`, `points` and `workers` certify
+them; `formats`, `file` and `migration` store the rows; `arrays`, `plots`, `curves` and `maps` draw.
 """
 
 from iqc_certify.studies.sweep.result import Sweep

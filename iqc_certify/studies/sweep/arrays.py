@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 
 from iqc_certify.present.figures import plain
 from iqc_certify.sdp.solvers import Array
-from iqc_certify.studies.sweep.plan import Grid, Plan, column_of
+from iqc_certify.studies.sweep.plan import SweepPlan, TargetGrid, column_of
 from iqc_certify.studies.sweep.points import Row
 
+CONSTANT = 1e-9  # a relative spread below this is only rounding
 SYMBOLS = {
     **{name: "\\" + name for name in ("alpha", "beta", "gamma", "delta", "kappa", "theta", "eta")},
     **{"sigma2": r"\sigma^2", "beta2": r"\beta^2", "at_rho2": r"\rho^2"},
@@ -47,7 +48,7 @@ QUANTITIES = {
 class View(NamedTuple):
     """Which axes of a grid are drawn, each with the input that labels it: x first."""
 
-    grid: Grid
+    grid: TargetGrid
     drawn: list[tuple[int, str]]
 
     def slices(self) -> Iterator[dict[int, int]]:
@@ -74,8 +75,8 @@ class Coordinate(NamedTuple):
 class Block(NamedTuple):
     """The rows of one algorithm."""
 
-    plan: Plan
-    grid: Grid
+    plan: SweepPlan
+    grid: TargetGrid
     rows: Sequence[Row]
 
     def cells(self, column: str) -> NDArray[Any]:
@@ -107,11 +108,11 @@ class Block(NamedTuple):
         with np.errstate(all="ignore"):
             kappa = np.where(m > 0, L / m, np.nan)
             of_class = name in ("m", "L") or np.allclose(kappa, own, equal_nan=True)
-            if of_class and _spread(kappa, (along,)) > 1e-9 and not (m <= 0).any():
+            if of_class and _spread(kappa, (along,)) > CONSTANT and not (m <= 0).any():
                 return Coordinate("condition number $L/m$", kappa)
             others = tuple(i for i in range(own.ndim) if i != along)
             for suffix, values in (("", own), (r"$\,L$", own * L), (r"$\,m$", own * m)):
-                if _spread(values, others) <= 1e-9:
+                if _spread(values, others) <= CONSTANT:
                     return Coordinate(symbol(name) + suffix, values)
         return self.as_given(name)
 
@@ -134,7 +135,10 @@ class Block(NamedTuple):
         return [f"{symbol(k)} = {float(v):.4g}" for k, v in given if isinstance(v, fmpq)]
 
 
-def blocks_of(plan: Plan, rows: Sequence[Row]) -> list[Block]:
+Parts = list[tuple[Block, View]]  # of a figure: one for each target
+
+
+def blocks_of(plan: SweepPlan, rows: Sequence[Row]) -> list[Block]:
     starts = zip(plan.grids, plan.starts, strict=False)
     return [Block(plan, grid, rows[start : start + grid.size]) for grid, start in starts]
 

@@ -1,19 +1,20 @@
 """A sweep as curves along one input."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from iqc_certify.present.figures import COLOURS, plain
 from iqc_certify.sdp.solvers import Array
-from iqc_certify.studies.sweep.arrays import QUANTITIES, Block, View, suits_log_scale
+from iqc_certify.studies.sweep.arrays import QUANTITIES, Parts, suits_log_scale
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
-
+LEGEND_ROWS = 20  # as many as fit beside the axes
+DOTTED_POINTS = 25  # on a longer curve, dots would hide the line
 # Styles that stay visible where all three lines coincide, as they do for a tight bound.
 LINES: dict[str, dict[str, Any]] = {
     "rho": {"label": "proved", "zorder": 3},
@@ -33,10 +34,7 @@ MARKS: dict[str, dict[str, Any]] = {
 }
 
 
-def draw_curves(figure: "Figure", parts: list[tuple[Block, View]], show: str, count: int) -> None:
-    from matplotlib import colormaps
-    from matplotlib.lines import Line2D
-
+def draw_curves(figure: Figure, parts: Parts, show: str, count: int) -> None:
     axes, many = figure.subplots(), count > len(COLOURS)
     colours = iter(colormaps["turbo"](np.linspace(0.05, 0.95, count)) if many else COLOURS)
     positions, span = _horizontal_axis(axes, parts)
@@ -61,13 +59,8 @@ def draw_curves(figure: "Figure", parts: list[tuple[Block, View]], show: str, co
     if QUANTITIES[show].logarithmic and used & LINES.keys():
         axes.set_yscale("log")
     if many:
-        axes.legend(
-            handles=curves,
-            loc="center left",
-            bbox_to_anchor=(1, 0.5),
-            fontsize=8,
-            ncols=1 + (count > 20),
-        )
+        beside: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "fontsize": 8}
+        axes.legend(handles=curves, ncols=math.ceil(count / LEGEND_ROWS), **beside)
     elif count > 1:
         axes.legend(handles=curves)
     colour = "0.25" if count > 1 else COLOURS[0]
@@ -80,7 +73,7 @@ def draw_curves(figure: "Figure", parts: list[tuple[Block, View]], show: str, co
         )
 
 
-def _draw_curve(axes: "Axes", x: Array, data: dict[str, Any], colour: Any, level: int) -> set[str]:
+def _draw_curve(axes: Axes, x: Array, data: dict[str, Any], colour: Any, level: int) -> set[str]:
     """Returns the names of the lines and marks that it drew."""
     used = set()
     for column, style in LINES.items():
@@ -92,7 +85,8 @@ def _draw_curve(axes: "Axes", x: Array, data: dict[str, Any], colour: Any, level
                 line.set_markevery(math.ceil(len(x) / 12))
             elif column == "rho":  # a point without neighbours would be invisible
                 alone = ~np.pad(shown, 1)[2:] & ~np.pad(shown, 1)[:-2]
-                line.set(marker="o", markersize=3, markevery=(alone | (len(x) <= 25)).tolist())
+                dotted = alone | (len(x) <= DOTTED_POINTS)
+                line.set(marker="o", markersize=3, markevery=dotted.tolist())
     for status, style in MARKS.items():
         at = x[data[status]]
         if len(at):  # above the top edge, as these points have no rate to show
@@ -102,9 +96,7 @@ def _draw_curve(axes: "Axes", x: Array, data: dict[str, Any], colour: Any, level
     return used
 
 
-def _horizontal_axis(
-    axes: "Axes", parts: list[tuple[Block, View]]
-) -> tuple[list[Array | None], Array]:
+def _horizontal_axis(axes: Axes, parts: Parts) -> tuple[list[Array | None], Array]:
     """Label and scale the axis. Returns the places of each block's points, and of all."""
     drawn = {i: (block, *view.drawn[0]) for i, (block, view) in enumerate(parts) if view.drawn}
     found = {i: block.coordinate(along, name) for i, (block, along, name) in drawn.items()}
@@ -123,17 +115,13 @@ def _horizontal_axis(
     return [found[i].values if i in found else None for i in range(len(parts))], span
 
 
-def _reference_label(parts: list[tuple[Block, View]]) -> str:
-    labels = {
-        "closed form" if setup.reference else setup.algorithm.traits.closed_form_label
-        for block, _ in parts
-        for setup in [block.grid.setup]
-        if np.isfinite(block.numbers("reference")).any()
-    }
+def _reference_label(parts: Parts) -> str:
+    specs = [b.grid.setup for b, _ in parts if np.isfinite(b.numbers("reference")).any()]
+    labels = {"closed form" if s.reference else s.algorithm.traits.closed_form_label for s in specs}
     return plain(labels.pop()) if len(labels) == 1 else "closed form or textbook rate"
 
 
-def _common(parts: list[tuple[Block, View]]) -> str:
+def _common(parts: Parts) -> str:
     """A title: what every curve or panel has in common."""
     first = parts[0][0]
     fixed = [text for text in first.fixed() if all(text in block.fixed() for block, _ in parts)]

@@ -15,14 +15,14 @@ from iqc_certify.base.files import (
     writing,
 )
 from iqc_certify.studies.sweep.formats import DIFFERENT, format_of
-from iqc_certify.studies.sweep.plan import Plan
+from iqc_certify.studies.sweep.plan import SweepPlan
 from iqc_certify.studies.sweep.points import UNKNOWN, Entry, pose, question_of
 
 MAX_BYTES = 2**30
 
 
 class SweepFile:
-    def __init__(self, path: PathLike, plan: Plan) -> None:
+    def __init__(self, path: PathLike, plan: SweepPlan) -> None:
         self.path, self.plan, self.format = path, plan, format_of(path, plan)
         sources = [grid.setup.algorithm.source for grid in plan.grids]
         require_own_files([path], [file for source in sources for file in source.files])

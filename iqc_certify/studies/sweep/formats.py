@@ -15,25 +15,21 @@ from typing import Any
 from iqc_certify.base.errors import InputError
 from iqc_certify.base.files import PathLike, path_of
 from iqc_certify.present.columns import IN_SWEEPS
-from iqc_certify.studies.sweep.plan import Plan, column_of, digest
+from iqc_certify.studies.sweep.plan import SweepPlan, column_of, digest
 from iqc_certify.studies.sweep.points import Entry, Row
 
 FORMAT = "iqc-certify-sweep/1"
-TEXT_COLUMNS = (
-    "algorithm",
-    *(column.name for column in IN_SWEEPS if column.is_text),
-    "certificate",
-)
+TEXT_COLUMNS = ("algorithm", "certificate", *(one.name for one in IN_SWEEPS if one.is_text))
 ESCAPED = tuple("=+-@'\t\r")  # a spreadsheet takes text that starts so for a formula
 CHECKSUM = re.compile(r"(?:s\w{10}|(?P<sweep>t\w{10})-(?P<question>\w{12}))-(?P<cells>\w{8})")
 DIFFERENT = "it holds a different sweep"
 OTHER_COLUMNS = "its columns are those of a different sweep, or have been edited"
 
 
-class Format:
+class RowFormat:
     footer = ""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: SweepPlan) -> None:
         self.plan, self.columns = plan, (*plan.columns, "point", "checksum")
         self.is_text = [column in (*TEXT_COLUMNS, *plan.words) for column in plan.columns]
 
@@ -98,7 +94,7 @@ def _cell(column: str, is_text: bool, value: Any) -> Any:
     return int(float(value)) if column == "history" else float(value)
 
 
-class Csv(Format):
+class Csv(RowFormat):
     def header(self) -> str:
         return _csv_text([self.columns])
 
@@ -109,13 +105,10 @@ class Csv(Format):
         lines = [line for line in text.split("\n") if line.strip(', \t"')]
         try:
             header = _cells(lines[0])
+            if not {"point", "checksum"} <= set(header):
+                raise InputError("its first line is not the comma-separated header of a sweep")
             if sorted(header) != sorted(self.columns):
-                ours = {"point", "checksum"} <= set(header)
-                raise InputError(
-                    OTHER_COLUMNS
-                    if ours
-                    else "its first line is not the comma-separated header of a sweep"
-                )
+                raise InputError(OTHER_COLUMNS)
             if len(lines) > 1 and not text.endswith("\n") and self._is_cut(header, lines[-1]):
                 lines.pop()
             for cells in map(_cells, lines[1:]):
@@ -145,10 +138,10 @@ def _csv_text(rows: Iterable[Iterable[Any]]) -> str:
     return text.getvalue()
 
 
-class Json(Format):
+class Json(RowFormat):
     footer = "\n]}\n"
 
-    def __init__(self, plan: Plan, overview: Mapping[str, Any] | None = None) -> None:
+    def __init__(self, plan: SweepPlan, overview: Mapping[str, Any] | None = None) -> None:
         super().__init__(plan)
         self.overview = overview or {}
 
@@ -176,7 +169,7 @@ class Json(Format):
         raise InputError("it is not the JSON of a sweep")
 
 
-def format_of(path: PathLike, plan: Plan) -> Format:
+def format_of(path: PathLike, plan: SweepPlan) -> RowFormat:
     kind = {".csv": Csv, ".json": Json}.get(path_of(path).suffix.lower())
     if kind is None:
         raise InputError(f"cannot write a sweep to {path}: its name must end in .csv or .json")

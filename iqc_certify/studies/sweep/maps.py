@@ -1,18 +1,18 @@
 """A sweep as a heat map over two inputs."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap, LogNorm, Normalize
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 
 from iqc_certify.base.errors import InputError
 from iqc_certify.present.figures import plain
 from iqc_certify.sdp.solvers import Array
-from iqc_certify.studies.sweep.arrays import QUANTITIES, Block, View, suits_log_scale
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
+from iqc_certify.studies.sweep.arrays import QUANTITIES, Parts, suits_log_scale
 
 REGIONS = {  # the colour of a map where convergence is not proved
     "undecided": "#E69F00",
@@ -22,13 +22,7 @@ REGIONS = {  # the colour of a map where convergence is not proved
 }
 
 
-def draw_maps(
-    figure: "Figure", panels: list["Axes"], parts: list[tuple[Block, View]], show: str
-) -> None:
-    from matplotlib import colormaps
-    from matplotlib.colors import ListedColormap, LogNorm, Normalize
-    from matplotlib.patches import Patch
-
+def draw_maps(figure: Figure, panels: list[Axes], parts: Parts, show: str) -> None:
     quantity = QUANTITIES[show]
     values = [block.quantity(show) for block, _ in parts]
     proved = np.concatenate([array[array > 0] for array in values])

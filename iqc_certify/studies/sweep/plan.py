@@ -4,7 +4,6 @@ import hashlib
 import math
 import random
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -33,7 +32,7 @@ OUTCOMES = (*(column.name for column in IN_SWEEPS if not column.needs_period), "
 PERIODIC_OUTCOMES = tuple(column.name for column in IN_SWEEPS if column.needs_period)
 COUNTS = ("n", "batch", "epoch")  # of a method that samples a finite sum
 MAX_TRIED = 300  # if this many scattered points are all invalid, the input is at fault
-SAMPLES = 12
+SAMPLES = 12  # valid points that are posed, at most, to learn which inputs a target uses
 
 
 def column_of(name: str) -> str:
@@ -49,7 +48,7 @@ def setup_at(setup: Spec, inputs: Mapping[str, Any]) -> Spec:
 
 
 @dataclass(frozen=True)
-class Grid:
+class TargetGrid:
     """One algorithm at every combination of the axes' steps; the last axis changes fastest."""
 
     label: str
@@ -86,11 +85,11 @@ class Grid:
             inputs.update(zip(axis.names, axis.steps[step], strict=True))
         return {name: value for name, value in inputs.items() if value is not None}
 
-    def without(self, names: Collection[str]) -> "Grid":
+    def without(self, names: Collection[str]) -> "TargetGrid":
         values = {name: value for name, value in self.setup.values.items() if name not in names}
         axes = (axis.without(names) for axis in self.axes)
         setup = replace(self.setup, values=values)
-        return Grid(self.label, setup, tuple(axis for axis in axes if axis.names))
+        return TargetGrid(self.label, setup, tuple(axis for axis in axes if axis.names))
 
     def samples(self) -> Iterator[Posed]:
         """Valid points from all over the grid. If there is none, the input is refused."""
@@ -113,10 +112,10 @@ def _sample(setup: Spec) -> Posed:
 
 
 @dataclass(frozen=True)
-class Plan:
+class SweepPlan:
     """Points are numbered through the grids in order."""
 
-    grids: tuple[Grid, ...]
+    grids: tuple[TargetGrid, ...]
     inputs: tuple[str, ...]  # the varied inputs, then the other parameters
     words: frozenset[str]  # the inputs that are not numbers
 
@@ -162,17 +161,16 @@ def digest(data: Any, digits: int) -> str:
 
 def make_plan(
     targets: Sequence[tuple[str, Spec]], given: Mapping[str, Any], paired: Sequence[Sequence[str]]
-) -> Plan:
+) -> SweepPlan:
     """`given` holds values and options, on top of each target's own.
 
     An input is left out for the algorithms that have no use for it, but one of them must use it.
     """
-    for name, count in Counter(name for group in paired for name in group).items():
-        if count > 1:
-            raise InputError(f"{name} is paired twice")
-    for name in given:
-        if not name.isidentifier():
-            raise InputError(f"{name!r} is not a name for a parameter")
+    in_pairs = [name for group in paired for name in group]
+    if twice := [name for name in in_pairs if in_pairs.count(name) > 1]:
+        raise InputError(f"{twice[0]} is paired twice")
+    if malformed := [name for name in given if not name.isidentifier()]:
+        raise InputError(f"{malformed[0]!r} is not a name for a parameter")
     grids, used, shown, words = [], dict.fromkeys(OPTIONS), list[str](), set(WORD_OPTIONS)
     for label, setup in targets:
         usual = _usual_names(setup, given)
@@ -194,7 +192,7 @@ def make_plan(
         raise unknown_name("parameter", unused[0], [*used][len(OPTIONS) :] + list(OPTIONS))
     check_size(sum(grid.size for grid in grids))
     varied = [name for grid in grids for name in grid.names]
-    return Plan(tuple(grids), tuple(dict.fromkeys(varied + shown)), frozenset(words))
+    return SweepPlan(tuple(grids), tuple(dict.fromkeys(varied + shown)), frozenset(words))
 
 
 def _usual_names(setup: Spec, given: Mapping[str, Any]) -> dict[str, str]:
@@ -206,7 +204,7 @@ def _usual_names(setup: Spec, given: Mapping[str, Any]) -> dict[str, str]:
 
 def _grid(
     label: str, setup: Spec, given: Mapping[str, Any], paired: Sequence[Sequence[str]]
-) -> Grid:
+) -> TargetGrid:
     def read(table: Mapping[str, Any]) -> dict[str, InputValues]:
         counts = COUNTS if setup.algorithm.samples else ()
         return {name: read_values(name, value, name in counts) for name, value in table.items()}
@@ -225,6 +223,6 @@ def _grid(
     replaced = (item for name in own.keys() & given.keys() for item in own[name].items)
     tolerated = (*given, *(item for item in replaced if isinstance(item, str)), *setup.overridden)
     base = setup_at(replace(setup, values={}, cases=(), overridden=tolerated), fixed)
-    grid = Grid(label, base, tuple(axis for axis in axes if len(axis.steps) > 1))
+    grid = TargetGrid(label, base, tuple(axis for axis in axes if len(axis.steps) > 1))
     check_size(grid.size)
     return grid

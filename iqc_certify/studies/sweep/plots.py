@@ -1,7 +1,9 @@
-"""Figures of a sweep: curves along one input, or a map over two."""
+"""Figures of a sweep: curves along one input, or a map over two. This loads matplotlib."""
 
 import math
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+
+from matplotlib.figure import Figure
 
 from iqc_certify.base.errors import InputError, unknown_name
 from iqc_certify.base.files import PathLike, check_output
@@ -9,18 +11,14 @@ from iqc_certify.present.figures import COLOURS, drawing, image_kind
 from iqc_certify.studies.sweep.arrays import QUANTITIES, View, blocks_of
 from iqc_certify.studies.sweep.curves import draw_curves
 from iqc_certify.studies.sweep.maps import draw_maps
-from iqc_certify.studies.sweep.plan import Plan
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-    from iqc_certify.studies.sweep.result import Sweep
+from iqc_certify.studies.sweep.plan import SweepPlan
+from iqc_certify.studies.sweep.points import Row
 
 MAX_CURVES, MAX_PANELS = 40, 12
 
 
 def check_plot(
-    plan: Plan, path: PathLike | None, show: str, x: str | None, kind: str | None
+    plan: SweepPlan, path: PathLike | None, show: str, x: str | None, kind: str | None
 ) -> list[View]:
     """How each grid will be drawn. A figure that cannot be is refused before any work is done."""
     if path is not None:
@@ -62,12 +60,17 @@ def check_plot(
 
 
 def plot(
-    sweep: "Sweep", path: PathLike | None, show: str, x: str | None, kind: str | None
-) -> "Figure":
-    views = check_plot(sweep.plan, path, show, x, kind)
-    if show == "floor" and not any(sweep["floor"]):
+    plan: SweepPlan,
+    rows: Sequence[Row],
+    path: PathLike | None,
+    show: str,
+    x: str | None,
+    kind: str | None,
+) -> Figure:
+    views, blocks = check_plot(plan, path, show, x, kind), blocks_of(plan, rows)
+    if show == "floor" and not any(block.cells("floor").any() for block in blocks):
         raise InputError("there is no noise floor to plot: no point of the sweep has one")
-    parts = list(zip(blocks_of(sweep.plan, sweep.cells), views, strict=True))
+    parts = list(zip(blocks, views, strict=True))
     count = sum(view.slice_count for view in views)
     if len(views[0].drawn) < 2:
         width = 8.0 if count > len(COLOURS) else 5.6  # a long legend stands beside the axes
@@ -75,9 +78,8 @@ def plot(
             draw_curves(figure, parts, show, count)
         return figure
     columns = count if count <= 3 else math.ceil(math.sqrt(count))
-    rows = math.ceil(count / columns)
-    with drawing(path, (2 + 3.4 * columns, 1 + 3.2 * rows)) as figure:
-        draw_maps(
-            figure, [figure.add_subplot(rows, columns, i + 1) for i in range(count)], parts, show
-        )
+    lines = math.ceil(count / columns)
+    with drawing(path, (2 + 3.4 * columns, 1 + 3.2 * lines)) as figure:
+        panels = [figure.add_subplot(lines, columns, i + 1) for i in range(count)]
+        draw_maps(figure, panels, parts, show)
     return figure

@@ -15,7 +15,7 @@ from iqc_certify.present.columns import TABLE_ORDER, table_cells, worst_of
 from iqc_certify.studies.sweep.file import SweepFile
 from iqc_certify.studies.sweep.formats import Csv, Json
 from iqc_certify.studies.sweep.migration import migrated
-from iqc_certify.studies.sweep.plan import OUTCOMES, Plan, column_of
+from iqc_certify.studies.sweep.plan import OUTCOMES, SweepPlan, column_of
 from iqc_certify.studies.sweep.points import Entry, Row
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ SHOWN_ROWS = 40
 class Sweep:
     """A row for each point. `sweep[3]` is a row, as a dictionary, and `sweep["rho"]` a column."""
 
-    plan: Plan
+    plan: SweepPlan
     entries: Sequence[Entry]
     resumed: int = 0  # how many rows came from the output file
     lowers: Mapping[int, fmpq] = field(default_factory=dict, compare=False)  # see `Finished.lower`
@@ -112,7 +112,7 @@ class Sweep:
         """
         from iqc_certify.studies.sweep.plots import plot
 
-        return plot(self, path, show, x, kind)
+        return plot(self.plan, self.cells, path, show, x, kind)
 
     def summary(self) -> str:
         counts = ", ".join(f"{status} {count}" for status, count in self.counts.items())

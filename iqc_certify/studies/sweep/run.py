@@ -1,18 +1,15 @@
 """Certify algorithms at many points."""
 
-import os
 import sys
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from flint import fmpq
 
-from iqc_certify.base.errors import InputError, excerpt
+from iqc_certify.base.errors import InputError
 from iqc_certify.base.files import (
     ANYTHING,
     CERTIFICATE,
@@ -23,18 +20,13 @@ from iqc_certify.base.files import (
     write_whole,
 )
 from iqc_certify.core.noise import GradientNoise, RelativeError
-from iqc_certify.methods.algorithm import Algorithm
-from iqc_certify.methods.catalogue import canonical
-from iqc_certify.spec.classes import Assumed, table_of
-from iqc_certify.spec.problem_file import load_target
-from iqc_certify.spec.spec import Spec
-from iqc_certify.studies.arguments import noise_constants
+from iqc_certify.studies.sweep.backlog import Backlog
 from iqc_certify.studies.sweep.file import SweepFile
 from iqc_certify.studies.sweep.migration import TOL_FACTOR, migrated
-from iqc_certify.studies.sweep.plan import Plan, make_plan
-from iqc_certify.studies.sweep.points import UNKNOWN, Entry, Finished, Row
+from iqc_certify.studies.sweep.plan import SweepPlan
+from iqc_certify.studies.sweep.points import UNKNOWN, Entry, Finished
 from iqc_certify.studies.sweep.result import Sweep
-from iqc_certify.studies.sweep.schedule import Schedule
+from iqc_certify.studies.sweep.targets import plan_sweep
 from iqc_certify.studies.sweep.workers import Batches, check_jobs, start_workers
 
 
@@ -72,93 +64,8 @@ def sweep(
     return run_sweep(plan, out, overwrite, certificates, jobs, cluster, progress)
 
 
-def plan_sweep(
-    targets: Sequence[Any], inputs: Mapping[str, Any], pair: Any, noise: Any = None
-) -> Plan:
-    classes = [target for target in targets if isinstance(target, Assumed)]
-    named: list[tuple[Any, Any]] = []
-    for target in (target for target in targets if not isinstance(target, Assumed)):
-        if isinstance(target, Mapping):
-            named += target.items()
-        else:
-            named += [(None, t) for t in (target if isinstance(target, list | tuple) else [target])]
-    if not named:
-        raise InputError("give an algorithm or a problem file, as in: sweep nesterov --m 1 --L 2,5")
-    specs, seen = [], Counter[str]()
-    for given, target in named:
-        label, spec = _labelled(target)
-        label = " ".join(str(label if given is None else given).split()) or label
-        seen[label] += 1
-        spec = _assuming(spec, classes)
-        if noise is not None:
-            spec = _under_noise(spec, noise)
-        specs.append((label if seen[label] == 1 else f"{label} #{seen[label]}", spec))
-    return make_plan(specs, {k: v for k, v in inputs.items() if v is not None}, _groups(pair))
-
-
-def _labelled(target: Any) -> tuple[str, Spec]:
-    if isinstance(target, Algorithm):
-        return repr(target) if target.given else target.name, Spec(target)
-    if isinstance(target, Spec):
-        return target.algorithm.name, target
-    if isinstance(target, Assumed):
-        raise InputError(
-            "give one class for each oracle, outside any list or dictionary; to vary a class, "
-            "give its constants, as in m=1, L=[10, 100]"
-        )
-    if (
-        isinstance(target, str)
-        and target.replace(".", "", 1).isdigit()
-        and not Path(target).exists()
-    ):
-        raise InputError(f"{target} is no algorithm: put commas in a list, as in --L 10,100")
-    if not isinstance(target, str | os.PathLike):
-        raise InputError(
-            f"{excerpt(target)} is not a catalogue name, a problem file or an algorithm; update "
-            "equations need the decorator @algorithm"
-        )
-    spec = load_target(target)
-    is_file = canonical(os.fspath(target)) != spec.algorithm.name
-    return Path(target).stem if is_file else spec.algorithm.name, spec
-
-
-def _assuming(spec: Spec, classes: Sequence[Assumed]) -> Spec:
-    """The classes as a problem file would state them, so that their constants can be varied."""
-    oracles, tables = spec.algorithm.source.oracles, dict(spec.assumptions)
-    if len(classes) > len(oracles):
-        name = spec.algorithm.name
-        raise InputError(f"{name} takes {len(oracles)} assumptions, not {len(classes)}")
-    for oracle, kind in zip(oracles, classes, strict=False):
-        # A parameter of the method that is named like a constant must not replace it.
-        is_shadowed = not spec.algorithm.given.keys().isdisjoint(kind.constants())
-        tables[oracle] = {"class": [kind]} if is_shadowed else table_of(kind)
-    return replace(spec, assumptions=tables)
-
-
-def _under_noise(spec: Spec, noise: Any) -> Spec:
-    """The noise as values, so that they can be varied; as it is, if their names are taken."""
-    constants = noise_constants(noise)
-    noisy = spec.with_values(constants)
-    if constants.keys() <= set(noisy.noise_names(noisy.names())):
-        return noisy
-    return replace(spec, noise=noise)
-
-
-def _groups(pair: Any) -> list[list[str]]:
-    """`"m,L"` and `("m", "L")` are one group; `["m,L", ("alpha", "beta")]` are two."""
-    if pair and not isinstance(pair, Iterable):
-        raise InputError(f"pair takes names, such as 'm,L', not {excerpt(pair)}")
-    entries = [pair] if isinstance(pair, str) else list(pair or ())
-    if len(entries) > 1 and all(isinstance(entry, str) and "," not in entry for entry in entries):
-        entries = [entries]
-    groups = [entry.split(",") if isinstance(entry, str) else entry for entry in entries]
-    if any(len(group) < 2 for group in groups):
-        raise InputError(f"pairing needs two names or more, such as m,L, not {excerpt(pair)}")
-    return [[str(name).strip() for name in group] for group in groups]
-
-
 def run_sweep(
-    plan: Plan,
+    plan: SweepPlan,
     out: PathLike | None,
     overwrite: bool,
     certificates: PathLike | None,
@@ -173,21 +80,18 @@ def run_sweep(
     if file is not None and len(entries) < plan.size:
         check_output(file.path, ANYTHING)
     if file is not None and (old := {n for n, entry in entries.items() if not entry.question}):
-        again = Schedule(plan, [n not in old for n in range(plan.size)], False, TOL_FACTOR)
+        again = Backlog(plan, [n not in old for n in range(plan.size)], False, TOL_FACTOR)
         with _certifying(again, jobs, cluster, progress) as batches:
             for number, fresh, *_ in chain.from_iterable(batches):
                 entries[number] = migrated(file, number, entries[number].row, fresh)
-    if folder is not None:
-        done = [n in entries and not folder.lacks(entries[n].row) for n in range(plan.size)]
-    else:
-        done = [n in entries for n in range(plan.size)]
-    schedule = Schedule(plan, done, with_certificates=folder is not None)
-    if folder is not None and schedule.remaining:
+    done = [n in entries and not (folder and folder.lacks(entries[n])) for n in range(plan.size)]
+    backlog = Backlog(plan, done, with_certificates=folder is not None)
+    if folder is not None and backlog.remaining:
         check_output(folder.path_of(0, UNKNOWN), CERTIFICATE)
     lowers: dict[int, fmpq] = {}
     with ExitStack() as stack:
-        batches = stack.enter_context(_certifying(schedule, jobs, cluster, progress))
-        if file is not None and schedule.remaining:
+        batches = stack.enter_context(_certifying(backlog, jobs, cluster, progress))
+        if file is not None and backlog.remaining:
             stack.enter_context(file.growing(entries))
         elif file is not None and not is_read_only(file.path):
             file.write(entries)
@@ -202,22 +106,22 @@ def run_sweep(
 
 @contextmanager
 def _certifying(
-    schedule: Schedule, jobs: int | None, cluster: Any, progress: bool | None
+    backlog: Backlog, jobs: int | None, cluster: Any, progress: bool | None
 ) -> Iterator[Batches]:
     """Start the workers. The points that remain are certified as the batches are asked for."""
 
     def batches() -> Batches:
-        while schedule.remaining:
-            with closing(workers.run(schedule.tasks(workers.size))) as one_round:
+        while backlog.remaining:
+            with closing(workers.run(backlog.tasks(workers.size))) as one_round:
                 for finished in one_round:
-                    schedule.record(finished)
+                    backlog.record(finished)
                     advance(len(finished))
                     yield finished
 
-    total = schedule.plan.size
+    total = backlog.plan.size
     with (
-        start_workers(schedule.remaining, jobs, cluster) as workers,
-        _progress(progress, total, total - schedule.remaining) as advance,
+        start_workers(backlog.remaining, jobs, cluster) as workers,
+        _progress(progress, total, total - backlog.remaining) as advance,
         closing(batches()) as results,
     ):
         yield results
@@ -226,7 +130,7 @@ def _certifying(
 class _Certificates:
     """A folder that sweeps can share: a file's name says its sweep, its point and its question."""
 
-    def __init__(self, folder: Path, plan: Plan) -> None:
+    def __init__(self, folder: Path, plan: SweepPlan) -> None:
         self.folder, self.plan = folder, plan
         try:
             folder.mkdir(parents=True, exist_ok=True)
@@ -237,8 +141,8 @@ class _Certificates:
         digits = len(str(self.plan.size))
         return self.folder / f"{self.plan.fingerprint}-{number:0{digits}}-{question}.json"
 
-    def lacks(self, row: Row) -> bool:
-        cells = dict(zip(self.plan.columns, row, strict=True))
+    def lacks(self, entry: Entry) -> bool:
+        cells = dict(zip(self.plan.columns, entry.row, strict=True))
         has_bound = cells["rho"] is not None or cells["rho_lower"] is not None
         return has_bound and not (self.folder / (cells["certificate"] or "")).is_file()
 
@@ -254,7 +158,8 @@ class _Certificates:
 
 @contextmanager
 def _progress(wanted: bool | None, total: int, done: int) -> Iterator[Callable[[int], None]]:
-    if not (sys.stderr is not None and sys.stderr.isatty() if wanted is None else wanted):
+    is_terminal = sys.stderr is not None and sys.stderr.isatty()
+    if not (is_terminal if wanted is None else wanted):
         yield lambda _: None
         return
     from rich.console import Console

@@ -15,6 +15,8 @@ from iqc_certify.studies.sweep.points import Finished, Task, failed, run_task
 
 Batches = Generator[list[Finished], None, None]
 CONNECT_SECONDS = 10
+MAX_JOBS = 1024
+QUEUED_PER_WORKER, QUEUED_BEYOND = 4, 16  # a cluster that is growing needs a queue to grow into
 UNSENDABLE = (
     "the algorithm cannot be sent to other processes, as it refers to something that cannot be "
     "pickled: use jobs=1"
@@ -33,32 +35,28 @@ class Workers(NamedTuple):
 def check_jobs(jobs: Any, cluster: Any) -> None:
     if jobs is not None and cluster is not None:
         raise InputError("give either jobs or a cluster, which has its own workers")
-    if jobs is not None and not (hasattr(jobs, "__index__") and 0 < abs(jobs) <= 1024):
-        raise InputError(f"jobs must be 1 to 1024, or -1 for all cores, not {excerpt(jobs)}")
+    if jobs is not None and not (hasattr(jobs, "__index__") and 0 < abs(jobs) <= MAX_JOBS):
+        raise InputError(f"jobs must be 1 to {MAX_JOBS}, or -1 for all cores, not {excerpt(jobs)}")
 
 
-def start_workers(points: int, jobs: int | None, cluster: Any) -> AbstractContextManager[Workers]:
+def start_workers(
+    points: int, jobs: int | None, cluster: Any
+) -> "AbstractContextManager[Workers | _Pool]":
     if cluster is not None and points:
         return _dask(cluster)
     if jobs != 1 and points > 1:
-        return _joblib(-1 if jobs is None else int(jobs), points)
+        return _Pool(-1 if jobs is None else int(jobs), points)
     return nullcontext(Workers(1, lambda tasks: (run_task(task) for task in tasks)))
 
 
-@contextmanager
-def _joblib(jobs: int, points: int) -> Iterator[Workers]:
-    from joblib import effective_n_jobs
-
-    with ExitStack() as stack:
-        pool = _Pool(min(effective_n_jobs(jobs), points), stack)
-        yield Workers(pool.size, pool.run)
-
-
-class _Pool:
+class _Pool(ExitStack):
     """joblib's workers, started afresh whenever one of them dies."""
 
-    def __init__(self, size: int, stack: ExitStack) -> None:
-        self.size, self._stack = size, stack
+    def __init__(self, jobs: int, points: int) -> None:
+        from joblib import effective_n_jobs
+
+        super().__init__()
+        self.size = min(effective_n_jobs(jobs), points)
         self._parallel: Any = None
 
     def run(self, tasks: Iterable[Task]) -> Batches:
@@ -88,11 +86,8 @@ class _Pool:
         elif self._survived(task._replace(points=[])) is None:
             raise WorkersLost("worker processes die before their first point: use one job")
         else:
-            yield [
-                failed(
-                    task, task.points[0], "it killed its worker process, perhaps for lack of memory"
-                )
-            ]
+            reason = "it killed its worker process, perhaps for lack of memory"
+            yield [failed(task, task.points[0], reason)]
 
     def _survived(self, task: Task) -> list[Finished] | None:
         try:
@@ -110,7 +105,7 @@ class _Pool:
             # Forking is safe only on Linux, and only while no other thread can hold a lock.
             forks = sys.platform == "linux" and threading.active_count() == 1 and self.size > 1
             backend = ForkBackend() if forks else "loky"
-            self._parallel = self._stack.enter_context(
+            self._parallel = self.enter_context(
                 Parallel(self.size, backend, return_as="generator_unordered", batch_size=1)
             )
         try:
@@ -125,7 +120,7 @@ class _Pool:
             raise InputError(UNSENDABLE) from None
         except BrokenExecutor:
             self._parallel = None
-            self._stack.close()
+            self.close()
             raise
 
 
@@ -153,8 +148,8 @@ def _dask(cluster: Any) -> Iterator[Workers]:
             waiting, running = iter(tasks), as_completed(loop=client.loop)
             try:
                 while True:
-                    # A cluster that is still growing needs a queue to grow into.
-                    for task in islice(waiting, max(0, 4 * capacity() + 16 - running.count())):
+                    room = QUEUED_PER_WORKER * capacity() + QUEUED_BEYOND - running.count()
+                    for task in islice(waiting, max(0, room)):
                         running.add(client.submit(_run_packed, _packed(task), pure=False))
                     if running.is_empty():
                         return

@@ -13,11 +13,14 @@ from scipy.optimize import BFGS, minimize, nnls
 
 from iqc_certify.sdp.solvers import Array
 
-ARMIJO, CURVATURE = 1e-4, 0.9
+ARMIJO, CURVATURE = 1e-4, 0.9  # the usual constants of the two Wolfe conditions
 REACH = 0.3  # of the first step
 NEIGHBOURHOOD = 0.1  # within which a stationary point promises no gain
 MAX_TRIALS = 50  # of one line search
 CRAWL = 0.1  # gains below this that do not die out mean a narrow curved ridge
+FLATNESS = 100  # a tangent plane is doubted by its squared distance over this: far ones count less
+UP_THE_WALL = 0.3  # the share of a line's gain that is given back to land safely past a kink
+LARGEST_COST = 700  # sinh overflows soon after this
 
 
 class Landscape(Protocol):
@@ -34,7 +37,7 @@ class Iterate(NamedTuple):
     gradient: Array
 
 
-class Tangent(NamedTuple):
+class LinePoint(NamedTuple):
     """The cost along a line."""
 
     at: float
@@ -79,7 +82,7 @@ def _promised_gain(path: list[Iterate]) -> float:
     points, values, gradients = map(np.array, zip(*path, strict=True))
     offsets = points[-1] - points
     misses = abs(values[-1] - values - (gradients * offsets).sum(axis=1))
-    planes = np.vstack([NEIGHBOURHOOD * gradients.T, misses + (offsets**2).sum(axis=1) / 100])
+    planes = np.vstack([NEIGHBOURHOOD * gradients.T, misses + (offsets**2).sum(axis=1) / FLATNESS])
     # The least norm over weights that add up to 1, as nonnegative least squares.
     try:
         weights, _ = nnls(np.vstack([planes, np.ones(len(path))]), np.eye(len(planes) + 1)[-1])
@@ -91,7 +94,7 @@ def _promised_gain(path: list[Iterate]) -> float:
 def _weak_wolfe(landscape: Landscape, at: Iterate, direction: Array, tol: float) -> Iterate | None:
     """A point along the direction where the cost is lower and falls less steeply."""
     falls = -float(at.gradient @ direction)
-    short, long, length = Tangent(0.0, at.value, -falls), math.inf, 1.0
+    short, long, length = LinePoint(0.0, at.value, -falls), math.inf, 1.0
     for count in range(MAX_TRIALS):
         if not length * falls > tol / 100:
             break
@@ -101,11 +104,11 @@ def _weak_wolfe(landscape: Landscape, at: Iterate, direction: Array, tol: float)
         if value <= ceiling:
             if -(slope := landscape.slope(x, direction)) <= CURVATURE * falls:
                 return _iterate(landscape, x, value)
-            short = Tangent(length, value, slope)
+            short = LinePoint(length, value, slope)
         else:
             long = length
             if count and value < math.inf:
-                wall = Tangent(length, value, landscape.slope(x, direction))
+                wall = LinePoint(length, value, landscape.slope(x, direction))
                 aim = _past_the_kink(short, wall, at.value)
         if long == math.inf:
             length *= 3
@@ -114,16 +117,16 @@ def _weak_wolfe(landscape: Landscape, at: Iterate, direction: Array, tol: float)
     return None
 
 
-def _past_the_kink(floor: Tangent, wall: Tangent, start: float) -> float:
+def _past_the_kink(floor: LinePoint, wall: LinePoint, start: float) -> float:
     """The point of the wall a little above its foot. Both are nearly straight in sinh(cost)."""
-    if not wall.slope > 0 or wall.value > 700:
+    if not wall.slope > 0 or wall.value > LARGEST_COST:
         return math.nan
     (low, descent), (high, ascent) = (
         (math.sinh(side.value), side.slope * math.cosh(side.value)) for side in (floor, wall)
     )
     back = (high - low - descent * (wall.at - floor.at)) / (ascent - descent)
     foot = high - ascent * back
-    return wall.at - back + 0.3 * (math.sinh(start) - foot) / ascent
+    return wall.at - back + UP_THE_WALL * (math.sinh(start) - foot) / ascent
 
 
 def simplex(landscape: Landscape, x: Array, tol: float) -> None:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from flint import fmpq
 
-from iqc_certify.base.errors import InputError, InvalidCertificate
+from iqc_certify.base.errors import InvalidCertificate
 from iqc_certify.core.exact import binary, round_significant
 from iqc_certify.core.problem import Problem
 from iqc_certify.core.statements import rate_statement
@@ -28,7 +28,11 @@ from iqc_certify.spec.options import Options
 from iqc_certify.spec.posing import Posed
 
 SMALLEST_RHO2 = 1e-12  # the search resolves no faster rate
-SMALLEST_FLOOR = 1e-150
+SMALLEST_FLOOR = 1e-150  # its square is still a float
+FINER, FINEST_TOL = 10, 1e-10  # a trial is finer than the gains that tuning must tell apart
+NO_CEILING = 50  # a loss, log rho2, beyond all that a search looks at
+LEAST_SHARE = 0.01  # of the asked gap: a slower case is too far off to guide the search
+FLOOR_JUMP = 10  # no floor is sought beyond this many times the last one
 
 
 class Trial(NamedTuple):
@@ -39,6 +43,8 @@ class Trial(NamedTuple):
 
 
 NO_PROOF = Trial(math.inf, admissible=False)
+# Of a case, and of a loss above which the exact value is of no interest.
+Objective = Callable[[Posed, float], Trial]
 
 
 def rate_loss(gap: float) -> float:
@@ -92,53 +98,40 @@ def witness_shift(witness: LinearWitness, problem: Problem, near: Posed) -> floa
         return math.nan
 
 
-class Objective:
-    """Called with a case, and a loss `ceiling` above which the exact value is of no interest."""
-
-    def __call__(self, case: Posed, ceiling: float) -> Trial:
-        try:
-            return self._trial(case, slowest_linear(case.problem), ceiling)
-        except (InputError, OverflowError):
-            return NO_PROOF
-
-    def has_slopes(self, case: Posed) -> bool:
-        """A rate per epoch comes from many solves, and no one dual gives its slopes."""
-        return rate_statement(case.problem).is_rate_of_lmi
-
-    def _trial(self, case: Posed, witness: LinearWitness | None, ceiling: float) -> Trial:
-        raise NotImplementedError
-
-    def _rates(self, case: Posed, witness: LinearWitness | None) -> RateSearch:
-        finer = replace(case.options, tol=max(case.options.tol / 10, 1e-10))
-        return search_for(case.problem, finer, witness)
+def has_dual_slopes(case: Posed) -> bool:
+    """A rate per epoch comes from many solves, and no one dual gives its slopes."""
+    return rate_statement(case.problem).is_rate_of_lmi
 
 
-class Rate(Objective):
+def _rates(case: Posed, witness: LinearWitness | None) -> RateSearch:
+    finer = replace(case.options, tol=max(case.options.tol / FINER, FINEST_TOL))
+    return search_for(case.problem, finer, witness)
+
+
+def rate_objective(case: Posed, ceiling: float) -> Trial:
     """log rho2 of the best LMI."""
-
-    def _trial(self, case: Posed, witness: LinearWitness | None, ceiling: float) -> Trial:
-        problem = case.problem
-        limit = 1.0 if witness is None else float(1 - witness.rho**2)
-        if rate_loss(limit) > ceiling:
-            return NO_PROOF
-        if witness is not None and not problem.system.calls:  # the witness is exact
-            return _rate_trial(limit, partial(witness_shift, witness, problem))
-        if not self.has_slopes(case):
-            proved = solve(case).gap
-            return NO_PROOF if proved is None else Trial(rate_loss(proved))
-        lowest = None if ceiling > 50 else -math.expm1(ceiling)
-        search, _, found = self._rates(case, witness).fastest(None, lowest)
-        if found is None:
-            return NO_PROOF
-        fastest = Fastest(search, found, witness)
-        return _rate_trial(fastest.gap, fastest.shift)
+    problem, witness = case.problem, slowest_linear(case.problem)
+    limit = 1.0 if witness is None else float(1 - witness.rho**2)
+    if rate_loss(limit) > ceiling:
+        return NO_PROOF
+    if witness is not None and not problem.system.calls:  # the witness is exact
+        return _rate_trial(limit, partial(witness_shift, witness, problem))
+    if not has_dual_slopes(case):
+        proved = solve(case).gap
+        return NO_PROOF if proved is None else Trial(rate_loss(proved))
+    lowest = None if ceiling > NO_CEILING else -math.expm1(ceiling)
+    search, _, found = _rates(case, witness).fastest(None, lowest)
+    if found is None:
+        return NO_PROOF
+    fastest = Fastest(search, found, witness)
+    return _rate_trial(fastest.gap, fastest.shift)
 
 
 def _rate_trial(gap: float, shift: Callable[[Posed], float]) -> Trial:
     return Trial(rate_loss(gap), lambda near: -shift(near) / max(1 - gap, SMALLEST_RHO2))
 
 
-class Floor(Objective):
+class FloorObjective:
     """-1/floor at the asked rate. A case that misses this rate has the floor at its own best
     rate, times the ratio of the two gaps to the power `penalty`."""
 
@@ -146,11 +139,12 @@ class Floor(Objective):
         self.penalty = penalty
         self._floor = math.inf  # the last one found: a warm start
 
-    def _trial(self, case: Posed, witness: LinearWitness | None, ceiling: float) -> Trial:
+    def __call__(self, case: Posed, ceiling: float) -> Trial:
+        witness = slowest_linear(case.problem)
         if witness is not None and witness.rho >= 1:
             return NO_PROOF
         best = NO_PROOF
-        for search in self._rates(case, witness).searches():
+        for search in _rates(case, witness).searches():
             trial = self._with(search, witness, case.options, min(ceiling, best.loss))
             best = trial if trial.loss < best.loss else best
         return best
@@ -162,14 +156,14 @@ class Floor(Objective):
         if reached < search.limit:
             bound = search.driver(search.pencil).attempt(round_significant(binary(reached), 15))
         if bound is None:
-            if (best := search.fastest(None, reached / 100)) is None:
+            if (best := search.fastest(None, LEAST_SHARE * reached)) is None:
                 return NO_PROOF
             fastest = Fastest(search, best, witness)
             reached, bound = fastest.gap, best.checked
         share, gap = _reached(reached, options)
         known = float(bound.drift / gap)
         # Next to the fastest rate the floor often has a pole, which is slow and useless to resolve.
-        useful = min(known, 10 * self._floor)
+        useful = min(known, FLOOR_JUMP * self._floor)
         if ceiling < 0:
             useful = min(useful, share**self.penalty / -ceiling)
         found = None

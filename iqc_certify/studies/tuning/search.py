@@ -11,15 +11,17 @@ from flint import fmpq
 from iqc_certify.base.errors import InputError
 from iqc_certify.core.exact import binary, magnitude, round_significant
 from iqc_certify.sdp.solvers import Array
-from iqc_certify.studies.tuning.descent import quasi_newton, simplex
-from iqc_certify.studies.tuning.objective import NO_PROOF, Objective, Trial
-from iqc_certify.studies.tuning.space import ParameterSpace, Setting
+from iqc_certify.studies.tuning.descent import LARGEST_COST, quasi_newton, simplex
+from iqc_certify.studies.tuning.objective import NO_PROOF, Objective, Trial, has_dual_slopes
+from iqc_certify.studies.tuning.space import Candidate, ParameterSpace
 
 DIGITS = 15  # of a trial value, so that it survives as a float
 # In scales: the step for a slope from the dual, and for one from two losses.
 DUAL_STEP, DIFFERENCE_STEP = fmpq(1, 10**10), fmpq(1, 10**6)
-KICK = 1e-3  # in scales
-GUESSES_TRIED = 12
+KICK = 1e-3  # in scales: a given point often lies on a kink, or where the method has fewer states
+GUESSES_TRIED = 12  # each costs a search, and the ranking on linear oracles is good
+NOTICEABLE = 10  # in tolerances: a smaller change of the loss may be the solver's error
+POINT_DRIFT, LOSS_DRIFT = 16, 3  # a point or a loss that is this far from its unit needs a new one
 
 
 class _Finished(Exception):
@@ -30,24 +32,24 @@ class TuningSearch:
     """Remembers the best points that it has tried. It stops at a loss of `enough`."""
 
     def __init__(
-        self, space: ParameterSpace, objective: Objective, tol: float, budget: int, enough: float
+        self, space: ParameterSpace, objective: Objective, budget: int, enough: float
     ) -> None:
-        self.space, self.objective, self.tol = space, objective, tol
+        self.space, self.objective, self.tol = space, objective, space.example.options.tol
         self.budget, self.enough = budget, enough
         self.evaluations = 0
-        self.lowest: tuple[float, Setting] = (math.inf, ())
-        self.best: tuple[float, Setting] = (math.inf, ())  # the lowest that is admissible
-        self._last: tuple[Setting, Trial] = ((), NO_PROOF)
+        self.lowest: tuple[float, Candidate] = (math.inf, ())
+        self.best: tuple[float, Candidate] = (math.inf, ())  # the lowest that is admissible
+        self._last: tuple[Candidate, Trial] = ((), NO_PROOF)
         self._scales: Array = np.ones(len(space.names))
         self._unit = 1.0
         self._met_no_value = False  # in this round: slopes cannot follow the edge of such a region
         self._random = np.random.default_rng(0)
 
-    def trial(self, point: Setting, ceiling: float = math.inf) -> Trial:
+    def trial(self, point: Candidate, ceiling: float = math.inf) -> Trial:
         self.evaluations += 1
         try:
             trial = self.objective(self.space.case(point), ceiling)
-        except InputError:
+        except (InputError, OverflowError):
             trial = NO_PROOF
         if trial.loss < self.lowest[0]:
             self.lowest = trial.loss, point
@@ -61,26 +63,20 @@ class TuningSearch:
 
     def descend(self) -> None:
         """Improve on the lowest point in rounds, each on fresh scales, until none can gain."""
-        leap, has_slopes = (
-            np.zeros(len(self._scales)),
-            self.objective.has_slopes(self.space.example),
-        )
+        leap, has_slopes = np.zeros(len(self._scales)), has_dual_slopes(self.space.example)
         with suppress(_Finished):
             while self.lowest[0] < math.inf:
                 before, origin = self.lowest[0], self._rescale()
-                # A given point often lies on a kink, or where the method has fewer states.
                 x = (origin + leap) / self._scales + KICK * self._random.normal(size=len(origin))
                 self._met_no_value = False
                 end = quasi_newton(self, x, self.tol) if has_slopes else "stalled"
                 if end == "stationary" and self._ended_at_lowest():
                     return
-                if self._has_gained(before):
+                if self._has_gained(before) and end == "crawling":
                     # Along a narrow curved ridge: leap ahead, and descend onto it again.
-                    leap = (
-                        2 * (end == "crawling") * (np.array(self.lowest[1], dtype=float) - origin)
-                    )
-                elif leap.any():
-                    leap = 0 * leap
+                    leap = 2 * (np.array(self.lowest[1], dtype=float) - origin)
+                elif self._has_gained(before) or leap.any():
+                    leap = np.zeros_like(leap)
                 else:
                     if self._met_no_value or not has_slopes:
                         simplex(self, origin / self._scales, self.tol)
@@ -96,13 +92,14 @@ class TuningSearch:
     def _ended_at_lowest(self) -> bool:
         """Whether the round ended at the lowest loss, in units that still suit that point."""
         (loss, point), last = self.lowest, self._last[1].loss
-        within = abs(np.array(point, dtype=float) / self._scales).max() < 16
-        return within and self._unit < 3 * abs(loss) and last <= loss + 10 * self.tol * abs(loss)
+        within = abs(np.array(point, dtype=float) / self._scales).max() < POINT_DRIFT
+        is_lowest = last <= loss + NOTICEABLE * self.tol * abs(loss)
+        return within and is_lowest and self._unit < LOSS_DRIFT * abs(loss)
 
     def _has_gained(self, before: float) -> bool:
-        return before - self.lowest[0] > 10 * self.tol * self._unit
+        return before - self.lowest[0] > NOTICEABLE * self.tol * self._unit
 
-    def shortest(self) -> Setting:
+    def shortest(self) -> Candidate:
         """The best point, with as few digits as keep its loss."""
         loss, point = self.best
         ceiling = loss + self.tol * abs(loss)
@@ -121,7 +118,7 @@ class TuningSearch:
                 return short
         return point
 
-    def _inside(self, x: Array) -> tuple[Setting, Array]:
+    def _inside(self, x: Array) -> tuple[Candidate, Array]:
         """The point within the bounds that is nearest to x, and how far x lies outside them."""
         values = x * self._scales
         low, high = np.array([span.floats for span in self.space.intervals]).T
@@ -137,7 +134,8 @@ class TuningSearch:
         point, excess = self._inside(x)
         outside = float(abs(excess).sum())
         if point != self._last[0] or self._last[1] is NO_PROOF:
-            highest = math.inf if ceiling > 700 else math.sinh(max(ceiling - outside, -700))
+            room = max(ceiling - outside, -LARGEST_COST)
+            highest = math.inf if ceiling > LARGEST_COST else math.sinh(room)
             self._last = point, self.trial(point, highest * self._unit)
             self._met_no_value |= self._last[1] is NO_PROOF and ceiling == math.inf
         return math.asinh(self._last[1].loss / self._unit) + outside
@@ -150,20 +148,20 @@ class TuningSearch:
         derivative = self._derivative(point, trial, free / length * self._scales)
         return outward + length * derivative / math.hypot(self._unit, trial.loss)
 
-    def _derivative(self, point: Setting, trial: Trial, change: Array) -> float:
+    def _derivative(self, point: Candidate, trial: Trial, change: Array) -> float:
         """Of the loss along a change of the parameters; zero if no neighbour has a loss."""
         exact = [round_significant(binary(part), 8) for part in change.tolist()]
 
-        def neighbours(size: fmpq) -> Iterator[tuple[float, Setting]]:
+        def neighbours(size: fmpq) -> Iterator[tuple[float, Candidate]]:
             for step in (size, -size):
                 near = tuple(value + step * part for value, part in zip(point, exact, strict=True))
                 if self.space.clip(near) == near:
                     yield float(step), near
 
-        for step, near in islice(neighbours(DUAL_STEP), 1):
+        if trial.change is not None and (first := next(neighbours(DUAL_STEP), None)):
+            step, near = first
             with suppress(InputError):
-                rise = trial.change(self.space.case(near)) if trial.change else math.nan
-                if math.isfinite(rise):
+                if math.isfinite(rise := trial.change(self.space.case(near))):
                     return rise / step
         for step, near in neighbours(DIFFERENCE_STEP):
             if math.isfinite(loss := self.trial(near).loss):

@@ -18,12 +18,14 @@ from iqc_certify.spec.posing import LARGEST, Posed
 from iqc_certify.spec.spec import Spec
 
 MAX_PARAMETERS = 12
-MAX_GUESSES = 400
+MAX_GUESSES = 400  # each costs a linear witness
+EXPONENTS = range(-190, 190)  # the powers of two that a scale may be: those within the input range
+NUDGE = fmpq(1, 10**9)  # a relative change that no whole number survives
 # Pure numbers, steps in the units of the class, and small steps for a class with no constant L.
 GUESSES = ("1/2", "0", "1", "1/L", "0.1/L", "0.01/L", "1/m", "m/L^2", "1e-2", "1e-4", "1e-8")
 INFINITIES = {-1: ("-inf",), 1: ("inf", "+inf")}
 
-Setting = tuple[fmpq, ...]
+Candidate = tuple[fmpq, ...]
 
 
 class Interval(NamedTuple):
@@ -58,22 +60,20 @@ class ParameterSpace:
             raise InputError(f"tuning is limited to {MAX_PARAMETERS} parameters at a time")
         self.intervals = self._intervals({} if bounds is None else bounds)
         self._missing = missing
-        values = self.example.parameters
-        self.start = None if missing else self.clip([values[name] for name in self.names])
+        self._example_point = self.clip([self.example.parameters[name] for name in self.names])
+        self.start = None if missing else self._example_point
 
     def case(self, point: Sequence[fmpq]) -> Posed:
         return self.spec.with_values(dict(zip(self.names, point, strict=True))).pose()
 
-    def clip(self, point: Sequence[fmpq]) -> Setting:
+    def clip(self, point: Sequence[fmpq]) -> Candidate:
         return tuple(span.clip(value) for span, value in zip(self.intervals, point, strict=True))
 
-    def fallback(self) -> Setting:
+    def fallback(self) -> Candidate:
         """The point to report on when none has a proof."""
-        return next(iter(self.guesses()), ()) or self.clip(
-            [self.example.parameters[name] for name in self.names]
-        )
+        return next(iter(self.guesses()), self._example_point)
 
-    def guesses(self) -> list[Setting]:
+    def guesses(self) -> list[Candidate]:
         """Round values and natural steps for each parameter, the best on linear oracles first."""
         values, scope = [], Scope(self.example.parameters)
         for guess in GUESSES:
@@ -88,27 +88,27 @@ class ParameterSpace:
         rates = {point: self._linear_rho(point) for point in _combinations(choices)}
         return sorted((point for point in rates if rates[point] < math.inf), key=rates.__getitem__)
 
-    def scales(self, point: Setting) -> list[float]:
+    def scales(self, point: Candidate) -> list[float]:
         """For each parameter, about the largest change that leaves the method's steps moderate.
 
         This finds the units of a parameter that starts at zero, whatever m and L are.
         """
-        moderate, exponents = 2 * max(1.0, self._linear_rho(point)), range(-190, 190)
+        moderate = 2 * max(1.0, self._linear_rho(point))
 
         def scale(index: int) -> float:
             def too_far(exponent: int) -> bool:
                 changes = (sign * fmpq(2) ** exponent for sign in (-1, 1))
                 return any(self._linear_rho(_moved(point, index, c)) > moderate for c in changes)
 
-            count = bisect_left(exponents, True, key=too_far)
+            count = bisect_left(EXPONENTS, True, key=too_far)
             low, high = self.intervals[index].floats
             size = abs(float(point[index]))
-            found = 2.0 ** exponents[count - 1] if 0 < count < len(exponents) else size or 1.0
+            found = 2.0 ** EXPONENTS[count - 1] if 0 < count < len(EXPONENTS) else size or 1.0
             return min(max(found, size / 8), high - low or math.inf)
 
         return list(map(scale, range(len(point))))
 
-    def _linear_rho(self, point: Setting) -> float:
+    def _linear_rho(self, point: Candidate) -> float:
         """The rate on linear oracles; infinite if the point gives no valid problem."""
         try:
             witness = slowest_linear(self.case(point).problem)
@@ -138,7 +138,8 @@ class ParameterSpace:
 
     def _chosen_names(self, over: Any) -> tuple[str, ...]:
         listed = over.replace(",", " ").split() if isinstance(over, str) else over
-        if not isinstance(listed, list | tuple | set) or not all(type(x) is str for x in listed):
+        is_list = isinstance(listed, list | tuple | set)
+        if not is_list or not all(isinstance(name, str) for name in listed):
             raise InputError(f"over must name parameters, as in 'alpha,beta', not {excerpt(over)}")
         if not listed:
             raise InputError("over names no parameter")
@@ -157,7 +158,7 @@ class ParameterSpace:
         if name in self._constants:
             return "it describes the problem, not the method"
         value, refusals = posed.parameters[name], []
-        for change in (fmpq(1, 10**9), fmpq(-1, 10**9)):
+        for change in (NUDGE, -NUDGE):
             try:
                 nearby = {**self._filled, name: value + change * (abs(value) or 1)}
                 other = self.spec.with_values(nearby).pose().problem
@@ -174,10 +175,7 @@ class ParameterSpace:
     def _intervals(self, bounds: Any) -> list[Interval]:
         if not isinstance(bounds, Mapping):
             raise InputError(f"bounds must be like {{'alpha': (0, '2/L')}}, not {excerpt(bounds)}")
-        scope, intervals = (
-            Scope(self.example.parameters),
-            dict.fromkeys(self.names, Interval()),
-        )
+        scope, intervals = Scope(self.example.parameters), dict.fromkeys(self.names, Interval())
 
         def end(value: Any, name: str, sign: int) -> fmpq | None:
             if str(value).strip().lower() in ("", "none", *INFINITIES[sign]):
@@ -218,7 +216,7 @@ def _constants(spec: Spec) -> set[str]:
     return constants
 
 
-def _moved(point: Setting, index: int, change: fmpq) -> Setting:
+def _moved(point: Candidate, index: int, change: fmpq) -> Candidate:
     return (*point[:index], point[index] + change, *point[index + 1 :])
 
 

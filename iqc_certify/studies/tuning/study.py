@@ -13,19 +13,25 @@ from iqc_certify.core.noise import Noise
 from iqc_certify.core.statements import rate_statement
 from iqc_certify.core.text import number
 from iqc_certify.methods.algorithm import Algorithm
-from iqc_certify.present.summary import aligned, heading, summary_rows
+from iqc_certify.present.summary import as_text, summary_rows
 from iqc_certify.search.certify import solve
 from iqc_certify.search.result import Result
 from iqc_certify.search.upper.statements import search_for
 from iqc_certify.spec.finite_sum import whole_number
 from iqc_certify.spec.posing import Posed
 from iqc_certify.spec.spec import Spec
-from iqc_certify.studies.tuning.objective import Floor, Rate, rate_loss, required_gap
+from iqc_certify.studies.tuning.objective import (
+    FloorObjective,
+    rate_loss,
+    rate_objective,
+    required_gap,
+)
 from iqc_certify.studies.tuning.search import TuningSearch
-from iqc_certify.studies.tuning.space import ParameterSpace, Setting
+from iqc_certify.studies.tuning.space import Candidate, ParameterSpace
 
 EVALUATIONS = 1000  # the default budget for each tuned parameter
-PENALTIES = (4, 40, 400)
+PENALTIES = (4, 40, 400)  # for missing the asked rate: mild at first, as a harsh one is a cliff
+HELD = 100  # in tolerances: a point that misses the rate and gains less than this is no better
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -47,7 +53,7 @@ class Tuning(Result):
 
     def __repr__(self) -> str:
         values = ", ".join(f"{name} = {_in_full(value)}" for name, value in self.values.items())
-        return "\n".join([heading(self), *aligned([("best found", values), *summary_rows(self)])])
+        return as_text(self, [("best found", values), *summary_rows(self)])
 
 
 def tune(
@@ -88,20 +94,13 @@ def _tuned(space: ParameterSpace, max_evaluations: int | None) -> Tuning:
 
     # For a floor, the rate need only be good enough.
     enough = rate_loss(required_gap(options) if for_floor else 1.0)
-    search = TuningSearch(space, Rate(), options.tol, budget, enough)
+    search = TuningSearch(space, rate_objective, budget, enough)
     if space.start is None or search.trial(space.start).loss >= 0:
         search.try_guesses()
     search.descend()
-    spent, for_floor = 0, for_floor and search.best[0] <= enough
-    penalties = PENALTIES if for_floor else ()
-    for penalty in penalties:
-        start, spent = search.best[1], spent + search.evaluations
-        search = TuningSearch(space, Floor(penalty), options.tol, budget - spent, -math.inf)
-        search.best = math.inf, start
-        search.trial(start)
-        search.descend()
-        if search.best[0] <= search.lowest[0] * (1 - 100 * options.tol):
-            break  # the penalty held the search to the asked rate
+    for_floor = for_floor and search.best[0] <= enough
+    if for_floor:
+        search = _for_floor(search)
 
     notes = []
     if search.evaluations >= search.budget:
@@ -111,14 +110,27 @@ def _tuned(space: ParameterSpace, max_evaluations: int | None) -> Tuning:
     if search.best[0] <= rate_loss(1.0) and not for_floor:
         notes.append("The search stops at rho = 1e-6; other parameters may be faster still.")
     point = search.shortest() if search.best[0] < math.inf else search.best[1] or space.fallback()
-    return _certified(space, point, for_floor, spent + search.evaluations, notes)
+    return _certified(space, point, for_floor, search.evaluations, notes)
+
+
+def _for_floor(search: TuningSearch) -> TuningSearch:
+    """Go on from a point with the asked rate, until a penalty holds the search to that rate."""
+    for penalty in PENALTIES:
+        start, spent = search.best[1], search.evaluations
+        search = TuningSearch(search.space, FloorObjective(penalty), search.budget, -math.inf)
+        search.best, search.evaluations = (math.inf, start), spent
+        search.trial(start)
+        search.descend()
+        if search.best[0] <= search.lowest[0] * (1 - HELD * search.tol):
+            break
+    return search
 
 
 def _seeks_floor(case: Posed) -> bool:
     """Whether a rate is given and the proof has a floor. Raises if the options do not apply."""
-    problem, asked = case.problem, case.options.at_rho2
-    has_floor = next(search_for(problem, case.options).searches()).lmi.has_floor
-    if asked is None or not has_floor or not rate_statement(problem).is_rate_of_lmi:
+    asked = case.options.at_rho2
+    has_floor = next(search_for(case.problem, case.options).searches()).lmi.has_floor
+    if asked is None or not has_floor or not rate_statement(case.problem).is_rate_of_lmi:
         return False
     if asked >= 1:
         raise InputError("a floor needs a rate below 1: at_rho2 must be less than 1")
@@ -126,7 +138,7 @@ def _seeks_floor(case: Posed) -> bool:
 
 
 def _certified(
-    space: ParameterSpace, point: Setting, for_floor: bool, evaluations: int, remarks: list[str]
+    space: ParameterSpace, point: Candidate, for_floor: bool, evaluations: int, remarks: list[str]
 ) -> Tuning:
     posed = space.case(point)
     values = dict(zip(space.names, point, strict=True))

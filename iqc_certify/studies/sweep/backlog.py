@@ -7,18 +7,18 @@ import numpy as np
 from flint import fmpq
 
 from iqc_certify.studies.sweep.axes import Axis
-from iqc_certify.studies.sweep.plan import Grid, Plan
+from iqc_certify.studies.sweep.plan import SweepPlan, TargetGrid
 from iqc_certify.studies.sweep.points import TRAIL, Finished, Point, Task, Trail, extend
 
-LONGEST_TASK = 200
+LONGEST_TASK = 200  # points; about what a worker does before it hands back its rows
 TASKS_PER_WORKER = 2  # more would balance better, but each task starts without neighbours
 
 
-class Schedule:
+class Backlog:
     def __init__(
-        self, plan: Plan, done: Sequence[bool], with_certificates: bool, tol_factor: float = 1
+        self, plan: SweepPlan, done: Sequence[bool], with_certificates: bool, tol_factor: float = 1
     ) -> None:
-        self.plan, self.settings = plan, (with_certificates, tol_factor)
+        self.plan, self.settings = plan, (with_certificates, tol_factor)  # the last of a `Task`
         self.done = np.array(done, dtype=bool)
         self.boundaries = np.full(plan.size, math.nan)
 
@@ -38,7 +38,7 @@ class Schedule:
         for grid, start in zip(self.plan.grids, self.plan.starts, strict=False):
             yield from self._tasks_of(grid, start, size)
 
-    def _tasks_of(self, grid: Grid, start: int, size: int) -> Iterator[Task]:
+    def _tasks_of(self, grid: TargetGrid, start: int, size: int) -> Iterator[Task]:
         plan, order, positions = self.plan, np.arange(grid.size), [0.0]
         if grid.axes:
             along = int(np.argmax(grid.shape))
@@ -66,8 +66,8 @@ def _positions(axis: Axis) -> list[float]:
     if axis.is_range:
         return evenly
     for values in zip(*axis.steps, strict=True):
-        ordinary = all(isinstance(v, fmpq) and v.height_bits() < 1000 for v in values)
-        if ordinary and len(set(values)) == len(values):
+        fits_floats = all(isinstance(v, fmpq) and v.height_bits() < 1000 for v in values)
+        if fits_floats and len(set(values)) == len(values):
             floats = [float(value) for value in values]
             return [math.log(value) for value in floats] if min(floats) > 0 else floats
     return evenly
