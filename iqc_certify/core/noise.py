@@ -45,6 +45,10 @@ class Noise(Record):
         """The noise less the part that stays at the solution, where that can be split off."""
         return self
 
+    def part_variance(self) -> "GradientNoise | None":
+        """Constants with E|part|^2 <= beta2 |y - x*|^2 + sigma2 for each part, if it states any."""
+        return None
+
     def describe(self) -> str:
         raise NotImplementedError
 
@@ -64,6 +68,9 @@ class GradientNoise(Noise, kind="gradient-noise"):
 
     def without_floor(self) -> Noise | None:
         return GradientNoise(0, self.beta2) if self.beta2 else None
+
+    def part_variance(self) -> "GradientNoise":
+        return self
 
     def slope_variance(self, slope: fmpq, among_components: fmpq) -> fmpq:
         return self.beta2
@@ -107,6 +114,9 @@ class ObservationNoise(Noise, kind="observation-noise"):
         if self.total is not None:
             facts["total variance"] = constant(self.total) - square(sum(parts[1:], parts[0]))
         return facts
+
+    def part_variance(self) -> GradientNoise:
+        return GradientNoise(self.sigma2, self.beta2)
 
     def slope_variance(self, slope: fmpq, among_components: fmpq) -> fmpq:
         unbounded = self.total is None and slope > 0

@@ -10,7 +10,6 @@ from iqc_certify.studies.steady_state.explicit import ExplicitBounds
 from iqc_certify.studies.steady_state.models import Constants
 
 GRADIENT = ("gradient", "--m", 1, "--L", 10)
-
 TABLE = ROOT / "problems" / "noise" / "synthetic.csv"
 
 
@@ -117,8 +116,9 @@ def test_momentum_on_gaussian_lms_has_the_predicted_deviation():
     assert abs(mean - study.long_term.unfrozen[0]) < 3 * error < (mean - study.long_term.msd) / 2
 
 
-def test_decaying_step():
-    study = iqc.noise(iqc.gradient(), smooth(10), sigma2=1, beta2=4)
+@pytest.mark.parametrize("method", [iqc.gradient(), iqc.Algorithm(1, "-alpha", 1)(alpha=0.1)])
+def test_decaying_step(method):
+    study = iqc.noise(method, smooth(10), sigma2=1, beta2=4)
     for decaying in (study.decaying(), study.decaying(0.75, 6), study.decaying(3, 17)):
         tau, offset, worst = float(decaying.tau), float(decaying.offset), 0.01
         for k in range(2000):  # the exact second moment on the worst quadratic

@@ -9,7 +9,7 @@ from iqc_certify.base.errors import InputError
 from iqc_certify.core.classes.pointwise import Sector
 from iqc_certify.core.exact import outward, selector, sqrt_bounds, stack
 from iqc_certify.core.kernel import Place
-from iqc_certify.core.noise import GradientNoise, ObservationNoise, nonnegative
+from iqc_certify.core.noise import GradientNoise, nonnegative
 from iqc_certify.core.run import Run
 from iqc_certify.sdp.solvers import Array
 from iqc_certify.search.result import Result
@@ -36,10 +36,11 @@ def envelope(result: Result, distance: Any) -> ErrorEnvelope:
     if result.claim is None or rho2 is None or rho2 >= 1:
         raise InputError("no convergence is proved, so there is no envelope")
     (f, *others), system = problem.assumptions.values(), problem.system
+    variance = None if problem.noise is None else problem.noise.part_variance()
     if (
         others
         or not isinstance(f, Sector)
-        or not isinstance(problem.noise, GradientNoise | ObservationNoise)
+        or variance is None
         or len(problem.noisy_calls) < len(system.calls)
         or not result.used_lmi.bounds_distances
     ):
@@ -47,13 +48,11 @@ def envelope(result: Result, distance: Any) -> ErrorEnvelope:
             "an envelope needs gradient steps on one smooth function, gradient noise, and the "
             "sector or the interpolation LMI"
         )
-    start = _starting_value(result, f, problem.noise, nonnegative(distance, "the distance"))
+    start = _starting_value(result, f, variance, nonnegative(distance, "the distance"))
     return ErrorEnvelope(start, 1 - rho2, result.claim.floor or fmpq(0))
 
 
-def _starting_value(
-    result: Result, f: Sector, noise: GradientNoise | ObservationNoise, distance: fmpq
-) -> fmpq:
+def _starting_value(result: Result, f: Sector, noise: GradientNoise, distance: fmpq) -> fmpq:
     """A bound on E V[0].
 
     Each signal of V is a combination of sources with bounded root mean squares: the first error,

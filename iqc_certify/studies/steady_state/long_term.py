@@ -16,7 +16,8 @@ from iqc_certify.sdp.pencil import as_array
 from iqc_certify.sdp.solvers import Array
 from iqc_certify.studies.steady_state.models import Model
 
-MAX_STATES = 30
+MAX_STATES = 30  # each Lyapunov equation has the square of this many unknowns
+CURVATURES_TRIED = 65
 
 
 def noisy_function_calls(problem: Problem) -> list[int]:
@@ -175,7 +176,7 @@ class LongTerm:
 
 def worst_curvature(problem: Problem, m: float, L: float) -> float:
     """The h in [m, L] at which the method amplifies noise most, from a grid."""
-    grid = np.geomspace(m, L, 65)
+    grid = np.geomspace(m, L, CURVATURES_TRIED)
     response = LinearizedMethod(problem, grid)
     unstable = response.gaps.min() <= 0
     return float(grid[(-response.gaps if unstable else response.gains()).argmax()])

@@ -17,6 +17,7 @@ from iqc_certify.spec.posing import LARGEST
 from iqc_certify.studies.steady_state.balls import Ball, is_definite, safely_above, spectrum
 
 SIGMOID_BEND = fmpq(9622505, 10**8)  # above 1/(6 sqrt 3), the largest |sigmoid''|
+MAX_TYPED_SIZE = 300  # of a matrix, which is held exactly
 EXACT_SIZE = 12  # up to this size, semidefiniteness is decided exactly
 
 
@@ -75,13 +76,13 @@ class Symmetric:
     def __init__(self, value: Any, name: str, definite: bool) -> None:
         M = value if isinstance(value, fmpq_mat) else exact_matrix(value, name)
         self.size = size = M.ncols()
-        if M.nrows() not in (1, size) or not 0 < size <= 300:
+        if M.nrows() not in (1, size) or not 0 < size <= MAX_TYPED_SIZE:
             raise InputError(
-                f"{name} must be a square matrix, or the list of its diagonal, of size 1 to 300; "
-                f"it is {M.nrows()} x {size}"
+                f"{name} must be a square matrix, or the list of its diagonal, of size 1 to "
+                f"{MAX_TYPED_SIZE}; it is {M.nrows()} x {size}"
             )
         if M.nrows() == 1:
-            M = fmpq_mat([[M[0, i] * (i == j) for j in range(size)] for i in range(size)])
+            M = fmpq_mat([[M[0, i] if i == j else 0 for j in range(size)] for i in range(size)])
         largest = max(map(abs, M.entries()))
         if largest and not 1 / LARGEST <= largest <= LARGEST:
             raise InputError(f"the size of {name} is outside the range of 1e-60 to 1e60")

@@ -1,6 +1,6 @@
 """Figures of a noise study. Bands are two standard errors wide on each side."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from textwrap import fill
 from typing import TYPE_CHECKING, Any
@@ -13,7 +13,7 @@ from iqc_certify.base.files import PathLike
 from iqc_certify.core.exact import binary, round_significant
 from iqc_certify.present.figures import COLOURS, drawing, plain
 from iqc_certify.studies.steady_state.result import NoiseAnalysis
-from iqc_certify.studies.steady_state.simulation import Simulation
+from iqc_certify.studies.steady_state.simulation import USUAL_RUNS, Simulation
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 SIMULATED, PROVED, APPROXIMATE, EXPLICIT = COLOURS[:4]
 COUPLED_ROWS = 5000  # on larger tables, an exact gradient at every step takes too long
+COUPLED_RUNS = 32  # fewer than usual, as each needs that gradient
 LABELS = {
     "second_moment": r"deviation $\mathrm{E}\,|e|^2$",
     "excess_risk": r"excess risk $\mathrm{E}\,e^\top\! He/2$",
@@ -43,8 +44,9 @@ def _band(axes: "Axes", x: Any, mean: Any, error: Any, **style: Any) -> None:
 
 
 def learning_curve(
-    study: NoiseAnalysis, simulation: Simulation | None, path: PathLike | None
+    study: NoiseAnalysis, path: PathLike | None = None, simulation: Simulation | None = None
 ) -> "Figure":
+    """The learning curve under its proved envelope."""
     with drawing(path) as figure:
         simulation = simulation or study.simulate()
         axes, steps = figure.subplots(), simulation.steps
@@ -74,10 +76,11 @@ def learning_curve(
 
 def against_step(
     study: NoiseAnalysis,
-    alphas: Sequence[Any] | None,
-    settings: Mapping[str, Any],
-    path: PathLike | None,
+    path: PathLike | None = None,
+    alphas: Sequence[Any] | None = None,
+    **settings: Any,
 ) -> "Figure":
+    """Each steady-state quantity against the step. `settings` go to `simulate`."""
     if study.step_limit is None:
         raise InputError(f"{study.posed.name} has no parameter alpha to vary")
     if alphas is None:
@@ -89,8 +92,8 @@ def against_step(
     model = study.example
     # On a quadratic the long-term model is the run itself, so there is no distance to show.
     coupled = model is not None and 0 < model.gradient_cost <= COUPLED_ROWS
-    defaults: dict[str, Any] = {"start": 0, "coupled": coupled, "runs": 32 if coupled else 200}
-    settings = defaults | dict(settings)
+    runs = COUPLED_RUNS if coupled else USUAL_RUNS
+    settings = {"start": 0, "coupled": coupled, "runs": runs} | settings
     names = list(LABELS)[: 6 if settings["coupled"] else 3]
     with drawing(path, size=(9.6, 6.2 if len(names) > 3 else 3.7)) as figure:
         simulations = [one.simulate(**settings) for one in studies]
@@ -133,7 +136,9 @@ def _panel(
     axes.set_xticks([], minor=True)
 
 
-def floor_against_rate(study: NoiseAnalysis, points: int, path: PathLike | None) -> "Figure":
+def floor_against_rate(
+    study: NoiseAnalysis, path: PathLike | None = None, points: int = 13
+) -> "Figure":
     with drawing(path) as figure:
         curve = [(one.rho2, one.floor) for one in study.tradeoff(points) if one.floor]
         if not curve:

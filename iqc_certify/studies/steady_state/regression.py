@@ -29,9 +29,11 @@ from iqc_certify.studies.steady_state.models import (
     Model,
     logistic_reg,
 )
-from iqc_certify.studies.steady_state.table import Table, as_table, read_table
+from iqc_certify.studies.steady_state.table import Observations, as_table, read_table
 
 BLOCK = 1024  # rows summed at once: this bounds the rounding error, and the memory
+UNEVEN = 1e4  # a ratio of mean squares at which standardizing the columns is worth a note
+NEWTON_STEPS = 100  # far more than convergence takes
 
 
 class Regression(Model):
@@ -40,23 +42,24 @@ class Regression(Model):
     minimizer: Array
     _weights: Ball  # contains the minimizer
 
-    def __init__(self, table: Table, reg: fmpq) -> None:
+    def __init__(self, table: Observations, reg: fmpq) -> None:
         if reg and not fmpq(10) ** -30 <= reg <= 10**30:
             raise InputError("reg is outside the range of 1e-30 to 1e30")
         self.features, self.targets, self.columns = table.features, table.targets, table.columns
         self.notes, self.reg, self._reg = table.notes, reg, Ball.around(float(reg))
-        self.rows = len(self.features)
+        self.rows = len(table.features)
         self._penalty = float(reg) * np.eye(len(self.columns))
-        self._blocks = [slice(i, i + BLOCK) for i in range(0, len(self.features), BLOCK)]
+        self._blocks = [slice(i, i + BLOCK) for i in range(0, self.rows, BLOCK)]
         self._norms2 = self._by_row(lambda U: (U * U).sum())
         self._covariance = self._second_moment(None)
         squares = np.diag(self._covariance.mid)
-        if squares.max() > 1e4 * squares.min() > 0:
+        if squares.max() > UNEVEN * squares.min() > 0:
             self.notes += (
                 "The columns differ greatly in size, which slows the method: standardize them.",
             )
+        name = f"{self.name} with reg = {number(reg)}" if reg else self.name
         self.description = (
-            f"{self.name}{f' with reg = {number(reg)}' * bool(reg)} on {len(self.features)} rows "
+            f"{name} on {self.rows} rows "
             f"and {len(self.columns)} columns{table.preparation}; rows are drawn independently and "
             "uniformly, and the error is the distance to this table's own minimizer"
         )
@@ -75,7 +78,7 @@ class Regression(Model):
     def _mean(self, total: Callable[[Ball, slice], Ball]) -> Ball:
         """The mean over the rows, given the sum over a block."""
         sums = (total(Ball(self.features[rows]), rows) for rows in self._blocks)
-        return sum(sums, start=Ball(0.0)) / len(self.features)
+        return sum(sums, start=Ball(0.0)) / self.rows
 
     def _average(self, values: Ball) -> fmpq:
         return safely_above(self._mean(lambda _, rows: values[rows].sum()).upper())
@@ -101,10 +104,10 @@ class Regression(Model):
     def _estimate(self, weights: Array) -> Array:
         """`_second_moment` without its error bound."""
         blocks = ((self.features[rows], weights[rows, None]) for rows in self._blocks)
-        return sum((U.T @ (U * w) for U, w in blocks), start=np.zeros(1)) / len(self.features)
+        return sum((U.T @ (U * w) for U, w in blocks), start=np.zeros(1)) / self.rows
 
     def observed_gradient(self, e: Array, random: np.random.Generator) -> Array:
-        rows = (random.random(len(e)) * len(self.features)).astype(np.intp)
+        rows = (random.random(len(e)) * self.rows).astype(np.intp)
         u = self.features.take(rows, axis=0)
         margins = np.vecdot(u, e) + self._margins.mid.take(rows)
         u *= self._slopes(margins, self.targets.take(rows))[:, None]
@@ -118,7 +121,7 @@ class TableLms(Regression):
 
     name = "LMS"
 
-    def __init__(self, table: Table, reg: fmpq) -> None:
+    def __init__(self, table: Observations, reg: fmpq) -> None:
         super().__init__(table, reg)
         R = self._covariance
         low, high = spectrum(R)
@@ -185,9 +188,9 @@ class TableLogistic(Regression):
 
     name = "logistic regression"
 
-    def __init__(self, table: Table, reg: fmpq) -> None:
+    def __init__(self, table: Observations, reg: fmpq) -> None:
         super().__init__(table, reg)
-        self.gradient_cost, norms2 = len(self.features), self._norms2
+        self.gradient_cost, norms2 = self.rows, self._norms2
         L = reg + spectrum(self._covariance)[1] / 4
         at_minimizer = self._locate(self._solve(), reg)
         # The sigmoid's slope is at most 1/4, and each row's loss has a slope of at most 1.
@@ -212,7 +215,7 @@ class TableLogistic(Regression):
             return losses.mean() + w @ self._penalty @ w / 2
 
         weights = np.zeros(len(self.columns))
-        for _ in range(100):
+        for _ in range(NEWTON_STEPS):
             slopes = self._slopes(self.features @ weights, self.targets)
             gradient = slopes @ self.features / len(slopes) + self._penalty @ weights
             hessian = self._estimate(abs(slopes) - slopes**2) + self._penalty
@@ -234,7 +237,7 @@ class TableLogistic(Regression):
 
     def gradient(self, e: Array) -> Array:
         slopes = self._slopes(e @ self.features.T + self._margins.mid, self.targets)
-        return slopes @ self.features / len(self.features) + self._reg.mid * (e + self.minimizer)
+        return slopes @ self.features / self.rows + self._reg.mid * (e + self.minimizer)
 
 
 def lms(
@@ -295,7 +298,7 @@ def _table(
     standardize: bool = False,
     intercept: bool = False,
     decimal: str | None = None,
-) -> Table:
+) -> Observations:
     if target is None:
         raise InputError("name the target: the column that is to be predicted")
     dropped = [drop] if isinstance(drop, str) else list(drop)

@@ -13,11 +13,7 @@ from iqc_certify.core.certificate import Certificate
 from iqc_certify.core.classes.functions import SmoothStronglyConvex
 from iqc_certify.core.classes.pointwise import Sector
 from iqc_certify.core.exact import binary, rational, round_significant
-from iqc_certify.core.noise import (
-    AnchoredSampling,
-    GradientNoise,
-    RelativeError,
-)
+from iqc_certify.core.noise import GradientNoise, Noise, RelativeError
 from iqc_certify.core.text import number
 from iqc_certify.core.witnesses.orbit import has_zero
 from iqc_certify.methods.algorithm import Algorithm
@@ -25,10 +21,10 @@ from iqc_certify.methods.catalogue.first_order import gradient
 from iqc_certify.search.certify import solve
 from iqc_certify.search.result import Result
 from iqc_certify.search.upper.statements import search_for
-from iqc_certify.spec.finite_sum import whole_number
 from iqc_certify.spec.options import Options
 from iqc_certify.spec.posing import Posed
 from iqc_certify.spec.spec import Spec
+from iqc_certify.studies.arguments import count_between
 from iqc_certify.studies.steady_state.envelope import ErrorEnvelope, envelope
 from iqc_certify.studies.steady_state.explicit import DecayingStep, ExplicitBounds
 from iqc_certify.studies.steady_state.growth import Growth, mean_square_growth
@@ -43,6 +39,8 @@ from iqc_certify.studies.steady_state.simulation import Simulation, plan, run
 from iqc_certify.studies.steady_state.thresholds import Threshold, threshold
 
 STEP_FRACTIONS = ("0.9", "0.5", "0.1", "0.01", "0.001")  # of the largest proved step
+SAME = fmpq(1, 10**5)  # a smaller relative difference may come from the tolerance, or from rounding
+MAX_POINTS = 1000  # of a trade-off curve
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,8 +51,7 @@ class NoiseAnalysis:
     remarks: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        noise = self.posed.problem.noise
-        if noise is None or isinstance(noise, AnchoredSampling):
+        if self.posed.problem.noise is None or self.posed.problem.epoch is not None:
             raise InputError(
                 f"{self.algorithm.name} has no noise that lasts; the rate command certifies it"
                 if self.algorithm.samples
@@ -68,6 +65,16 @@ class NoiseAnalysis:
     @property
     def options(self) -> Options:
         return self.posed.options
+
+    @property
+    def noise(self) -> Noise:
+        assert self.posed.problem.noise is not None
+        return self.posed.problem.noise
+
+    @property
+    def _variance(self) -> GradientNoise | None:
+        """The bound on the whole error, where the noise states one."""
+        return self.noise.part_variance() if len(self.noise.parts) == 1 else None
 
     def _pose(self, spec: Spec) -> Posed:
         posed = spec.pose()
@@ -174,14 +181,13 @@ class NoiseAnalysis:
 
     def tradeoff(self, points: int = 7) -> list[Result]:
         """Certificates from the fastest rate to the lowest floor; one, if there is no trade."""
-        if not 2 <= whole_number(rational(points, "points"), "points") <= 1000:
-            raise InputError("a trade-off curve has between 2 and 1000 points")
+        points = count_between(points, "the number of points", 2, MAX_POINTS)
         fastest, lowest = self.fastest, self._preferring("floor")
         if fastest.floor is None or lowest.floor is None:
             return [fastest] if fastest.status == "converges" else []
         low, high = fastest.exact_rho2, lowest.exact_rho2
         assert low is not None and high is not None
-        if high - low <= (1 - low) / 10**5 or fastest.floor <= lowest.floor * (1 + 1e-5):
+        if high - low <= (1 - low) * SAME or fastest.floor <= lowest.floor * float(1 + SAME):
             return [lowest]
         rates = (low + (high - low) * fmpq(i, points - 1) ** 2 for i in range(1, points - 1))
         asked = (1 - round_significant(1 - rate, 7) for rate in rates)
@@ -216,7 +222,7 @@ class NoiseAnalysis:
     @cached_property
     def error_limit(self) -> Threshold | None:
         """The largest relative error with a proof. None under other noise."""
-        if not isinstance(self.posed.problem.noise, RelativeError):
+        if self.noise.zero_mean:
             return None
         return threshold(self._at_error, fmpq(1, 2), self.options)
 
@@ -242,14 +248,13 @@ class NoiseAnalysis:
     @cached_property
     def constants(self) -> Constants | None:
         """For one strongly convex function under gradient noise."""
-        problem = self.posed.problem
-        f, *others = problem.assumptions.values()
+        f, *others = self.posed.problem.assumptions.values()
         if others or not isinstance(f, Sector) or f.m <= 0:
             return None
         if self.model is not None:
             known = self.model.constants._replace(m=f.m, L=f.L)
-        elif isinstance(problem.noise, GradientNoise):
-            known = Constants(f.m, f.L, problem.noise.sigma2, problem.noise.beta2)
+        elif self._variance is not None:
+            known = Constants(f.m, f.L, self._variance.sigma2, self._variance.beta2)
         else:
             return None
         higher: dict[str, Any] = dict(self.higher)
@@ -286,14 +291,14 @@ class NoiseAnalysis:
     def example(self) -> Model | None:
         """The model, or else the scalar quadratic of the class that amplifies the noise most."""
         problem = self.posed.problem
-        system, noise = problem.system, problem.noise
+        system, noise = problem.system, self._variance
         if len(system.states) > MAX_STATES:
             return None
         if self.model is not None:
             return None if self.model.hessian is None else self.model
         first, others = noisy_function_calls(problem)[0], dict(problem.assumptions)
         f, points = others.pop(system.calls[first]), system.C.tolist()
-        if not (isinstance(f, Sector) and f.m > 0 and isinstance(noise, GradientNoise)):
+        if noise is None or not isinstance(f, Sector) or f.m <= 0:
             return None
         # With the other functions zero, the point that is measured must be that of the gradient.
         if not all(map(has_zero, others.values())) or points[first] != points[0]:
@@ -331,13 +336,13 @@ class NoiseAnalysis:
             coupled: also run the long-term model on the same noise.
             decaying: take these steps in place of alpha.
         """
-        model, long_term = self.example, self.long_term
-        if isinstance(self.posed.problem.noise, RelativeError):
+        long_term = self.long_term
+        if not self.noise.zero_mean:
             raise InputError(
                 "there is nothing to simulate, as a relative error is not random: the witness "
                 "command (worst_case) runs the method under the worst error found"
             )
-        if model is None or long_term is None:
+        if long_term is None:
             raise InputError(
                 "there is nothing to simulate: that needs one strongly convex function with "
                 "gradient noise (sigma2, beta2), a Hessian, LMS, or logistic regression on data"
@@ -345,7 +350,7 @@ class NoiseAnalysis:
         if decaying is not None and not self.steps_by_alpha:
             raise InputError("a decaying step needs the gradient method, with its step alpha")
         planned = plan(long_term, steps, runs, seed, start, coupled, decaying)
-        return run(self.algorithm, self.posed, model, planned)
+        return run(self.algorithm, self.posed, long_term.model, planned)
 
 
 def _proved(limit: Threshold | None) -> float | None:
@@ -362,7 +367,7 @@ def _require_fit(model: Model, posed: Posed, higher: Mapping[str, fmpq]) -> None
     if type(f) not in (Sector, SmoothStronglyConvex) or not isinstance(f, Sector):
         raise InputError("a model needs the class smooth-strongly-convex or sector")
     # A Hessian is only a fact about the minimizer, so rounding may put it just outside the class.
-    slack = fmpq(1, 10**5) if model.is_local else 0
+    slack = SAME if model.is_local else 0
     if not (0 < f.m <= own.m * (1 + slack) and own.L * (1 - slack) <= f.L):
         raise InputError(
             f"the model has curvatures from {number(own.m)} to {number(own.L)}, so it needs "

@@ -1,7 +1,7 @@
 """Many independent runs of a method at once. The results are estimates, never bounds."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -24,8 +24,12 @@ from iqc_certify.studies.stepping import Stepper
 RECORDS = 1000  # the steps at which statistics are taken, at most, for each of two spacings
 DEFAULT_STEPS = 500, 50_000  # the least and the most that a simulation takes by default
 MAX_STEPS, MAX_ENTRIES = 10**8, 10**7  # the second limits runs x dimension
-Oracle = Callable[[Array], Array]
-Step = Callable[[list[Array], Oracle, Mapping[str, float]], list[Array]]
+USUAL_RUNS, FEWEST_RUNS = 200, 8
+STEP_ENTRIES = 2000, 20_000  # of all runs: fewer cost as much time, and more are slow
+SETTLING = 6  # the start is forgotten once it is below e^-6 of the steady state
+OVERFLOW = 1e70  # of |e|^2: the variance of its square must stay within floats
+Gradient = Callable[[Array], Array]
+Update = Callable[[list[Array], Gradient], list[Array]]
 
 
 class Estimate(NamedTuple):
@@ -80,15 +84,16 @@ def plan(
     model = long_term.model
     first = _starting_error(model, start)
     ratio = min(float(first @ first) / long_term.msd, 1e30) if long_term.msd else 1e12
-    transient = (6 + math.log1p(ratio)) / long_term.gap if long_term.is_stable else math.inf
+    transient = (SETTLING + math.log1p(ratio)) / long_term.gap if long_term.is_stable else math.inf
     if steps is None:
         wanted = 2.5 * transient if long_term.is_stable else 0
         wanted = 100 * float(decaying.offset) if decaying else wanted
         steps = int(round_significant(binary(float(np.clip(wanted, *DEFAULT_STEPS))), 2))
     steps = count_between(steps, "steps", 2, MAX_STEPS)
-    cost = max(len(first), model.gradient_cost * coupled)  # of one run's step
+    cost = max(len(first), model.gradient_cost) if coupled else len(first)  # of one run's step
     if runs is None:
-        runs = max(min(200, 20_000 // cost), 2000 // cost, 8)
+        least, most = (entries // cost for entries in STEP_ENTRIES)
+        runs = max(min(USUAL_RUNS, most), least, FEWEST_RUNS)
     runs = count_between(runs, "runs", 2, MAX_ENTRIES // cost)
     seed = count_between(seed, "the seed", 0, 2**64)
     settled = steps >= 2 * transient and decaying is None
@@ -105,7 +110,7 @@ def _starting_error(model: Model, start: Any) -> Any:
     raise InputError(f"the start must be {len(model.start)} numbers, each below 1e30")
 
 
-def stepper(algorithm: Algorithm, posed: Posed) -> tuple[Step, Any]:
+def stepper(algorithm: Algorithm, posed: Posed) -> tuple[Update, Any]:
     """One step on arrays, and the state at rest at the point 1. Other functions are zero."""
     source, system = algorithm.source, posed.problem.system
     noisy = posed.problem.noisy_calls
@@ -114,16 +119,16 @@ def stepper(algorithm: Algorithm, posed: Posed) -> tuple[Step, Any]:
     if isinstance(source, Equations) and len(noisy) == len(system.calls):
         draft = source.draft(Scope(posed.parameters))
         left, right = map(as_array, draft.cls(**draft.fields).fixed_point_equations())
+        named = {name: float(posed.parameters[name]) for name in source.parameters}
 
-        def by_equations(states: list[Array], grad: Oracle, values: Mapping[str, float]) -> Any:
-            named = {name: values[name] for name in source.parameters}
+        def by_equations(states: list[Array], grad: Gradient) -> Any:
             after = source.update(*states, **dict.fromkeys(source.keywords, grad), **named)
             return after if isinstance(after, tuple | list) else [after]
 
         return by_equations, np.linalg.lstsq(left, right)[0][:, 0]
     matrices = Stepper.of(system)
 
-    def by_matrices(states: list[Array], grad: Oracle, _: Mapping[str, float]) -> Any:
+    def by_matrices(states: list[Array], grad: Gradient) -> Any:
         return matrices.step(states, lambda call, v, _: grad(v) if call in noisy else 0)
 
     return by_matrices, as_array(system.fixed_point)[:, 0]
@@ -135,6 +140,7 @@ class _Oracles:
     def __init__(self, model: Model, seed: int, coupled: bool) -> None:
         self.model, self.coupled = model, coupled
         self.random = np.random.Generator(np.random.SFC64(seed))
+        self.scale = 1.0  # of both: the gradient method then takes this multiple of its step
         self.begin_step()
 
     def begin_step(self) -> None:
@@ -147,11 +153,11 @@ class _Oracles:
         observed = self.model.observed_gradient(e, self.random)
         if self.coupled:
             self.noises.append(observed - self.model.gradient(e))
-        return observed
+        return observed if self.scale == 1 else self.scale * observed
 
     def long_term(self, f: Array) -> Array:
         self.model_points.append(f)
-        return f @ np.asarray(self.model.hessian) + self.noises.pop(0)
+        return self.scale * (f @ np.asarray(self.model.hessian) + self.noises.pop(0))
 
 
 def _observations(e: Array, f: Array | None, H: Any) -> dict[str, Array]:
@@ -172,7 +178,6 @@ def _observations(e: Array, f: Array | None, H: Any) -> dict[str, Array]:
 def run(algorithm: Algorithm, posed: Posed, model: Model, planned: RunSettings) -> Simulation:
     start, steps, runs, seed, coupled, settled, decaying = planned
     step, rest = stepper(algorithm, posed)
-    values = {name: float(value) for name, value in posed.parameters.items()}
     states = [np.tile(weight * start, (runs, 1)) for weight in rest]
     model_states, oracles = [state.copy() for state in states], _Oracles(model, seed, coupled)
     stride = max(steps // RECORDS, min(steps // 50, 25), 1)
@@ -182,16 +187,17 @@ def run(algorithm: Algorithm, posed: Posed, model: Model, planned: RunSettings) 
     with np.errstate(all="ignore"):
         for k in range(steps + 1):
             if decaying is not None:
-                values["alpha"] = float(decaying.tau / (k + decaying.offset))
+                alpha = decaying.tau / (k + decaying.offset)
+                oracles.scale = float(alpha / posed.parameters["alpha"])
             oracles.begin_step()
-            states = step(states, oracles.noisy, values)
+            states = step(states, oracles.noisy)
             if coupled:
-                model_states = step(model_states, oracles.long_term, values)
+                model_states = step(model_states, oracles.long_term)
             if k not in recorded:
                 continue
             e = oracles.points[0]
             squares = np.vecdot(e, e)
-            if not squares.max() < 1e70:
+            if not squares.max() < OVERFLOW:
                 sums = {}
                 break
             curve.append((k, *Estimate.of(squares)))

@@ -1,14 +1,13 @@
 """A noise study from Python arguments, or from what a problem file or a command states."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from flint import fmpq
 
 from iqc_certify.base.errors import InputError, excerpt, unknown_name
-from iqc_certify.base.files import PathLike
 from iqc_certify.core.classes.functions import SmoothStronglyConvex
 from iqc_certify.core.inputs import exact_matrix
 from iqc_certify.core.noise import GradientNoise, Noise, RelativeError, nonnegative
@@ -22,10 +21,6 @@ from iqc_certify.studies.steady_state import plots, summary
 from iqc_certify.studies.steady_state.models import Model, Quadratic
 from iqc_certify.studies.steady_state.regression import lms, logistic
 from iqc_certify.studies.steady_state.result import NoiseAnalysis
-from iqc_certify.studies.steady_state.simulation import Simulation
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 HIGHER_CONSTANTS = ("sigma4", "beta4", "K")
 MATRICES, _NUMBERS = ("covariance", "hessian", "noise_covariance"), ("reg", "noise_variance")
@@ -41,25 +36,11 @@ _KINDS = {
 class NoiseStudy(NoiseAnalysis):
     """An analysis that can be shown. Each part is found when it is first asked for or shown."""
 
-    def plot(self, path: PathLike | None = None, simulation: Simulation | None = None) -> "Figure":
-        """The learning curve under its proved envelope."""
-        return plots.learning_curve(self, simulation, path)
-
-    def plot_steps(
-        self, path: PathLike | None = None, alphas: Sequence[Any] | None = None, **simulation: Any
-    ) -> "Figure":
-        """Each steady-state quantity against the step. `simulation` goes to `simulate`."""
-        return plots.against_step(self, alphas, simulation, path)
-
-    def plot_tradeoff(self, path: PathLike | None = None, points: int = 13) -> "Figure":
-        return plots.floor_against_rate(self, points, path)
-
-    def to_dict(self) -> dict[str, Any]:
-        """JSON data. The top level is that of `result`."""
-        return summary.as_dict(self)
-
-    def __repr__(self) -> str:
-        return summary.as_text(self)
+    plot = plots.learning_curve
+    plot_steps = plots.against_step
+    plot_tradeoff = plots.floor_against_rate
+    to_dict = summary.as_dict
+    __repr__ = summary.as_text
 
 
 def noise(
@@ -96,7 +77,7 @@ def noise(
     model = next((given for given in assumptions if isinstance(given, Model)), None)
     classes = [given for given in assumptions if given is not model]
     gradient_noise = any(given is not None for given in (sigma2, beta2, hessian, noise_covariance))
-    if (model is not None) + gradient_noise + (delta is not None) > 1:
+    if [model is not None, gradient_noise, delta is not None].count(True) > 1:
         raise InputError("give only one of: a model, a relative error delta, and gradient noise")
     if hessian is not None:
         model = Quadratic(hessian, noise_covariance, sigma2, beta2)
@@ -127,11 +108,9 @@ def model_table(spec: Spec) -> dict[str, Any]:
     """The table [model], with its keys and the types of their values checked."""
     keys = ("kind", *_DATA, "drop", *MATRICES, *_NUMBERS)
     table = known_keys(spec.model or {}, keys, "key in [model]")
-    for key, value in table.items():
-        if not isinstance(
-            value, {**_DATA, "kind": str, "drop": (str, list, tuple)}.get(key, object)
-        ):
-            raise InputError(f"{key} in [model] cannot be {excerpt(value)}")
+    types: dict[str, Any] = {**_DATA, "kind": str, "drop": str | list | tuple}
+    if wrong := [key for key in table if not isinstance(table[key], types.get(key, object))]:
+        raise InputError(f"{wrong[0]} in [model] cannot be {excerpt(table[wrong[0]])}")
     if "data" in table:
         table["data"] = os.path.join(spec.folder, table["data"])
     return table

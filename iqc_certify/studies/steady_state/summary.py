@@ -15,6 +15,8 @@ from iqc_certify.studies.steady_state.result import NoiseAnalysis
 from iqc_certify.studies.steady_state.simulation import Simulation
 from iqc_certify.studies.steady_state.thresholds import Threshold
 
+NOTICEABLE = 1e-4  # a smaller relative gain in the gap is not worth a line
+
 
 def point(result: Result) -> dict[str, Any]:
     """The rate and the floor of one certificate."""
@@ -27,13 +29,12 @@ def step_point(study: NoiseAnalysis) -> dict[str, Any]:
 
 
 def as_dict(study: NoiseAnalysis) -> dict[str, Any]:
+    """JSON data. The top level is that of `result`."""
     data = study.result.to_dict(with_proof=False)
     data |= {"status": study.status, "message": _message(study), "growth": None}
     if study.growth is not None:
-        data["growth"] = {
-            "estimate": study.growth.estimate,
-            "at_least": outward(study.growth.proved, upper=False),
-        }
+        estimate, proved = study.growth
+        data["growth"] = {"estimate": estimate, "at_least": outward(proved, upper=False)}
     data |= {"notes": _notes(study), "assumes": _assumes(study), "fastest": point(study.fastest)}
     for name, limit in (("step", study.step_limit), ("delta", study.error_limit)):
         ends = (limit.proved, limit.fails) if limit else (None, None)
@@ -72,14 +73,10 @@ def _notes(study: NoiseAnalysis) -> list[str]:
 
 
 def _assumes(study: NoiseAnalysis) -> list[str]:
-    noise, model = study.posed.problem.noise, study.model
-    assert noise is not None
     # A Hessian describes the minimizer only: the certificate is for the whole class.
-    return (
-        [noise.describe()]
-        if model is None or model.is_local
-        else [model.description, noise.describe()]
-    )
+    if study.model is None or study.model.is_local:
+        return [study.noise.describe()]
+    return [study.model.description, study.noise.describe()]
 
 
 def _upper(value: fmpq | None) -> str:
@@ -113,16 +110,9 @@ def as_text(study: NoiseAnalysis) -> str:
     result, fastest, limit = study.result, study.fastest, study.step_limit
     rows = [("status", f"{study.status}: {_message(study)}")]
     rows += [row for row in summary_rows(result) if row[0] not in ("status", "note")]
-    if (
-        fastest
-        and result.gap
-        and fastest.floor
-        and fastest.gap
-        and fastest.gap > result.gap * (1 + 1e-4)
-    ):
-        rows.append(
-            ("fastest rate", "rho2 = {}, with the floor {}".format(*_rate_and_floor(fastest)))
-        )
+    if fastest and fastest.floor and result.gap and fastest.gap > result.gap * (1 + NOTICEABLE):
+        rho2, floor = _rate_and_floor(fastest)
+        rows.append(("fastest rate", f"rho2 = {rho2}, with the floor {floor}"))
     if limit is not None:
         which = "every alpha up to" if study.covers_smaller_steps else "alpha ="
         rows.append(("largest step", _limit(which, limit)))

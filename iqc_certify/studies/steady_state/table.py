@@ -24,18 +24,18 @@ MISSING = {"", "na", "n/a", "#n/a", "nan", "<na>", "nat", "null", "none", "?", "
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,' ])\d{3}(\1\d{3})*")  # a whole number, as 1,234
 _TYPOGRAPHY = str.maketrans("\u2212\u00a0\u202f\u2019", "-  '")
 
-Row = tuple[int, list[str]]  # the line number and the cells
+NumberedLine = tuple[int, list[str]]  # the line number and the cells
 
 
 @dataclass(frozen=True)
-class Table:
+class Observations:
     features: Array
     targets: Array  # for labels, -1 or 1
     columns: tuple[str, ...]
     notes: tuple[str, ...] = ()
     preparation: str = ""
 
-    def prepared(self, standardize: bool, intercept: bool) -> "Table":
+    def prepared(self, standardize: bool, intercept: bool) -> "Observations":
         features, columns = self.features, self.columns
         steps = []
         if standardize:
@@ -56,7 +56,7 @@ class Table:
         return replace(self, features=features, columns=columns, preparation=preparation)
 
 
-def as_table(data: Any, target: Any, labelled: bool, drop: Sequence[str]) -> Table:
+def as_table(data: Any, target: Any, labelled: bool, drop: Sequence[str]) -> Observations:
     """An array or a data frame. `target` is a column's name, or the values themselves."""
     if np.ma.is_masked(data) or np.ma.is_masked(target):
         raise InputError("the data have masked values: fill them in, or remove their rows")
@@ -86,12 +86,12 @@ def as_table(data: Any, target: Any, labelled: bool, drop: Sequence[str]) -> Tab
         targets = _labels([str(value) for value in values.tolist()], name, place)
     else:
         targets = _numbers(values[:, None], [name], place)[:, 0]
-    return Table(np.array(features, order="C"), np.array(targets), tuple(columns))
+    return Observations(np.array(features, order="C"), np.array(targets), tuple(columns))
 
 
 def read_table(
     path: PathLike, target: Any, labelled: bool, drop: Sequence[str], decimal: str | None
-) -> Table:
+) -> Observations:
     """A CSV file. Its header is the first line that names the target."""
     if not isinstance(target, str) or not target.strip():
         raise InputError("the target of a file is the name of one of its columns")
@@ -118,7 +118,7 @@ class _Sheet:
         self.unnamed = [j for j, name in enumerate(header) if not name.strip()]
         self.target = _position(target, self.names)
 
-    def _rows(self, must_be_empty: list[int]) -> Iterator[Row]:
+    def _rows(self, must_be_empty: list[int]) -> Iterator[NumberedLine]:
         width = len(self.names)
         for cells in self.reader:
             line = self.reader.line_num
@@ -135,7 +135,7 @@ class _Sheet:
                 )
             yield line, cells
 
-    def table(self, labelled: bool, drop: Sequence[str], decimal: str | None) -> Table:
+    def table(self, labelled: bool, drop: Sequence[str], decimal: str | None) -> Observations:
         kept = _kept(self.names, [*drop, self.names[self.target]])
         if _is_observation(self.header[1], [*kept, self.target]):
             raise self._no_header()
@@ -172,7 +172,7 @@ class _Sheet:
             targets = np.concatenate([block[:, -1] for block in blocks])
         skipped = {"Lines above the header": len(self.titles), "Empty rows": self.empty_rows}
         notes = [f"{what} that were skipped: {count}." for what, count in skipped.items() if count]
-        return Table(features, targets, tuple(names[: len(kept)]), tuple(notes))
+        return Observations(features, targets, tuple(names[: len(kept)]), tuple(notes))
 
     def _no_header(self) -> InputError:
         return InputError(

@@ -18,7 +18,8 @@ from iqc_certify.spec.options import Options
 from iqc_certify.spec.posing import Posed
 
 WITNESS_DIGITS, PROOF_DIGITS = 6, 4  # an LMI near the rate 1 is slow to solve
-FARTHEST = 40  # in powers of two from the starting value
+LEAPS = (1, 2, 3, 5, 8, 12, 17, 24, 32, 40)  # in powers of two from the starting value
+TOL = 1e-2  # the sign of the gap decides, and its size only guides the secant
 
 
 class Threshold(NamedTuple):
@@ -31,7 +32,7 @@ class Threshold(NamedTuple):
 
 def threshold(pose_at: Callable[[fmpq], Posed], start: fmpq, options: Options) -> Threshold:
     """The end of the stretch of proved values that holds `start`, or of the next one below."""
-    options = replace(options, tight=False, tol=1e-2)
+    options = replace(options, tight=False, tol=TOL)
     single_step: set[fmpq | None] = set()
 
     @cache
@@ -77,10 +78,9 @@ def _bracket(
     low, high = (start, None) if gap(start) > 0 else (None, start)
     if low is not None and not upward:
         return low, None
-    for exponent in (1, 2, 3, 5, 8, 12, 17, 24, 32, FARTHEST):
-        trial = round_significant(
-            start * fmpq(2) ** (exponent if high is None else -exponent), digits
-        )
+    for exponent in LEAPS:
+        factor = fmpq(2) ** (exponent if high is None else -exponent)
+        trial = round_significant(start * factor, digits)
         low, high = (trial, high) if gap(trial) > 0 else (low, trial)
         if low is not None and high is not None:
             break
