@@ -32,6 +32,11 @@ def nested_rows(value: Any, name: str) -> list[list[Any]]:
     return [list(line) for line in value]
 
 
+def flattened(value: Any, name: str) -> list[Any]:
+    """The entries of a row, a column or a matrix."""
+    return [entry for line in nested_rows(value, name) for entry in line]
+
+
 def exact_matrix(value: Any, name: str, read: Callable[[Any, str], fmpq] = rational) -> fmpq_mat:
     rows = nested_rows(value, name)
     return from_rows([[read(entry, f"an entry of {name}") for entry in line] for line in rows])

@@ -1,5 +1,6 @@
 """Random methods: jump systems, and methods that keep a table with one entry per component."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -53,6 +54,11 @@ class JumpSystem(Dynamics, kind="jump"):
     def modes(self) -> tuple[Mode, ...]:
         modes = map(Mode, self.probabilities, self.A, self.B)
         return tuple(mode for mode in modes if mode.probability != 0)
+
+    def with_modes(self, modes: Sequence[Mode], C: Matrix, D: Matrix) -> "JumpSystem":
+        new, written = iter(modes), map(Mode, self.probabilities, self.A, self.B)
+        p, A, B = zip(*(next(new) if old.probability else old for old in written), strict=True)
+        return JumpSystem(p, A, B, C, D, self.states, self.calls, self.ridge)
 
     def solution_signals(self) -> tuple[fmpq_mat, fmpq_mat]:
         points, values = super().solution_signals()

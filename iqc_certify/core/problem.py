@@ -165,6 +165,11 @@ class Problem:
         return self.noise.steps if isinstance(self.noise, AnchoredSampling) else None
 
     @property
+    def relative_error(self) -> fmpq:
+        """How large an adversary may make the error of a gradient, relative to that gradient."""
+        return self.noise.delta if isinstance(self.noise, RelativeError) else ZERO
+
+    @property
     def repair_size(self) -> fmpq:
         """How far the entries of the method were moved, relative to their sizes."""
         first = self.rewrites[0] if self.rewrites else None

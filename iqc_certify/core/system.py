@@ -1,5 +1,6 @@
 """Algorithms as exact linear systems in feedback with oracles."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, NamedTuple
@@ -98,6 +99,10 @@ class Dynamics(Record):
 
     @property
     def modes(self) -> tuple[Mode, ...]:
+        raise NotImplementedError
+
+    def with_modes(self, modes: Sequence[Mode], C: Matrix, D: Matrix) -> "Dynamics":
+        """The same system with other numbers: one mode in place of each of `modes`."""
         raise NotImplementedError
 
     @property
@@ -234,6 +239,9 @@ class System(Dynamics, kind="linear"):
     @property
     def modes(self) -> tuple[Mode, ...]:
         return (Mode(fmpq(1), self.A, self.B),)
+
+    def with_modes(self, modes: Sequence[Mode], C: Matrix, D: Matrix) -> "System":
+        return System(modes[0].A, modes[0].B, C, D, self.states, self.calls)
 
     def check_fixed_points(self) -> None:
         if not self.calls:

@@ -9,7 +9,7 @@ from typing import Any, Literal, overload
 from iqc_certify.base.errors import InputError, excerpt, unknown_name
 from iqc_certify.core.exact import rational
 from iqc_certify.methods.nudges import is_float32
-from iqc_certify.methods.source import Matrices, Source
+from iqc_certify.methods.source import GivenMatrices, Source
 from iqc_certify.methods.text_equations import TextEquations
 from iqc_certify.methods.tracing import Equations
 from iqc_certify.methods.transfer_functions import matrices_of
@@ -66,9 +66,10 @@ class Algorithm:
         self.notes: tuple[str, ...] = ()  # what a result must say about how it was read
         if hasattr(A, "dt") and not hasattr(A, "tolist"):
             (A, B, C, D), self.notes = matrices_of(A)
-        source = A if isinstance(A, Source) else Matrices(A, B, C, D, probabilities, states, calls)
-        self.source: Source = source
-        self.name = str(name or "") or ("algorithm" if source.oracles else "linear system")
+        if not isinstance(A, Source):
+            A = GivenMatrices(A, B, C, D, probabilities, states, calls)
+        self.source: Source = A
+        self.name = str(name or "") or ("algorithm" if self.source.oracles else "linear system")
         self.traits = Traits()
         self.given: dict[str, Any] = {}
 

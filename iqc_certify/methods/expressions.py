@@ -14,6 +14,7 @@ from iqc_certify.base.errors import InputError, excerpt, unknown_name
 from iqc_certify.core.exact import (
     ROUNDED_DIGITS,
     Scalar,
+    Symbolic,
     parse_number,
     rational,
     round_significant,
@@ -166,6 +167,17 @@ def names_in(text: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
 
 
+def whole_number(value: Any, name: str) -> int:
+    if isinstance(value, Symbolic):
+        if not value.is_whole():
+            raise InputError(f"{name} must be a whole number, and cannot vary continuously")
+        return value  # type: ignore[return-value]
+    exact = rational(value, name)
+    if exact.q != 1 or not 1 <= exact <= 10**30:
+        raise InputError(f"{name} must be a whole number from 1 to 1e30, not {number(exact)}")
+    return int(exact.p)
+
+
 def spelt_as(name: str, known: Iterable[str]) -> str | None:
     """The one known name that differs from `name` in letter case at most."""
     matches = {option for option in known if option.lower() == name.lower()}
@@ -244,15 +256,15 @@ class Scope:
                     raise unknown_name("function", name, self.arithmetic.functions)
                 return self.arithmetic.functions[name.lower()](*map(self.node, arguments))
             case ast.IfExp(test, body, orelse):
-                return self.node(body if self._holds(test) else orelse)
+                return self.node(body if self.holds(test) else orelse)
             case ast.Tuple():
                 raise InputError("one number is needed, with a point as its decimal mark")
         raise InputError("only numbers, names, + - * / ^ and functions such as sqrt are allowed")
 
-    def _holds(self, test: ast.expr) -> bool:
+    def holds(self, test: ast.expr) -> bool:
         match test:
             case ast.BoolOp(ast.And(), parts):
-                return all(map(self._holds, parts))
+                return all(map(self.holds, parts))
             case ast.Compare(left, ops, rest) if all(type(op) in _OPERATORS for op in ops):
                 sides = [self.node(side) for side in (left, *rest)]
                 return all(_OPERATORS[type(op)](*sides[i : i + 2]) for i, op in enumerate(ops))

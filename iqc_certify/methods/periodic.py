@@ -4,15 +4,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from flint import fmpq_mat
-
 from iqc_certify.base.errors import InputError, excerpt, unknown_name
-from iqc_certify.core.exact import Maker, rational
+from iqc_certify.core.exact import rational
 from iqc_certify.core.schedule import Schedule
-from iqc_certify.core.system import MAX_CALLS, System
+from iqc_certify.core.system import MAX_CALLS
 from iqc_certify.methods.algorithm import Algorithm
 from iqc_certify.methods.expressions import Scope
-from iqc_certify.methods.source import Draft, Source
+from iqc_certify.methods.source import Source
 
 
 def periodic(algorithm: Algorithm, /, **schedule: Any) -> Algorithm:
@@ -43,7 +41,7 @@ def periodic(algorithm: Algorithm, /, **schedule: Any) -> Algorithm:
 class Periodic(Source):
     def __init__(self, step: Source, schedule: Mapping[str, Any]) -> None:
         self.step, self.scheduled, self.oracles = step, tuple(schedule), step.oracles
-        self.files = step.files
+        self.states, self.files = step.states, step.files
         self.length = len(next(iter(schedule.values())))
         self.period = self.length * step.period
         if self.period > MAX_CALLS:
@@ -59,12 +57,11 @@ class Periodic(Source):
     def usual_class(self, oracle: str) -> str | tuple[str, ...]:
         return self.step.usual_class(oracle)
 
-    def draft(self, scope: Scope, make: Maker = fmpq_mat) -> Draft:
-        steps: list[System] = []
+    def build(self, scope: Scope) -> Schedule:
+        steps: list[Any] = []
         for index in range(1, self.length + 1):
             own = Scope({}, scope.arithmetic)
             for name in self.step.parameters:
                 own.values[name] = scope[f"{name}_{index}" if name in self.scheduled else name]
-            cls, fields = self.step.draft(own, make)
-            steps += cls(**fields).steps  # a schedule may repeat another
-        return Draft(Schedule, {"steps": tuple(steps)})
+            steps += self.step.build(own).steps  # a schedule may repeat another
+        return Schedule(tuple(steps))

@@ -25,7 +25,7 @@ def _operation(function: Callable[[Any, Any], Any] | None, swap: bool = False) -
     """A binary operator of `Parameter`. None is the power, which the arithmetic may round."""
 
     def method(self: "Parameter", other: Any) -> Any:
-        if isinstance(other, Signal):
+        if isinstance(other, Tracer):
             return NotImplemented
         operands = (self.value, coefficient(other, self.arithmetic))
         result = (function or self.arithmetic.power)(*(operands[::-1] if swap else operands))
@@ -79,8 +79,8 @@ class Parameter:
         return Parameter(self.arithmetic.sqrt(self.value), self.arithmetic)
 
 
-class Signal:
-    """A linear combination of the states and of the oracles' values. It never changes."""
+class Tracer:
+    """A signal, as a linear combination of the states and oracle values. It never changes."""
 
     __slots__ = ("arithmetic", "weights")
     _op_priority = 100  # makes SymPy numbers defer to the methods below
@@ -110,8 +110,8 @@ class Signal:
             return getattr(self, f"__{names[function.__name__]}__")(right)
         return getattr(self, f"__r{names[function.__name__]}__")(left)
 
-    def __add__(self, other: Any) -> "Signal":
-        if not isinstance(other, Signal):
+    def __add__(self, other: Any) -> "Tracer":
+        if not isinstance(other, Tracer):
             if coefficient(other, self.arithmetic) != 0:
                 raise InputError("adding a constant to a vector is not linear")
             return self.copy()
@@ -120,27 +120,27 @@ class Signal:
             weights[key] = weights[key] + weight if key in weights else weight
         return self.like(weights)
 
-    def __mul__(self, factor: Any) -> "Signal":
-        if isinstance(factor, Signal):
+    def __mul__(self, factor: Any) -> "Tracer":
+        if isinstance(factor, Tracer):
             self._refuse()
         scale = coefficient(factor, self.arithmetic)
         return self.like({key: scale * weight for key, weight in self.weights.items()})
 
-    def __truediv__(self, divisor: Any) -> "Signal":
-        if isinstance(divisor, Signal):
+    def __truediv__(self, divisor: Any) -> "Tracer":
+        if isinstance(divisor, Tracer):
             self._refuse()
         return self * (1 / coefficient(divisor, self.arithmetic))
 
-    def __neg__(self) -> "Signal":
+    def __neg__(self) -> "Tracer":
         return self.like({key: -weight for key, weight in self.weights.items()})
 
-    def __sub__(self, other: Any) -> "Signal":
+    def __sub__(self, other: Any) -> "Tracer":
         return self + -other
 
-    def __rsub__(self, other: Any) -> "Signal":
+    def __rsub__(self, other: Any) -> "Tracer":
         return -self + other
 
-    def copy(self) -> "Signal":
+    def copy(self) -> "Tracer":
         return self.like(self.weights)
 
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
@@ -152,15 +152,15 @@ class Signal:
     __lt__ = __le__ = __gt__ = __ge__ = __eq__ = __ne__ = _refuse
 
 
-def _in_place(function: Callable[[Any, Any], Signal]) -> Any:
-    def method(self: Signal, other: Any) -> Signal:
+def _in_place(function: Callable[[Any, Any], Tracer]) -> Any:
+    def method(self: Tracer, other: Any) -> Tracer:
         self.weights = function(self, other).weights
         return self
 
     return method
 
 
-class ArraySignal(Signal):
+class ArrayTracer(Tracer):
     """Like an array: `x += v` changes x under each of its names."""
 
     __slots__ = ()
@@ -168,7 +168,7 @@ class ArraySignal(Signal):
     __imul__, __itruediv__ = _in_place(operator.mul), _in_place(operator.truediv)
 
 
-class SignalScope(Scope):
+class TracerScope(Scope):
     """Evaluates parsed text in which some names stand for signals."""
 
     def __init__(self, arithmetic: Arithmetic) -> None:
@@ -190,11 +190,11 @@ class SignalScope(Scope):
             case ast.BinOp(base, ast.Pow(), exponent):
                 return self.arithmetic.power(self._number(base), self._number(exponent))
         value = super().node(node)
-        weights = value.weights.values() if isinstance(value, Signal) else ()
+        weights = value.weights.values() if isinstance(value, Tracer) else ()
         if any(isinstance(w, fmpq) and w.height_bits() > MAX_BITS for w in weights):
             raise InputError(f"a number needs more than the limit of {MAX_BITS} bits")
         return value
 
     def _number(self, node: ast.expr) -> Scalar:
         value = self.node(node)
-        return value._refuse() if isinstance(value, Signal) else value
+        return value._refuse() if isinstance(value, Tracer) else value

@@ -1,54 +1,32 @@
 """What an algorithm is written as: matrices here, update equations in `tracing`."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
-
-from flint import fmpq_mat
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from iqc_certify.base.errors import InputError
-from iqc_certify.core.exact import Maker, Matrix, zeros
-from iqc_certify.core.inputs import nested_rows
-from iqc_certify.core.jumps import JumpSystem, TableSystem
-from iqc_certify.core.system import MAX_STATES, System
+from iqc_certify.core.exact import Matrix, zeros
+from iqc_certify.core.inputs import flattened, nested_rows
+from iqc_certify.core.jumps import JumpSystem
+from iqc_certify.core.schedule import Schedule
+from iqc_certify.core.system import MAX_STATES, Dynamics, System
 from iqc_certify.methods.expressions import Scope, names_in
 from iqc_certify.methods.matrix_files import files_in, loaded
 
 
-class Draft(NamedTuple):
-    """The fields of a system, not yet validated. They may hold symbols."""
-
-    cls: Callable[..., Any]  # a kind of `Dynamics`, or `Schedule`
-    fields: dict[str, Any]
-
-    @classmethod
-    def linear(
-        cls,
-        A: Matrix,
-        B: Matrix,
-        C: Matrix,
-        D: Matrix,
-        states: tuple[str, ...],
-        calls: tuple[str, ...],
-    ) -> "Draft":
-        return cls(System, {"A": A, "B": B, "C": C, "D": D, "states": states, "calls": calls})
-
-    @classmethod
-    def table(
-        cls, shared: tuple[str, ...], tables: tuple[str, ...], query: Matrix, update: Matrix
-    ) -> "Draft":
-        return cls(
-            TableSystem, {"shared": shared, "tables": tables, "query": query, "update": update}
-        )
-
-
 class Source:
-    parameters: tuple[str, ...]  # the names that `draft` needs values for
+    parameters: tuple[str, ...]  # the names that `build` needs values for
+    states: tuple[str, ...]
     oracles: tuple[str, ...]  # in the order in which assumptions are given
     defaults: Mapping[str, Any] = {}
     tables: tuple[str, ...] = ()
     files: tuple[str, ...] = ()  # that it was read from, and that no output may replace
     components: int = 0  # if positive: the inputs are the gradients of this many f_i
     period: int = 1  # how many steps of the method one step of the system stands for
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The names that need a value: the parameters, and the length of the tables."""
+        return (*self.parameters, "n") if self.tables else self.parameters
 
     @property
     def explicit(self) -> tuple[str, ...]:
@@ -59,11 +37,12 @@ class Source:
         """What is assumed of an oracle unless the catalogue or the user says otherwise."""
         return "smooth-strongly-convex"
 
-    def draft(self, scope: Scope, make: Maker = fmpq_mat) -> Draft:
+    def build(self, scope: Scope) -> Dynamics | Schedule:
+        """The method as it was written, with these values, which may be symbols."""
         raise NotImplementedError
 
 
-class Matrices(Source):
+class GivenMatrices(Source):
     """(A, B, C, D) with entries that are numbers or expressions.
 
     With `probabilities`, A and B are lists with one matrix for each mode. If B then has n columns
@@ -88,9 +67,7 @@ class Matrices(Source):
         self.A = [nested_rows(M, "A") for M in _modes(A, "A", probabilities)]
         self.probabilities = None if probabilities is None else [f"1/{len(self.A)}"] * len(self.A)
         if probabilities is not None and not uniform:
-            self.probabilities = [
-                p for line in nested_rows(probabilities, "probabilities") for p in line
-            ]
+            self.probabilities = flattened(probabilities, "probabilities")
         size = len(self.A[0])
         if size > MAX_STATES:
             raise InputError(f"{size} states are more than the limit of {MAX_STATES}")
@@ -113,7 +90,9 @@ class Matrices(Source):
             dict.fromkeys(n for c in cells if isinstance(c, str) for n in names_in(c))
         )
 
-    def draft(self, scope: Scope, make: Maker = fmpq_mat) -> Draft:
+    def build(self, scope: Scope) -> Dynamics:
+        make = scope.arithmetic.matrix
+
         def matrix(rows: list[list[Any]], name: str) -> Matrix:
             flat = [scope.evaluate(cell, f"an entry of {name}") for line in rows for cell in line]
             if not self.calls:
@@ -124,11 +103,11 @@ class Matrices(Source):
         D = zeros(make, len(self.calls), len(self.calls))
         if self.D is not None and (self.D not in ([[0]], [["0"]])):
             D = matrix(self.D, "D")
-        draft = Draft.linear(A[0], B[0], matrix(self.C, "C"), D, self.states, self.calls)
+        C = matrix(self.C, "C")
         if self.probabilities is None:
-            return draft
+            return System(A[0], B[0], C, D, self.states, self.calls)
         probabilities = tuple(scope.evaluate(p, "a probability") for p in self.probabilities)
-        return Draft(JumpSystem, draft.fields | {"A": A, "B": B, "probabilities": probabilities})
+        return JumpSystem(probabilities, A, B, C, D, self.states, self.calls)
 
 
 def _modes(value: Any, name: str, probabilities: Any) -> list[Any]:

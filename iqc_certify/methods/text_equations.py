@@ -15,13 +15,13 @@ from iqc_certify.base.errors import InputError, excerpt, unknown_name
 from iqc_certify.core.exact import ONE
 from iqc_certify.core.system import MAX_STATES
 from iqc_certify.methods.expressions import EXACT, Scope, parse
-from iqc_certify.methods.signals import Signal, SignalScope
+from iqc_certify.methods.signals import Tracer, TracerScope
 from iqc_certify.methods.tracing import (
     EXPLICIT,
     IMPLICIT,
     UNCLEAR_MEAN,
     Traced,
-    as_signal,
+    as_tracer,
     oracle_names,
 )
 
@@ -108,8 +108,8 @@ class TextEquations(Traced):
         return name
 
     def step(
-        self, states: list[Signal], oracles: Mapping[str, Callable[..., Signal]], scope: Scope
-    ) -> list[Signal]:
+        self, states: list[Tracer], oracles: Mapping[str, Callable[..., Tracer]], scope: Scope
+    ) -> list[Tracer]:
         tables = [reference for reference in self.held if reference.state in self.tables]
         step = _StepScope(scope, oracles, tables)
         step.values = {name: scope[name] for name in self.parameters}
@@ -120,14 +120,14 @@ class TextEquations(Traced):
                 value = step.checked(line.tree)
                 is_vector = line.target.name in read_later
                 step.values[str(line.target)] = (
-                    as_signal(value, scope.arithmetic) if is_vector else value
+                    as_tracer(value, scope.arithmetic) if is_vector else value
                 )
         return [step.values[str(Reference(name, offset + 1))] for name, offset in self.held]
 
 
-class _StepScope(SignalScope):
+class _StepScope(TracerScope):
     def __init__(
-        self, outer: Scope, oracles: Mapping[str, Callable[..., Signal]], tables: list[Reference]
+        self, outer: Scope, oracles: Mapping[str, Callable[..., Tracer]], tables: list[Reference]
     ) -> None:
         super().__init__(outer.arithmetic)
         self.outer, self.oracles, self.tables = outer, oracles, tables
@@ -142,7 +142,7 @@ class _StepScope(SignalScope):
                 return self.oracles[name](*map(self.node, arguments))
         return super().node(node)
 
-    def _mean(self, inside: ast.expr) -> Signal:
+    def _mean(self, inside: ast.expr) -> Tracer:
         """The expression is linear, so its mean is its value at the means of the tables."""
         mentions = list(_mentions(inside))
         names = {item.name for item in mentions if isinstance(item, Reference)}
@@ -163,7 +163,7 @@ class _StepScope(SignalScope):
                 if reference == table:
                     return mean
                 return mean + (value - self.values[str(table)]) / self.outer["n"]  # one entry moved
-        if isinstance(value, Signal):
+        if isinstance(value, Tracer):
             entries = {table.state for table in self.tables}
             is_drawn = any(isinstance(key, int) or key in entries for key in value.support)
             if is_drawn or reference.offset < 0:

@@ -7,15 +7,16 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from flint import fmpq, fmpq_mat
+from flint import fmpq
 
 from iqc_certify.base.errors import InputError, unknown_name
-from iqc_certify.core.exact import ONE, Maker, Matrix
-from iqc_certify.core.system import MAX_CALLS
-from iqc_certify.methods.expressions import Arithmetic, Scope
+from iqc_certify.core.exact import ONE, Matrix
+from iqc_certify.core.jumps import TableSystem
+from iqc_certify.core.system import MAX_CALLS, Dynamics, System
+from iqc_certify.methods.expressions import Arithmetic, Scope, whole_number
 from iqc_certify.methods.purity import Snapshot, changing
-from iqc_certify.methods.signals import ArraySignal, Parameter, Signal, coefficient
-from iqc_certify.methods.source import Draft, Source
+from iqc_certify.methods.signals import ArrayTracer, Parameter, Tracer, coefficient
+from iqc_certify.methods.source import Source
 
 EXPLICIT = ("grad", "forward")  # called as grad(y)
 IMPLICIT = ("prox", "resolvent")  # called as prox(v, step)
@@ -46,8 +47,8 @@ class Trace(NamedTuple):
     """One step."""
 
     oracles: tuple[str, ...]  # of each call
-    points: list[Signal]  # of each call; the key of its value is its index
-    results: list[Signal]  # the next states
+    points: list[Tracer]  # of each call; the key of its value is its index
+    results: list[Tracer]  # the next states
 
     def agrees_with(self, other: "Trace") -> bool:
         pairs = zip(self.points + self.results, other.points + other.results, strict=False)
@@ -61,12 +62,11 @@ class Traced(Source):
     drawn index, `mean(table)` is the mean of all entries, and `grad` is the gradient of f_i.
     """
 
-    states: tuple[str, ...]
     keywords: dict[str, str]  # the oracle behind each of `grad`, `prox_g`, ...
 
     def step(
-        self, states: list[Signal], oracles: Mapping[str, Callable[..., Signal]], scope: Scope
-    ) -> list[Signal]:
+        self, states: list[Tracer], oracles: Mapping[str, Callable[..., Tracer]], scope: Scope
+    ) -> list[Tracer]:
         """The next states."""
         raise NotImplementedError
 
@@ -89,23 +89,18 @@ class Traced(Source):
             return "smooth-strongly-convex"
         return ("smooth-strongly-convex", "strongly-convex") if leads else "convex"
 
-    def draft(self, scope: Scope, make: Maker = fmpq_mat) -> Draft:
+    def build(self, scope: Scope) -> Dynamics:
         calls, points, results = self.trace(scope)
         inputs: list[Hashable] = list(range(len(calls)))
 
-        def matrix(signals: Sequence[Signal], keys: Sequence[Hashable]) -> Matrix:
+        def matrix(signals: Sequence[Tracer], keys: Sequence[Hashable]) -> Matrix:
             flat = [signal.weights.get(key, 0) for signal in signals for key in keys]
-            return make(len(signals), len(keys), flat)
+            return scope.arithmetic.matrix(len(signals), len(keys), flat)
 
         if not self.tables:
-            return Draft.linear(
-                matrix(results, self.states),
-                matrix(results, inputs),
-                matrix(points, self.states),
-                matrix(points, inputs),
-                self.states,
-                calls,
-            )
+            A, B = matrix(results, self.states), matrix(results, inputs)
+            C, D = matrix(points, self.states), matrix(points, inputs)
+            return System(A, B, C, D, self.states, calls)
         shared = tuple(name for name in self.states if name not in self.tables)
         means: list[Hashable] = [*shared, *(("mean", table) for table in self.tables)]
         if len(calls) != 1 or not points[0].support.issubset(means):
@@ -115,29 +110,30 @@ class Traced(Source):
             )
         ordered = [results[self.states.index(name)] for name in shared + self.tables]
         update = matrix(ordered, [*means, *self.tables, *inputs])
-        return Draft.table(shared, self.tables, matrix(points, means), update)
+        n = whole_number(scope["n"], "n")
+        return TableSystem(n, shared, self.tables, matrix(points, means), update)
 
     def trace(self, scope: Scope) -> Trace:
-        return self._run([Signal({name: ONE}, scope.arithmetic) for name in self.states], scope)
+        return self._run([Tracer({name: ONE}, scope.arithmetic) for name in self.states], scope)
 
-    def _run(self, states: list[Signal], scope: Scope) -> Trace:
+    def _run(self, states: list[Tracer], scope: Scope) -> Trace:
         calls: list[str] = []
-        points: list[Signal] = []
+        points: list[Tracer] = []
 
-        def record(oracle: str, point: Any) -> Signal:
+        def record(oracle: str, point: Any) -> Tracer:
             if len(calls) >= MAX_CALLS:
                 raise InputError(f"a step is limited to {MAX_CALLS} oracle calls")
             calls.append(oracle)
-            points.append(as_signal(point, scope.arithmetic))
+            points.append(as_tracer(point, scope.arithmetic))
             return states[0].like({len(calls) - 1: ONE})
 
-        def explicit(keyword: str, *arguments: Any) -> Signal:
+        def explicit(keyword: str, *arguments: Any) -> Tracer:
             if len(arguments) != 1:
                 raise InputError(f"{keyword} takes one point, as in {keyword}(x)")
             return record(self.keywords[keyword], *arguments)
 
-        def implicit(keyword: str, point: Any = None, step: Any = None, *extra: Any) -> Signal:
-            if step is None or extra or isinstance(step, Signal):
+        def implicit(keyword: str, point: Any = None, step: Any = None, *extra: Any) -> Tracer:
+            if step is None or extra or isinstance(step, Tracer):
                 raise InputError(f"{keyword} takes a point and a step, as in {keyword}(x, alpha)")
             size = coefficient(step, scope.arithmetic)
             if isinstance(size, fmpq) and size <= 0:
@@ -146,7 +142,7 @@ class Traced(Source):
             points[-1] = result.copy()
             return result
 
-        oracles: dict[str, Callable[..., Signal]] = {
+        oracles: dict[str, Callable[..., Tracer]] = {
             keyword: partial(explicit if keyword.startswith(EXPLICIT) else implicit, keyword)
             for keyword in self.keywords
         }
@@ -205,9 +201,9 @@ class Equations(Traced):
         names, tried = self.states, set()
         while names not in tried:
             tried.add(names)
-            arrays = {name: ArraySignal({name: ONE}, scope.arithmetic) for name in names}
+            arrays = {name: ArrayTracer({name: ONE}, scope.arithmetic) for name in names}
             on_arrays = self._run([arrays[name] for name in names], scope)
-            on_floats = self._run([Signal({name: ONE}, scope.arithmetic) for name in names], scope)
+            on_floats = self._run([Tracer({name: ONE}, scope.arithmetic) for name in names], scope)
             if not on_arrays.agrees_with(on_floats):
                 raise InputError(
                     "the update changes a vector in place, as in `x += v`, that also goes by "
@@ -221,13 +217,13 @@ class Equations(Traced):
             )
 
     def step(
-        self, states: list[Signal], oracles: Mapping[str, Callable[..., Signal]], scope: Scope
-    ) -> list[Signal]:
+        self, states: list[Tracer], oracles: Mapping[str, Callable[..., Tracer]], scope: Scope
+    ) -> list[Tracer]:
         arguments: dict[str, Any] = dict(oracles)
-        averaged: list[Signal] = []  # the arguments of mean(), but for the plain tables
+        averaged: list[Tracer] = []  # the arguments of mean(), but for the plain tables
 
-        def mean(value: Any) -> Signal:
-            entry = as_signal(value, scope.arithmetic)
+        def mean(value: Any) -> Tracer:
+            entry = as_tracer(value, scope.arithmetic)
             if not entry.support or not entry.support.issubset(self.tables):
                 raise InputError(UNCLEAR_MEAN)
             if not entry.is_plain:
@@ -248,8 +244,8 @@ class Equations(Traced):
         return results
 
     def _call(
-        self, states: list[Signal], arguments: dict[str, Any], arithmetic: Arithmetic
-    ) -> list[Signal]:
+        self, states: list[Tracer], arguments: dict[str, Any], arithmetic: Arithmetic
+    ) -> list[Tracer]:
         try:
             returned = self.update(*states, **arguments)
         except ZeroDivisionError as error:
@@ -261,7 +257,7 @@ class Equations(Traced):
             raise InputError(
                 f"the update must return the next {', '.join(self.states)}, in that order"
             )
-        return [r if isinstance(r, Signal) else as_signal(r, arithmetic) for r in results]
+        return [r if isinstance(r, Tracer) else as_tracer(r, arithmetic) for r in results]
 
     def _place(self, error: Exception) -> str:
         """The line of the user's function at which an error arose."""
@@ -273,6 +269,6 @@ class Equations(Traced):
         return f"{last.name}, line {last.lineno}" + (f" ({last.line})" if last.line else "")
 
 
-def as_signal(value: Any, arithmetic: Arithmetic) -> Signal:
+def as_tracer(value: Any, arithmetic: Arithmetic) -> Tracer:
     """A copy of a signal, or the signal that 0 stands for."""
-    return Signal({}, arithmetic) + value
+    return Tracer({}, arithmetic) + value

@@ -7,55 +7,57 @@ from typing import Any, NamedTuple, TypeAlias
 from iqc_certify.core.exact import rational
 from iqc_certify.core.text import bound, root_bound, significant
 
-Row: TypeAlias = Mapping[str, Any]  # numbers may be floats that were rounded outward, or exact
+ResultRow: TypeAlias = Mapping[
+    str, Any
+]  # numbers may be floats that were rounded outward, or exact
 
 
-class Column(NamedTuple):
+class ResultColumn(NamedTuple):
     name: str
     is_text: bool = False
     in_every_command: bool = False  # as a key of the JSON, which is null where it has no value
     in_sweeps: bool = True
     needs_period: bool = False  # shown only for a schedule
-    cell: Callable[[Row], str] | None = None  # its text, if tables show it
+    cell: Callable[[ResultRow], str] | None = None  # its text, if tables show it
 
 
-def _rate_cell(row: Row) -> str:
+def _rate_cell(row: ResultRow) -> str:
     """Near 1, the gap has the digits that a float rho2 lacks."""
     return root_bound(min(rational(row["rho2"]), 1 - rational(row["gap"])), upper=True)
 
 
-def _bound_cell(name: str, upper: bool) -> Callable[[Row], str]:
+def _bound_cell(name: str, upper: bool) -> Callable[[ResultRow], str]:
     return lambda row: bound(rational(row[name]), upper)
 
 
-def _floor_cell(row: Row) -> str:
+def _floor_cell(row: ResultRow) -> str:
     return significant(rational(row["floor"]), upper=True, digits=6)
 
 
 # The order is that of a sweep's file.
 COLUMNS = (
-    Column("status", is_text=True, in_every_command=True, cell=lambda row: row["status"]),
-    Column("rho", in_every_command=True, cell=_rate_cell),
-    Column("rho2", in_every_command=True),
-    Column("gap", in_every_command=True),
-    Column("rho_lower", in_every_command=True, cell=_bound_cell("rho_lower", upper=False)),
-    Column("reference", in_every_command=True, cell=_bound_cell("reference", upper=True)),
-    Column("difference", cell=lambda row: f"{row['difference']:+.1e}"),
-    Column("floor", in_every_command=True, cell=_floor_cell),
-    Column("verdict", is_text=True, cell=lambda row: row["verdict"]),
-    Column("width", in_sweeps=False),
-    Column("lmi", is_text=True, in_every_command=True),
-    Column("history"),
-    Column("parameters", in_every_command=True, in_sweeps=False),
-    Column("message", is_text=True),
-    Column("period", in_sweeps=False, needs_period=True),
-    Column("rho_per_step", needs_period=True, cell=_bound_cell("rho_per_step", upper=True)),
+    ResultColumn("status", is_text=True, in_every_command=True, cell=lambda row: row["status"]),
+    ResultColumn("rho", in_every_command=True, cell=_rate_cell),
+    ResultColumn("rho2", in_every_command=True),
+    ResultColumn("gap", in_every_command=True),
+    ResultColumn("rho_lower", in_every_command=True, cell=_bound_cell("rho_lower", upper=False)),
+    ResultColumn("reference", in_every_command=True, cell=_bound_cell("reference", upper=True)),
+    ResultColumn("difference", cell=lambda row: f"{row['difference']:+.1e}"),
+    ResultColumn("floor", in_every_command=True, cell=_floor_cell),
+    ResultColumn("verdict", is_text=True, cell=lambda row: row["verdict"]),
+    ResultColumn("width", in_sweeps=False),
+    ResultColumn("lmi", is_text=True, in_every_command=True),
+    ResultColumn("history"),
+    ResultColumn("parameters", in_every_command=True, in_sweeps=False),
+    ResultColumn("message", is_text=True),
+    ResultColumn("period", in_sweeps=False, needs_period=True),
+    ResultColumn("rho_per_step", needs_period=True, cell=_bound_cell("rho_per_step", upper=True)),
 )
 IN_SWEEPS = tuple(column for column in COLUMNS if column.in_sweeps)
 TABLE_ORDER = ("status", "verdict", "rho", "rho_per_step", "rho_lower", "floor", "reference")
 
 
-def table_cells(row: Row, names: tuple[str, ...] = TABLE_ORDER) -> dict[str, str]:
+def table_cells(row: ResultRow, names: tuple[str, ...] = TABLE_ORDER) -> dict[str, str]:
     """The text of each of these columns, with bounds rounded outward; empty if it has no value."""
     cells = {column.name: column.cell for column in COLUMNS if column.cell is not None}
     return {name: "" if row.get(name) is None else cells[name](row) for name in names}
@@ -74,7 +76,7 @@ def is_success(status: str, verdict: str | None) -> bool:
 def worst_of(rows: Iterable[dict[str, Any]]) -> dict[str, Any]:
     """The case that stands for several: the slowest that fails, or else the slowest."""
 
-    def badness(row: Row) -> tuple[bool, float]:
+    def badness(row: ResultRow) -> tuple[bool, float]:
         return not is_success(row["status"], row["verdict"]), row["rho"] or math.inf
 
     return max(rows, key=badness)

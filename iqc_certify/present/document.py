@@ -11,8 +11,9 @@ from iqc_certify.base.errors import unknown_name
 from iqc_certify.present.typeset import latex_formula, latex_text, markdown_text
 
 WIDTH = 96
-FORMATS = {"text": "text", "markdown": "markdown", "md": "markdown", "latex": "latex"}
-FORMATS |= {"tex": "latex", "txt": "text"}
+MAX_COLUMNS = 10  # of a bmatrix, as amsmath sets it
+FORMATS = {"text": "text", "markdown": "markdown", "latex": "latex"}
+FORMATS |= {"txt": "text", "md": "markdown", "tex": "latex"}  # by a file's extension
 # A formula is a paragraph in math mode, so TeX breaks it wherever the page is full.
 _PREAMBLE = r"""\documentclass[11pt]{article}
 \usepackage[T1]{fontenc}
@@ -42,7 +43,7 @@ class Formula(NamedTuple):
     text: str
 
 
-class Grid(NamedTuple):
+class NamedMatrix(NamedTuple):
     name: str
     rows: list[list[str]]
 
@@ -58,7 +59,7 @@ def format_named(name: str) -> str:
 class Document:
     """It prints as text, and a notebook shows it as Markdown."""
 
-    blocks: list[Heading | Paragraph | Formula | Grid] = field(default_factory=list)
+    blocks: list[Heading | Paragraph | Formula | NamedMatrix] = field(default_factory=list)
     names: set[str] = field(default_factory=set)  # a user's names that are not formulas
 
     def protect(self, names: Iterable[str]) -> None:
@@ -78,8 +79,8 @@ class Document:
     def matrix(self, name: str, rows: Sequence[Sequence[str]], symmetric: bool = False) -> None:
         """A matrix; or its nonzero entries, a line each, if it is too wide for the page."""
         widths = [max(map(len, column)) + 2 for column in zip(*rows, strict=True)]
-        if sum(widths) + len(name) <= WIDTH - 8 and len(widths) <= 10:
-            self.blocks.append(Grid(name, [list(line) for line in rows]))
+        if sum(widths) + len(name) <= WIDTH - 8 and len(widths) <= MAX_COLUMNS:
+            self.blocks.append(NamedMatrix(name, [list(line) for line in rows]))
             return
         shape = "symmetric, with these nonzero entries on and above its diagonal"
         shape = shape if symmetric else "zero apart from these entries"
@@ -114,7 +115,7 @@ class Document:
                 case Formula(text):
                     first, *rest = _broken(text, WIDTH - 8)
                     lines += ["    " + first, *("        " + line for line in rest)]
-                case Grid(name, rows):
+                case NamedMatrix(name, rows):
                     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
                     for i, cells in enumerate(rows):
                         lead = f"{name} = " if i == 0 else " " * (len(name) + 3)
@@ -133,10 +134,11 @@ class Document:
                     chunks.append(f"- {line}" if is_item else line)
                 case Formula(text):
                     body = " \\\\\n&\\quad ".join(map(math, _broken(text, WIDTH)))
-                    aligned = f"\\begin{{aligned}}\n& {body}\n\\end{{aligned}}"
-                    chunks.append(f"$$\n{aligned if chr(10) in body else body}\n$$")
-                case Grid():
-                    chunks.append(f"$$\n{self._latex_grid(block, breakable=False)}\n$$")
+                    if "\n" in body:
+                        body = f"\\begin{{aligned}}\n& {body}\n\\end{{aligned}}"
+                    chunks.append(f"$$\n{body}\n$$")
+                case NamedMatrix():
+                    chunks.append(f"$$\n{self._latex_matrix(block, breakable=False)}\n$$")
         return "\n\n".join(chunks) + "\n"
 
     @property
@@ -153,18 +155,18 @@ class Document:
                 case Formula(text):
                     lines = map(math, _broken(text, WIDTH))
                     chunks.append("\\formula{" + "\n  ".join(lines) + "}")
-                case Grid():
-                    chunks.append(f"\\formula{{{self._latex_grid(block, breakable=True)}}}")
+                case NamedMatrix():
+                    chunks.append(f"\\formula{{{self._latex_matrix(block, breakable=True)}}}")
         return _PREAMBLE + "\n\n".join(chunks) + "\n\\end{document}\n"
 
-    def _latex_grid(self, grid: Grid, breakable: bool) -> str:
+    def _latex_matrix(self, matrix: NamedMatrix, breakable: bool) -> str:
         rows = (
             ("{} " if line[0].startswith("[") else "")
             + " & ".join(latex_formula(entry, self.names, breakable) for entry in line)
-            for line in grid.rows
+            for line in matrix.rows
         )
         body = " \\\\[2pt]\n".join(rows)
-        name = latex_formula(grid.name, self.names)
+        name = latex_formula(matrix.name, self.names)
         return f"{name} = \\begin{{bmatrix}}\n{body}\n\\end{{bmatrix}}"
 
     def __repr__(self) -> str:
@@ -183,7 +185,9 @@ def _one_line(text: str) -> str:
 
 
 def _is_displayed(block: object) -> bool:
-    return isinstance(block, Formula | Grid) or (isinstance(block, Paragraph) and block.is_item)
+    return isinstance(block, Formula | NamedMatrix) or (
+        isinstance(block, Paragraph) and block.is_item
+    )
 
 
 def _broken(formula: str, width: int) -> Iterator[str]:

@@ -21,6 +21,7 @@ from iqc_certify.present.squares import approximate_spectrum
 
 LONGEST_NUMBER, LONGEST_IN_SHORT_PROOF = 25, 80  # in characters; a longer one is rounded
 MAX_CONSTANT_SIZE = 60  # of a P whose largest eigenvalue is bounded
+SPARE = fmpq(1001, 1000)  # covers the error of that eigenvalue, which is found in floats
 _CONCLUSIONS = {
     "no-linear-rate": " So there is no linear rate, though the method may still converge.",
     "does-not-converge": " On it the iterates approach no solution.",
@@ -84,11 +85,9 @@ def first_value(problem: Problem, lmi: Lmi) -> str:
 
 def write_lyapunov(document: Document, lmi: Lmi, proof: Proof, notation: Notation) -> None:
     terms, values = [], lmi.lyapunov_values(proof)
-    for unknown, signals in lmi.lyapunov:
-        if unknown in lmi.matrices:
-            terms += notation.quadratic_terms(values[unknown], signals)
-        else:
-            terms.append((values[unknown], signals[0]))
+    for unknown, signals in lmi.blocks.items():
+        terms += notation.quadratic_terms(values[unknown], signals)
+    terms += [(values[unknown], name) for unknown, name in lmi.function_values.items()]
     document.formula(f"V[k] = {notation.sum(terms)}")
 
 
@@ -267,7 +266,7 @@ def _constant(problem: Problem, lmi: Lmi, proof: Proof) -> fmpq | None:
     if not on_state or len(names) > MAX_CONSTANT_SIZE:
         return None
     largest = max(approximate_spectrum(P)[-1] for P in proof.matrices.values())
-    for guess in (largest, largest * fmpq(1001, 1000)):
+    for guess in (largest, largest * SPARE):
         c = round_up(guess, 2 - magnitude(guess))
         if all(is_semidefinite(c * identity(P.nrows()) - P) for P in proof.matrices.values()):
             return c

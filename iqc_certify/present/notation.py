@@ -50,7 +50,8 @@ class Notation:
             if not is_zero(coefficient):
                 text = self.number(coefficient)
                 negative = text[0] == "-" and not _is_sum(text)
-                text = text[negative:]
+                if negative:
+                    text = text[1:]
                 divides = isinstance(coefficient, Symbolic) and "/" in text and name
                 text = f"({text})" if _is_sum(text) or divides else text
                 written.append((negative, name if text == "1" and name else f"{text} {name}"))

@@ -17,6 +17,7 @@ from iqc_certify.core.kernel import Identity
 from iqc_certify.core.lmi.conditions import Lmi, Proof
 from iqc_certify.core.precision import working_precision
 from iqc_certify.core.problem import Problem
+from iqc_certify.core.witnesses.witness import Witness
 from iqc_certify.present.columns import COLUMNS, is_success
 from iqc_certify.sdp.pencil import as_array
 from iqc_certify.sdp.solvers import Array
@@ -55,6 +56,10 @@ class Outcome:
         return None if self.claim is None else self.claim.certificate
 
     @property
+    def witness(self) -> Witness | None:
+        return None if self.certificate is None else self.certificate.witness
+
+    @property
     def status(self) -> str:
         """One of "converges", "no-linear-rate", "does-not-converge" and "undecided"."""
         return "undecided" if self.claim is None else self.claim.status
@@ -67,19 +72,18 @@ class Outcome:
         return self._reason() if self.advice is None else f"{self._reason()}; {self.advice}"
 
     def _reason(self) -> str:
-        witness = None if self.certificate is None else self.certificate.witness
         if self.status == "converges":
-            if witness is None and self.problem.assumptions and not self.posed.has_member:
+            if self.witness is None and self.problem.assumptions and not self.posed.has_member:
                 return (
                     "proved, but vacuous if nothing meets the assumptions: no such oracle was found"
                 )
             if math.isnan(self.boundary):
                 return "proved, though the search stopped short of this LMI's best rate"
             return "proved in exact arithmetic"
-        if self.status == "undecided" or witness is None:
+        if self.status == "undecided" or self.witness is None:
             found = "no rate" if self.rho is None else "no rate below 1"
             return f"the {self.lmi} LMI gives {found}, and no witness shows divergence"
-        member = witness.describe(self.problem)
+        member = self.witness.describe(self.problem)
         if self.status == "does-not-converge":
             return f"the iterates approach no solution on {member}"
         return (
@@ -93,35 +97,34 @@ class Outcome:
 
     @property
     def exact_rho_lower(self) -> fmpq | None:
-        witness = None if self.certificate is None else self.certificate.witness
-        return None if witness is None else witness.rho
+        return None if self.witness is None else self.witness.rho
 
     @cached_property
-    def _floats(self) -> dict[str, Any]:
+    def _bounds(self) -> dict[str, Any]:
         return {} if self.claim is None else self.claim.to_dict()
 
     @property
     def rho(self) -> float | None:
         """The proved rate of the distance."""
-        return self._floats.get("rho")
+        return self._bounds.get("rho")
 
     @property
     def rho2(self) -> float | None:
-        return self._floats.get("rho2")
+        return self._bounds.get("rho2")
 
     @property
     def gap(self) -> float | None:
         """1 - rho2, with the digits that a float rho loses."""
-        return self._floats.get("gap")
+        return self._bounds.get("gap")
 
     @property
     def rho_lower(self) -> float | None:
-        return self._floats.get("rho_lower")
+        return self._bounds.get("rho_lower")
 
     @property
     def floor(self) -> float | None:
         """With noise: the proved limit of the mean-square error."""
-        return self._floats.get("floor")
+        return self._bounds.get("floor")
 
     @property
     def period(self) -> int:
@@ -220,18 +223,15 @@ class Outcome:
     @property
     def signals(self) -> dict[str, tuple[str, ...]]:
         """The names of the rows of each of `matrices`, and of `lmi_matrix`."""
-        lmi = self.used_lmi
-        rows = {part.unknown: part.signals for part in lmi.lyapunov if part.unknown in lmi.matrices}
-        return rows | {"lmi_matrix": lmi.decrease.basis.signals}
+        return self.used_lmi.blocks | {"lmi_matrix": self.used_lmi.decrease.basis.signals}
 
     @property
     def value_weights(self) -> dict[str, float]:
         """The coefficient of each function value in the Lyapunov function."""
         if self.proof is None:
             return {}
-        lmi, values = self.used_lmi, self.used_lmi.lyapunov_values(self.proof)
-        parts = (part for part in lmi.lyapunov if part.unknown not in lmi.matrices)
-        return {part.signals[0]: float(values[part.unknown]) for part in parts}
+        values = self.used_lmi.lyapunov_values(self.proof)
+        return {name: float(values[key]) for key, name in self.used_lmi.function_values.items()}
 
     @cached_property
     def _decrease(self) -> Identity | None:
@@ -285,6 +285,4 @@ def _floats(M: fmpq_mat) -> Array:
     try:
         return as_array(M)
     except OverflowError:
-        huge = {True: math.inf, False: -math.inf}
-        rows = [[x if abs(x) < 10**308 else huge[x > 0] for x in line] for line in M.tolist()]
-        return np.array(rows, dtype=float)
+        return np.array([[float(arb(entry)) for entry in line] for line in M.tolist()])

@@ -1,12 +1,12 @@
 """The numbers of a proof, with as many digits as it takes for them to pass `check` as printed."""
 
 from collections.abc import Sequence
-from decimal import Decimal
+from decimal import Context
 
 from flint import fmpq, fmpq_mat
 
 from iqc_certify.core import kernel
-from iqc_certify.core.exact import magnitude, rational, round_significant
+from iqc_certify.core.exact import rational, round_significant
 from iqc_certify.core.lmi.conditions import Lmi, Proof, Unknowns
 from iqc_certify.core.text import bound, table_lines
 from iqc_certify.present.outcome import Outcome
@@ -28,20 +28,16 @@ def proof_lines(outcome: Outcome, details: bool) -> list[str]:
         return written if value < 0 else f" {written}"
 
     lines, values, identities = [], lmi.lyapunov_values(short), lmi.identities(short)
-    weights = []
-    for unknown, signals in lmi.lyapunov:
-        if unknown in lmi.matrices:
-            rows = [list(map(text, line)) for line in values[unknown].tolist()]
-            lines += _matrix_lines(unknown, rows, signals)
-        else:
-            weights.append((signals[0], text(values[unknown])))
-    if weights:
+    for unknown, signals in lmi.blocks.items():
+        rows = [list(map(text, line)) for line in values[unknown].tolist()]
+        lines += _matrix_lines(unknown, rows, signals)
+    if weights := [(name, text(values[key])) for key, name in lmi.function_values.items()]:
         lines += ["function values in V", *table_lines(weights, "  ")]
     multipliers = [(fact.label, text(value)) for fact, value in identities[0].uses]
     if multipliers and (details or len(multipliers) <= SHOWN_SIZE):
-        unknowns = lmi.unknowns(short)
-        for use in lmi.positivity.uses if lmi.positivity else ():
-            multipliers.append((use.unknown, text(unknowns[use.unknown])))
+        if lmi.positivity is not None:
+            unknowns = lmi.unknowns(short)
+            multipliers += [(u.unknown, text(unknowns[u.unknown])) for u in lmi.positivity.uses]
         lines += ["multipliers", *table_lines(multipliers, "  ")]
     if details:
         M = -lmi.decrease.basis.matrix(identities[0].remainder())
@@ -72,10 +68,9 @@ def _shortest(lmi: Lmi, proof: Proof, rho2: fmpq) -> tuple[Proof, int] | None:
 
 def _decimal(value: fmpq, digits: int) -> str:
     """As the format g writes a float, but exactly."""
-    size = magnitude(value := round_significant(value, digits))
-    mantissa = str(abs(value * fmpq(10) ** (digits - 1 - size))).rstrip("0") or "0"
-    exact = Decimal((int(value < 0), tuple(map(int, mantissa)), size + 1 - len(mantissa)))
-    return format(exact, "f" if -5 < size < digits else "e")
+    context = Context(prec=digits)
+    rounded = context.normalize(context.divide(int(value.p), int(value.q)))
+    return format(rounded, "f" if -5 < rounded.adjusted() < digits else "e")
 
 
 def _matrix_lines(title: str, rows: list[list[str]], names: Sequence[str]) -> list[str]:

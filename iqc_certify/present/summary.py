@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from html import escape
 
-from iqc_certify.core.lmi.families import WITH_HISTORY
 from iqc_certify.core.statements import measure_text, rate_statement
 from iqc_certify.core.text import bound, number, significant, table_lines
 from iqc_certify.present.columns import table_cells
@@ -43,7 +42,7 @@ def summary_rows(outcome: Outcome, extra: Sequence[tuple[str, str]] = ()) -> Row
         rows.append(("per step", f"rho^(1/{outcome.period}) = {cells['rho_per_step']}"))
     if cells["floor"]:
         rows.append(("noise floor", cells["floor"]))
-    if outcome.certificate is not None and (witness := outcome.certificate.witness) is not None:
+    if (witness := outcome.witness) is not None:
         if problem.system.calls:
             source = f"on {witness.describe(problem)}"
         else:
@@ -55,7 +54,7 @@ def summary_rows(outcome: Outcome, extra: Sequence[tuple[str, str]] = ()) -> Row
         rows.append(("reference", f"rho = {cells['reference']}, {outcome.posed.reference_label}"))
     if problem.measure != "distance":
         rows.append(("measure", measure_text(problem)))
-    history = f", history {outcome.history}" if outcome.lmi in WITH_HISTORY else ""
+    history = f", history {outcome.history}" if outcome.used_lmi.takes_history else ""
     rows.append(("LMI", outcome.lmi + history))
     return [*rows, *extra, *(("note", note) for note in outcome.notes)]
 

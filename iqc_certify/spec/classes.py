@@ -86,23 +86,25 @@ def ready_made(table: ClassTable) -> list[Assumed]:
     return [part for part in _parts(table) if isinstance(part, Assumed)]
 
 
-def names_used(table: ClassTable) -> set[str]:
+def names_used(table: ClassTable) -> list[str]:
     """The names that a table's expressions mention, and the constants of the tables inside it."""
-    names: set[str] = set()
-    for key in table.keys() - set(TABLE_KEYS):
-        names |= _names_in_entry(table[key], key)
+    names = []
+    for key, value in table.items():
+        if key not in TABLE_KEYS:
+            names += names_in_entry(value, key)
     for part in _parts(table):
         if isinstance(part, dict):
-            names |= table_constants(part).keys() | names_used(part)
+            names += [*table_constants(part), *names_used(part)]
     return names
 
 
-def _names_in_entry(value: Any, key: str) -> set[str]:
+def names_in_entry(value: Any, key: str) -> list[str]:
+    """Of a number, an expression, or a matrix or list of them."""
     if is_matrix_text(value):
         value = nested_rows(value, key)
     if isinstance(value, list):
-        return {name for item in value for name in _names_in_entry(item, key)}
-    return set(names_in(value)) if isinstance(value, str) else set()
+        return [name for item in value for name in names_in_entry(item, key)]
+    return list(names_in(value)) if isinstance(value, str) else []
 
 
 def constants_of(assumptions: Mapping[str, Assumed], once: bool = False) -> dict[str, Any]:
@@ -202,19 +204,19 @@ def _typed(value: Any) -> Any:
 
 
 def _parts(table: ClassTable) -> list[Any]:
-    entry = table.get("class", [])
-    parts = entry if isinstance(entry, list) else [entry]
-    if len(parts) > MAX_MEMBERS or not all(isinstance(p, _PART) for p in parts):
-        raise InputError(f"a class is a name, or a short list of names, not {excerpt(entry)}")
-    return parts
+    return _listed(table.get("class", []), _PART, "a class is a name, or a short list of names")
 
 
 def _texts(table: ClassTable) -> list[str]:
     entry = table.get("inequality", [])
-    texts = entry if isinstance(entry, list) else [entry]
-    if len(texts) > MAX_MEMBERS or not all(isinstance(text, str) for text in texts):
-        raise InputError(f"an inequality is text, or a short list of texts, not {excerpt(entry)}")
-    return texts
+    return _listed(entry, str, "an inequality is text, or a short list of texts")
+
+
+def _listed(entry: Any, kind: Any, rule: str) -> list[Any]:
+    items = entry if isinstance(entry, list) else [entry]
+    if len(items) > MAX_MEMBERS or not all(isinstance(item, kind) for item in items):
+        raise InputError(f"{rule}, not {excerpt(entry)}")
+    return items
 
 
 @lru_cache(maxsize=256)

@@ -5,26 +5,15 @@ from typing import Any
 
 from flint import fmpq
 
-from iqc_certify.base.errors import InputError, unknown_name
+from iqc_certify.base.errors import unknown_name
 from iqc_certify.core.classes.base import Assumption
 from iqc_certify.core.classes.functions import SmoothStronglyConvex
 from iqc_certify.core.classes.pointwise import RestrictedSecant, Sector
-from iqc_certify.core.exact import Scalar, Symbolic, rational
-from iqc_certify.core.text import number
+from iqc_certify.core.exact import Scalar, rational
+from iqc_certify.methods.expressions import whole_number
 
 COMPONENTS = {"strongly-convex": "sc", "convex": "cvx", "smooth": "nonconvex"}  # with short forms
 MEANS = ("strongly-convex", "one-point")
-
-
-def whole_number(value: Any, name: str) -> int:
-    if isinstance(value, Symbolic):
-        if not value.is_whole():
-            raise InputError(f"{name} must be a whole number, and cannot vary continuously")
-        return value  # type: ignore[return-value]
-    exact = rational(value, name)
-    if exact.q != 1 or not 1 <= exact <= 10**30:
-        raise InputError(f"{name} must be a whole number from 1 to 1e30, not {number(exact)}")
-    return int(exact.p)
 
 
 @dataclass(frozen=True)

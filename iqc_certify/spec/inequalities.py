@@ -13,7 +13,7 @@ from iqc_certify.core.classes.base import Assumption, intersect
 from iqc_certify.core.classes.stated import Stated
 from iqc_certify.core.exact import ONE
 from iqc_certify.methods.expressions import Scope, names_in, parse
-from iqc_certify.methods.signals import Signal, SignalScope
+from iqc_certify.methods.signals import Tracer, TracerScope
 
 ANY_TWO = ("y1", "u1", "y2", "u2", "f1", "f2")
 AT_SOLUTION = ("y", "u", "y_star", "u_star", "f", "f_star")
@@ -61,7 +61,7 @@ def stated_class(text: str, constants: Scope, name: Any, gradient: Any) -> Assum
     *vectors, f1, f2 = signals = AT_SOLUTION if at_solution else ANY_TWO
     scope = _FormScope(constants.arithmetic)
     scope.values = {key: constants[key] for key in constants_in(text)}
-    scope.values |= {key: Signal({key: ONE}, scope.arithmetic) for key in signals}
+    scope.values |= {key: Tracer({key: ONE}, scope.arithmetic) for key in signals}
     members = []
     try:
         if at_solution and not mentioned.isdisjoint(ANY_TWO):
@@ -84,17 +84,17 @@ def stated_class(text: str, constants: Scope, name: Any, gradient: Any) -> Assum
     return intersect(*members)
 
 
-class _FormScope(SignalScope):
-    """A quadratic form is a `Signal` whose keys are pairs of vectors, or function values."""
+class _FormScope(TracerScope):
+    """A quadratic form is a `Tracer` whose keys are pairs of vectors, or function values."""
 
-    def nonnegative(self, tree: ast.expr) -> list[Signal]:
+    def nonnegative(self, tree: ast.expr) -> list[Tracer]:
         """The forms that a comparison says are at least zero."""
         match tree:
             case ast.Compare(left, [ast.GtE() | ast.LtE() | ast.Eq() as op], [right]):
                 sides = [self.checked(side) for side in (left, right)]
-                if any(not isinstance(side, Signal) and side != 0 for side in sides):
+                if any(not isinstance(side, Tracer) and side != 0 for side in sides):
                     raise InputError(_NOT_QUADRATIC)
-                excess = Signal({}, self.arithmetic) + sides[0] - sides[1]
+                excess = Tracer({}, self.arithmetic) + sides[0] - sides[1]
                 signs = {ast.GtE: [1], ast.LtE: [-1], ast.Eq: [1, -1]}[type(op)]
                 return [excess * sign for sign in signs]
         raise InputError("it needs two sides, with one of >=, <= and == between them")
@@ -111,10 +111,10 @@ class _FormScope(SignalScope):
                 raise InputError(_NOT_QUADRATIC)
         return super().node(node)
 
-    def _inner(self, left: Any, right: Any) -> Signal:
+    def _inner(self, left: Any, right: Any) -> Tracer:
         vectors = (*ANY_TWO[:4], *AT_SOLUTION[:4])
         for side in (left, right):
-            if not isinstance(side, Signal) or any(key not in vectors for key in side.weights):
+            if not isinstance(side, Tracer) or any(key not in vectors for key in side.weights):
                 raise InputError("<a, b> and |a| take combinations of points y and values u")
         pairs = product(left.weights.items(), right.weights.items())
         return left.like({(a, b): v * w for (a, v), (b, w) in pairs})

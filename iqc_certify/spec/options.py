@@ -10,17 +10,17 @@ from iqc_certify.base.errors import InputError, excerpt
 from iqc_certify.core.exact import rational
 from iqc_certify.methods.expressions import Scope
 
-Kind = Literal["word", "number", "switch"]
+OptionKind = Literal["word", "number", "switch"]
 Reader = Callable[[Any, Scope], Any]  # from what a user gave to a valid value
 
 
 class Option(NamedTuple):
-    kind: Kind
+    kind: OptionKind
     read: Reader
     help: str
 
 
-def _option(kind: Kind, default: Any, read: Reader, help: str) -> Any:
+def _option(kind: OptionKind, default: Any, read: Reader, help: str) -> Any:
     return field(default=default, metadata={"option": Option(kind, read, help)})
 
 

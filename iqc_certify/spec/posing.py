@@ -1,11 +1,10 @@
 """From an algorithm and assumptions to the exact problem that a certificate is about."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from functools import partial
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, cast
 
-from flint import fmpq, fmpz
+from flint import fmpq
 
 from iqc_certify.base.errors import InputError
 from iqc_certify.core.classes.base import Assumption, intersect
@@ -16,7 +15,8 @@ from iqc_certify.core.rewrites import Repair, Rewrite
 from iqc_certify.core.schedule import Schedule
 from iqc_certify.core.system import Dynamics, System
 from iqc_certify.methods.algorithm import Algorithm
-from iqc_certify.methods.expressions import Arithmetic, Scope
+from iqc_certify.methods.expressions import Arithmetic, Scope, whole_number
+from iqc_certify.methods.nudges import DOUBLE
 from iqc_certify.spec.classes import (
     Assumed,
     classes_of,
@@ -25,12 +25,13 @@ from iqc_certify.spec.classes import (
     default_table,
     default_tables,
 )
-from iqc_certify.spec.finite_sum import FiniteSum, whole_number
+from iqc_certify.spec.finite_sum import FiniteSum
 from iqc_certify.spec.options import Options
 from iqc_certify.spec.repair import rewrites_for
-from iqc_certify.spec.rounding import Repairs
+from iqc_certify.spec.rounding import Repairs, coefficients
 
-MAX_WORK = 150_000
+MAX_WORK = 150_000  # states and calls, times bits
+ALWAYS_QUICK = 8  # states and calls, up to which the limit on a single number is enough
 LARGEST = fmpq(10) ** 60  # the search works in floats, which must hold products of the inputs
 
 
@@ -76,10 +77,9 @@ def require_inputs(algorithm: Algorithm, assumptions: Mapping[str, Assumed], sco
         raise InputError(
             f"{algorithm.name} needs a finite sum, whose classes are given by components and mean"
         )
-    if len(sums) > algorithm.samples:
+    if len(sums) > (1 if algorithm.samples else 0):
         raise InputError(f"{algorithm.name} cannot use a finite sum that it does not sample")
-    source = algorithm.source
-    for name in (*source.parameters, "n") if source.tables else source.parameters:
+    for name in algorithm.source.inputs:
         if name not in scope.definitions:
             raise InputError(f"{algorithm.name} needs a value for {name}")
 
@@ -100,31 +100,17 @@ def pose_in_scope(
                 f"{name} is a constant of the class, and also a parameter of {algorithm.name} with "
                 f"the default {default}: rename the parameter, or drop its default"
             )
-    measure = options.measure
-    method = _method(algorithm, scope)
-    stated = partial(_problem, algorithm, scope, notes, method)
-    sampled = assumptions[algorithm.sampled] if algorithm.samples else None
+    writer = _Writer(algorithm, scope, _method(algorithm, scope), notes)
     others = {k: kind for k, kind in assumptions.items() if isinstance(kind, Assumption)}
-    if isinstance(sampled, FiniteSum):
-        if noise is not None:
-            raise InputError(f"{algorithm.name} has its own noise, from sampling")
-        problem = _sampled_problem(
-            algorithm, stated, method, sampled, others, scope, measure, notes
-        )
+    if not algorithm.samples:
+        problem = writer.plain(others, options.measure, noise)
+    elif noise is None:
+        problem = writer.sampled(assumptions[algorithm.sampled], others, options.measure)
     else:
-        mapped = algorithm.traits.mapped
-        if mapped is not None:
-            notes.append(
-                "The eigenvalues of A A' are taken to lie from s_min^2 to s_max^2. If A has more "
-                "rows than columns, or dependent rows, s_min must be 0."
-            )
-            if scope["s_min"] != 1 or scope["s_max"] != 1:
-                others[mapped] = LinearImage(others[mapped], scope["s_min"], scope["s_max"])
-        measure = measure or _usual_measure(algorithm, others, noise)
-        problem = stated(others, measure, noise)
+        raise InputError(f"{algorithm.name} has its own noise, from sampling")
 
     shown = [*constants_of(assumptions, once=True), *algorithm.parameter_names]
-    hidden = ("m_i", *(() if algorithm.traits.sampling == "batch" else ("sigma2",)))
+    hidden = ("m_i",) if algorithm.traits.sampling == "batch" else ("m_i", "sigma2")
     parameters = {k: scope[k] for k in shown if k in scope.definitions and k not in hidden}
     reference = None
     if scope.arithmetic.rounds:
@@ -156,99 +142,97 @@ def _usual_measure(
 
 def _method(algorithm: Algorithm, scope: Scope) -> Dynamics | Schedule:
     """The method as it was written."""
-    cls, fields = algorithm.source.draft(scope, scope.arithmetic.matrix)
-    if algorithm.traits.ridge:
-        fields["ridge"] = scope["m"]
-    if algorithm.source.tables:
-        fields["n"] = whole_number(scope["n"], "n")
-    elif scope.arithmetic.rounds and "A" in fields:
-        _require_short_numbers(fields)
-    return cls(**fields)
+    method: Any = algorithm.source.build(scope)
+    if scope.arithmetic.rounds and not algorithm.source.tables:
+        for step in method.steps:
+            _require_short_numbers(step)
+    return replace(method, ridge=scope["m"]) if algorithm.traits.ridge else method
 
 
-def _fields(algorithm: Algorithm, scope: Scope) -> Mapping[str, Any]:
-    """The matrices of one step, or of one period."""
-    cls, fields = algorithm.source.draft(scope)
-    return vars(cls(**fields).composed) if "steps" in fields else fields
-
-
-def _problem(
-    algorithm: Algorithm,
-    scope: Scope,
-    notes: list[str],
-    method: Dynamics | Schedule,
-    assumptions: dict[str, Assumption],
-    measure: str,
-    noise: Noise | None = None,
-    mean: Assumption | None = None,
-) -> Problem:
-    """With the rewrites that help. On symbols a method is analysed just as it was written."""
-    rewrites: list[Rewrite] = []
-    if scope.arithmetic.rounds:
-        written = one_step(method)
-        system = Repairs(scope, partial(_fields, algorithm), notes).mended(written)
-        if system is not written:
-            rewrites.append(Repair(system))
-        if isinstance(system, System):
-            rewrites += rewrites_for(system, setting_of(method, assumptions, measure, noise), notes)
-    return Problem(method, assumptions, measure, noise, mean, tuple(rewrites))
-
-
-def _require_short_numbers(fields: Mapping[str, Any]) -> None:
+def _require_short_numbers(system: Dynamics) -> None:
     """Exact linear algebra works on integers of about (size) x (bits over a common denominator)."""
-    size = len(fields["states"]) + len(fields["calls"])
-    if size <= 8:
+    size = len(system.states) + len(system.calls)
+    if size <= ALWAYS_QUICK:
         return
-    parts = [fields[name] for name in "ABCD"]
-    denominator, largest = fmpz(1), 0
-    for M in (M for part in parts for M in (part if isinstance(part, tuple) else [part])):
-        for entry in M.entries():
-            denominator = denominator.lcm(entry.q)
-            largest = max(largest, entry.p.bit_length() - entry.q.bit_length())
-            if size * (denominator.bit_length() + largest) > MAX_WORK:
-                raise InputError(
-                    f"at this size the entries are limited to {MAX_WORK // size} bits over their "
-                    "common denominator: round them to decimals"
-                )
+    numerators, denominator = coefficients(system).numer_denom()
+    if size * max(x.bit_length() for x in (denominator, *numerators.entries())) > MAX_WORK:
+        raise InputError(
+            f"at this size the entries are limited to {MAX_WORK // size} bits over their common "
+            "denominator: round them to decimals"
+        )
 
 
-def _sampled_problem(
-    algorithm: Algorithm,
-    stated: Callable[..., Problem],
-    method: Dynamics | Schedule,
-    f: FiniteSum,
-    others: dict[str, Assumption],
-    scope: Scope,
-    measure: str | None,
-    notes: list[str],
-) -> Problem:
-    oracles = one_step(method).oracles
-    n = whole_number(scope["n"], "n") if "n" in scope.definitions else None
-    inputs = algorithm.source.components
-    if f.n not in (None, n) or (inputs and n not in (None, inputs)):
-        raise InputError("the algorithm and the finite sum disagree about n")
-    if algorithm.traits.ridge:
-        f = _without_ridge(algorithm, f, scope["m"], notes)
-    if algorithm.traits.sampling is None:
-        components: dict[str, Assumption] = dict.fromkeys(oracles, f.component_class())
-        return stated(components, measure or "distance", mean=f.mean_class())
+@dataclass(frozen=True)
+class _Writer:
+    """Writes the problem about a method, and adds to `notes` what a user must know of it."""
 
-    def count(name: str) -> int:
-        return whole_number(scope[name], name) if name in scope.definitions else 1
+    algorithm: Algorithm
+    scope: Scope
+    method: Dynamics | Schedule
+    notes: list[str]
 
-    replacement = "replacement" not in scope.definitions or scope["replacement"] != 0
-    assumptions = {oracle: others.get(oracle) or f.mean_class() for oracle in oracles}
-    noise: Sampling | None = None
-    if algorithm.traits.sampling == "anchored":
-        kind = f.component_class()
-        variance = (kind.L - kind.m) ** 2 / 4
-        noise = AnchoredSampling(kind, variance, count("batch"), n, replacement, count("epoch"))
-        return stated(assumptions, measure or "distance", noise)
-    if n == 1 or (not replacement and count("batch") == n):  # the sample is the whole sum
-        assumptions[algorithm.sampled] = intersect(f.mean_class(), f.component_class())
-    else:
-        noise = Sampling(f.component_class(), f.sigma2, count("batch"), n, replacement)
-    return stated(assumptions, measure or "output", noise)
+    def plain(
+        self, assumptions: dict[str, Assumption], measure: str | None, noise: Noise | None
+    ) -> Problem:
+        """For a method that samples no finite sum."""
+        if (mapped := self.algorithm.traits.mapped) is not None:
+            self.notes.append(
+                "The eigenvalues of A A' are taken to lie from s_min^2 to s_max^2. If A has more "
+                "rows than columns, or dependent rows, s_min must be 0."
+            )
+            least, largest = self.scope["s_min"], self.scope["s_max"]
+            if least != 1 or largest != 1:
+                assumptions[mapped] = LinearImage(assumptions[mapped], least, largest)
+        measure = measure or _usual_measure(self.algorithm, assumptions, noise)
+        return self._problem(assumptions, measure, noise)
+
+    def sampled(self, f: Assumed, others: dict[str, Assumption], measure: str | None) -> Problem:
+        assert isinstance(f, FiniteSum)
+        algorithm, scope, oracles = self.algorithm, self.scope, one_step(self.method).oracles
+        n = whole_number(scope["n"], "n") if "n" in scope.definitions else None
+        inputs = algorithm.source.components
+        if f.n not in (None, n) or (inputs and n not in (None, inputs)):
+            raise InputError("the algorithm and the finite sum disagree about n")
+        if algorithm.traits.ridge:
+            f = _without_ridge(algorithm, f, scope["m"], self.notes)
+        each, mean = f.component_class(), f.mean_class()
+        if algorithm.traits.sampling is None:
+            return self._problem(dict.fromkeys(oracles, each), measure or "distance", mean=mean)
+
+        def count(name: str) -> int:
+            return whole_number(scope[name], name) if name in scope.definitions else 1
+
+        replacement = "replacement" not in scope.definitions or scope["replacement"] != 0
+        assumptions = {oracle: others.get(oracle, mean) for oracle in oracles}
+        noise: Sampling | None = None
+        if algorithm.traits.sampling == "anchored":
+            variance = (each.L - each.m) ** 2 / 4
+            noise = AnchoredSampling(each, variance, count("batch"), n, replacement, count("epoch"))
+            return self._problem(assumptions, measure or "distance", noise)
+        if n == 1 or (not replacement and count("batch") == n):  # the sample is the whole sum
+            assumptions[algorithm.sampled] = intersect(mean, each)
+        else:
+            noise = Sampling(each, f.sigma2, count("batch"), n, replacement)
+        return self._problem(assumptions, measure or "output", noise)
+
+    def _problem(
+        self,
+        assumptions: dict[str, Assumption],
+        measure: str,
+        noise: Noise | None = None,
+        mean: Assumption | None = None,
+    ) -> Problem:
+        """With the rewrites that help. On symbols a method is analysed just as it was written."""
+        rewrites: list[Rewrite] = []
+        if self.scope.arithmetic.rounds:
+            written = one_step(self.method)
+            system = Repairs(self.scope, self.algorithm.source, self.notes).mended(written)
+            if system is not written:
+                rewrites.append(Repair(system))
+            if not system.is_random:
+                setting = setting_of(self.method, assumptions, measure, noise)
+                rewrites += rewrites_for(cast(System, system), setting, self.notes)
+        return Problem(self.method, assumptions, measure, noise, mean, tuple(rewrites))
 
 
 def _without_ridge(algorithm: Algorithm, f: FiniteSum, ridge: fmpq, notes: list[str]) -> FiniteSum:
@@ -275,11 +259,18 @@ def _reference(
         if all(types != set(classes_of(table)) for table in default_tables(algorithm, oracle)):
             return None
     try:
-        for name in algorithm.source.parameters if traits.needs_default_tuning else ():
-            tuning = traits.defaults.get(name, name)
-            default = scope[name] if scope.definitions[name] is tuning else scope.evaluate(tuning)
-            if abs(scope[name] - default) > abs(default) / 10**14:
-                return None
+        if traits.needs_default_tuning and not _has_default_tuning(algorithm, scope):
+            return None
         return scope.optional(traits.closed_form, "the closed form")
     except InputError:  # it is undefined here
         return None
+
+
+def _has_default_tuning(algorithm: Algorithm, scope: Scope) -> bool:
+    """Up to the rounding of a float."""
+    for name in algorithm.source.parameters:
+        tuning = algorithm.traits.defaults.get(name, name)
+        default = scope[name] if scope.definitions[name] is tuning else scope.evaluate(tuning)
+        if abs(scope[name] - default) > abs(default) * DOUBLE:
+            return False
+    return True

@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -88,16 +88,22 @@ def read_table(path: PathLike) -> dict[str, Any]:
     return data
 
 
-def known_keys(table: dict[str, Any], known: Collection[str], what: str) -> dict[str, Any]:
-    """The table with each key spelt as in `known`, whatever its letter case."""
+def respelt(table: Mapping[str, Any], known: Collection[str]) -> dict[str, Any]:
+    """The table with each key that is in `known` spelt as there, whatever its letter case."""
     result = {}
     for key, value in table.items():
-        usual = spelt_as("_".join(key.replace("-", " ").split()), known)
-        if usual is None:
-            raise unknown_name(what, key, known)
+        usual = spelt_as("_".join(key.replace("-", " ").split()), known) or key
         if usual in result:
             raise InputError(f"{usual} is given twice")
         result[usual] = value
+    return result
+
+
+def known_keys(table: Mapping[str, Any], known: Collection[str], what: str) -> dict[str, Any]:
+    """As `respelt`, for a table that may have no other key."""
+    result = respelt(table, known)
+    if unknown := result.keys() - set(known):
+        raise unknown_name(what, min(unknown), known)
     return result
 
 
@@ -205,13 +211,6 @@ def _assumptions(table: dict[str, Any], algorithm: Algorithm) -> dict[str, dict[
 
 def _class_table(entry: dict[str, Any], nested: bool = False) -> dict[str, Any]:
     """The table with its keys in their usual case."""
-
-    def respelt(table: dict[str, Any], known: Collection[str]) -> dict[str, Any]:
-        result = {spelt_as(key.strip(), known) or key: value for key, value in table.items()}
-        if len(result) < len(table):
-            raise InputError(f"a key is given twice among {excerpt(list(table))}")
-        return result
-
     table = respelt(entry, TABLE_KEYS)
     if isinstance(parts := table.get("class"), list | dict):
         if (nested and any(isinstance(part, dict) for part in parts)) or isinstance(parts, dict):

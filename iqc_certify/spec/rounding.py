@@ -1,11 +1,10 @@
 """Repairs of inputs that miss an exact identity by a rounding error. Each comes with a note."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import Any
 
 from flint import fmpq, fmpq_mat
 
@@ -21,14 +20,14 @@ from iqc_certify.core.exact import (
     stack,
     submatrix,
 )
-from iqc_certify.core.jumps import JumpSystem
+from iqc_certify.core.problem import one_step
 from iqc_certify.core.rewrites import LARGEST_REPAIR, Repair
-from iqc_certify.core.system import Dynamics, System
+from iqc_certify.core.system import Dynamics, Mode
 from iqc_certify.core.text import significant
 from iqc_certify.methods.expressions import Scope
 from iqc_certify.methods.nudges import nudged_pairs
+from iqc_certify.methods.source import Source
 
-Fields = Mapping[str, Any]  # A, B, C, D and perhaps the probabilities, by name
 # A fixed point is tried as fractions with denominators up to these, and then as it comes.
 DENOMINATORS = (10**3, 10**6, None)
 
@@ -41,34 +40,29 @@ class Repairs:
     """
 
     scope: Scope
-    fields_in: Callable[[Scope], Fields]
+    source: Source
     notes: list[str]
 
     def mended(self, system: Dynamics) -> Dynamics:
         """The system itself, unless it misses an identity by rounding errors alone."""
-        if isinstance(system, JumpSystem):
-            probabilities = self._normalized(system.probabilities)
-            if probabilities != system.probabilities:
-                system = replace(system, probabilities=probabilities)
-        if isinstance(system, System | JumpSystem):
-            return self._with_exact_fixed_point(system)
-        return system
+        return system if system.tables else self._with_exact_fixed_point(self._normalized(system))
 
     @cached_property
-    def _nudged(self) -> list[tuple[Fields, fmpq]]:
+    def _nudged(self) -> list[tuple[Dynamics, fmpq]]:
         """The system with nudged inputs, and the largest nudge."""
         found = []
         for arithmetic in (one for pair in nudged_pairs() for one in pair):
             with suppress(InputError):
-                fields = self.fields_in(Scope(self.scope.definitions, arithmetic))
-                found.append((fields, arithmetic.largest))
+                method = self.source.build(Scope(self.scope.definitions, arithmetic))
+                found.append((one_step(method), arithmetic.largest))
         return found
 
-    def _leeway(self, entries: list[fmpq], read: Callable[[Fields], list[fmpq]]) -> list[fmpq]:
+    def _leeway(self, system: Dynamics, read: Callable[[Dynamics], list[fmpq]]) -> list[fmpq]:
         """How far each entry may be from what was meant, relative to itself."""
+        entries = read(system)
         leeway = [fmpq(0)] * len(entries)
-        for fields, largest in self._nudged:
-            nudged = read(fields)
+        for moved, largest in self._nudged:
+            nudged = read(moved)
             if len(nudged) != len(entries):  # the update took another branch
                 continue
             for j, (entry, other) in enumerate(zip(entries, nudged, strict=True)):
@@ -76,27 +70,31 @@ class Repairs:
                     leeway[j] = max(leeway[j], min(abs(other / entry - 1), largest))
         return [self.scope.arithmetic.repair_slack * share for share in leeway]
 
-    def _normalized(self, probabilities: tuple[fmpq, ...]) -> tuple[fmpq, ...]:
+    def _normalized(self, system: Dynamics) -> Dynamics:
         """Probabilities typed as floats, such as three times 1/3, scaled to add up to 1."""
+        probabilities = _probabilities(system)
         missing = 1 - sum(probabilities, start=fmpq(0))
         if not missing:
-            return probabilities
-        leeway = self._leeway(list(probabilities), lambda fields: fields["probabilities"])
-        pairs = zip(probabilities, leeway, strict=True)
+            return system
+        pairs = zip(probabilities, self._leeway(system, _probabilities), strict=True)
         rounded = [p if share >= abs(missing) else 0 for p, share in pairs]
         if (total := sum(rounded, start=fmpq(0))) <= 0:
-            return probabilities
+            return system
         self.notes.append(
             "The probabilities were scaled by a rounding error, to add up to exactly 1."
         )
-        return tuple(p + missing * r / total for p, r in zip(probabilities, rounded, strict=True))
+        modes = [
+            Mode(p + missing * r / total, A, B)
+            for (p, A, B), r in zip(system.modes, rounded, strict=True)
+        ]
+        return system.with_modes(modes, system.C, system.D)
 
-    def _with_exact_fixed_point(self, system: System | JumpSystem) -> System | JumpSystem:
+    def _with_exact_fixed_point(self, system: Dynamics) -> Dynamics:
         """A system that misses its fixed point by rounding errors, moved to the nearest one."""
         if not system.calls or _has_fixed_point(system):
             return system
-        whole = _equations(vars(system))
-        leeway = self._leeway(whole.entries(), lambda fields: _equations(fields).entries())
+        whole = coefficients(system)
+        leeway = self._leeway(system, lambda moved: coefficients(moved).entries())
         shares = fmpq_mat(whole.nrows(), whole.ncols(), leeway).tolist()
         points, values = system.solution_signals()
         for largest_denominator in DENOMINATORS:
@@ -110,7 +108,7 @@ class Repairs:
                 ]
             except _TooFar:
                 continue
-            mended = _with_equations(system, stack(*lines))
+            mended = _with_coefficients(system, stack(*lines))
             size = significant(Repair(mended).size(system), upper=True, digits=1)
             self.notes.append(
                 "The matrices missed their fixed point by a rounding error, so entries were moved "
@@ -120,7 +118,7 @@ class Repairs:
         return system
 
 
-def _has_fixed_point(system: System | JumpSystem) -> bool:
+def _has_fixed_point(system: Dynamics) -> bool:
     try:
         _ = system.fixed_point
     except InputError:
@@ -128,26 +126,24 @@ def _has_fixed_point(system: System | JumpSystem) -> bool:
     return True
 
 
-def _equations(fields: Fields) -> fmpq_mat:
+def _probabilities(system: Dynamics) -> list[fmpq]:
+    return [mode.probability for mode in system.modes]
+
+
+def coefficients(system: Dynamics) -> fmpq_mat:
     """[C D], above [A B] for each mode."""
-    A, B = fields["A"], fields["B"]
-    updates = map(beside, A, B) if isinstance(A, tuple) else [beside(A, B)]
-    return stack(beside(fields["C"], fields["D"]), *updates)
+    return stack(beside(system.C, system.D), *(beside(A, B) for _, A, B in system.modes))
 
 
-def _with_equations(system: System | JumpSystem, whole: fmpq_mat) -> System | JumpSystem:
+def _with_coefficients(system: Dynamics, whole: fmpq_mat) -> Dynamics:
     states, calls = len(system.states), len(system.calls)
     blocks = [range(calls), *(range(i, i + states) for i in range(calls, whole.nrows(), states))]
     C, *As = (submatrix(whole, rows, range(states)) for rows in blocks)
     D, *Bs = (submatrix(whole, rows, range(states, states + calls)) for rows in blocks)
-    if isinstance(system, System):
-        return replace(system, A=As[0], B=Bs[0], C=C, D=D)
-    return replace(system, A=tuple(As), B=tuple(Bs), C=C, D=D)
+    return system.with_modes(list(map(Mode, _probabilities(system), As, Bs)), C, D)
 
 
-def _approximate_fixed_point(
-    system: System | JumpSystem, largest_denominator: int | None
-) -> fmpq_mat:
+def _approximate_fixed_point(system: Dynamics, largest_denominator: int | None) -> fmpq_mat:
     """The least-squares solution, with its entries made simple fractions or simply rounded."""
     left, right = system.fixed_point_equations()
     try:

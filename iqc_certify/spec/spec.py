@@ -47,6 +47,7 @@ class Names(NamedTuple):
     definitions: dict[str, Any]
     constants: dict[str, dict[str, str]]  # by oracle and key: L in the first class, then L_g
     settled: dict[str, Any]  # the constants of ready-made classes, which no value changes
+    words: set[str]  # the constants that are words, such as `components`, and not expressions
 
     def in_classes(self) -> set[str]:
         """The names that the classes read."""
@@ -190,7 +191,7 @@ class Spec:
         if unknown := self.assumptions.keys() - set(oracles):
             raise unknown_name("oracle", min(unknown), oracles)
         stated = {**self.spellings, **algorithm.given, **self.values}
-        tables, constants, lifted, settled, taken = {}, {}, {}, {}, set[str]()
+        tables, constants, lifted, settled, taken, words = {}, {}, {}, {}, set[str](), set()
         for oracle in oracles:
             table = dict(self.assumptions.get(oracle, {}))
             if "class" not in table and "inequality" not in table:
@@ -198,7 +199,9 @@ class Spec:
             own = {}
             for key, parameter in table_constants(table).items():
                 own[key] = name = _constant_name(key, oracle, table, stated, key in taken)
-                if key in table and _is_definition(table[key], name, parameter.annotation is str):
+                if parameter.annotation is str:
+                    words.add(name)
+                if key in table and _is_definition(table[key], name, name in words):
                     lifted[name] = table.pop(key)
             taken.update(own)
             for kind in ready_made(table):
@@ -209,7 +212,8 @@ class Spec:
                         settled[key] = value
                     taken.add(key)
             tables[oracle], constants[oracle] = table, own
-        return Names(tables, algorithm.defaults | settled | lifted | stated, constants, settled)
+        definitions = algorithm.defaults | settled | lifted | stated
+        return Names(tables, definitions, constants, settled, words)
 
     def pose(self, arithmetic: Arithmetic = EXACT) -> Posed:
         """The exact problem of one case. Every number that was given is read by `arithmetic`."""

@@ -37,7 +37,9 @@ from iqc_certify.symbolic.proposal import Instance, Proposal
 
 NEGLIGIBLE = 1e-5  # relative to the largest entry, or eigenvalue
 EXACT_SPECTRUM = 16  # up to this size, eigenvalues come from the characteristic polynomial
-SHOWN_SIZE = 48
+SHOWN_SIZE, SHOWN_ENTRIES = 48, 6  # the widest matrix whose signs, and whose entries, fit a line
+# The shares of the gap that are given up in turn, to find a rate at which failed numbers hold.
+SLOWER = (*(fmpq(1, 10**k) for k in (20, 12, 9, 7, 6, 5, 4, 3, 2, 1)), fmpq(1, 2))
 
 
 def _digits(value: fmpq, digits: int = 4) -> str:
@@ -53,7 +55,7 @@ def _spectrum(M: fmpq_mat) -> list[fmpq]:
     return sorted(root.real.mid().fmpq() for root, count in roots for _ in range(count))
 
 
-class Structure(NamedTuple):
+class MatrixSummary(NamedTuple):
     """What a symmetric matrix looks like. Only `rank` is exact."""
 
     signals: tuple[str, ...]
@@ -62,7 +64,7 @@ class Structure(NamedTuple):
     eigenvalues: list[fmpq]  # ascending
 
     @classmethod
-    def of(cls, M: fmpq_mat, signals: tuple[str, ...]) -> "Structure":
+    def of(cls, M: fmpq_mat, signals: tuple[str, ...]) -> "MatrixSummary":
         return cls(signals, M, M.rank(), _spectrum(M))
 
     @property
@@ -78,7 +80,9 @@ class Structure(NamedTuple):
         def mark(entry: fmpq) -> str:
             if not entry:
                 return "0"
-            return "." if float(abs(entry) / largest) <= NEGLIGIBLE else "-+"[entry > 0]
+            if float(abs(entry) / largest) <= NEGLIGIBLE:
+                return "."
+            return "+" if entry > 0 else "-"
 
         return ["".join(map(mark, line)) for line in self.matrix.tolist()]
 
@@ -161,13 +165,12 @@ class Check:
         return claimed is None or (self.rho2 < 1 and (self.floor or 0) <= claimed)
 
     @cached_property
-    def structures(self) -> dict[str, Structure]:
+    def structures(self) -> dict[str, MatrixSummary]:
         """Of each matrix of V, and of the LMI matrix, which must be negative semidefinite."""
         lmi, matrices = self.instance.lmi, self.instance.proof.matrices
-        parts = (part for part in lmi.lyapunov if part.unknown in matrices)
-        found = {name: Structure.of(matrices[name], signals) for name, signals in parts}
+        found = {name: MatrixSummary.of(matrices[name], rows) for name, rows in lmi.blocks.items()}
         basis, remainder = lmi.decrease.basis, self.instance.identities[0].remainder()
-        return found | {"LMI": Structure.of(-basis.matrix(remainder), basis.signals)}
+        return found | {"LMI": MatrixSummary.of(-basis.matrix(remainder), basis.signals)}
 
     @cached_property
     def failures(self) -> list[Failure]:
@@ -203,8 +206,7 @@ class Check:
             return None
         lmi = self.instance.lmi
         unknowns = lmi.unknowns(self.instance.proof)
-        steps = [fmpq(10) ** -k for k in (20, 12, 9, 7, 6, 5, 4, 3, 2, 1)] + [fmpq(1, 2)]
-        for step in (step * (1 - rho2) for step in steps):
+        for step in (share * (1 - rho2) for share in SLOWER):
             candidate = round_up(rho2 + step, -magnitude(step))
             if candidate < 1 and self._checked(lmi.proof(unknowns, candidate)) is not None:
                 return candidate
@@ -270,7 +272,7 @@ class Check:
         return "\n".join(lines)
 
 
-def _structure_lines(name: str, shape: Structure) -> list[str]:
+def _structure_lines(name: str, shape: MatrixSummary) -> list[str]:
     size, rank = len(shape.signals), f"rank {shape.rank}"
     if shape.numerical_rank != shape.rank:
         rank += f" exactly, {shape.numerical_rank} but for eigenvalues below {NEGLIGIBLE} of the"
@@ -278,12 +280,13 @@ def _structure_lines(name: str, shape: Structure) -> list[str]:
     shown = [_digits(value) for value in shape.eigenvalues]
     shown = shown if size <= 8 else [*shown[:4], "...", *shown[-4:]]
     lines = [f"{name}: {size} x {size}, {rank}", f"  eigenvalues  {', '.join(shown)}"]
-    width = max(map(len, shape.signals))
-    rows = zip(shape.signals, shape.pattern, shape.matrix.tolist(), strict=True)
     if size > SHOWN_SIZE:
         return lines
-    for signal, marks, line in rows:
-        entries = "".join(f"{_digits(entry, 6):>14}" for entry in line) if size <= 6 else ""
+    width = max(map(len, shape.signals))
+    for signal, marks, line in zip(
+        shape.signals, shape.pattern, shape.matrix.tolist(), strict=True
+    ):
+        entries = "".join(f"{_digits(x, 6):>14}" for x in line) if size <= SHOWN_ENTRIES else ""
         lines.append(f"  {signal:<{width}}  {' '.join(marks)}{entries}")
     return lines
 

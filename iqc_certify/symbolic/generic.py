@@ -11,13 +11,11 @@ from flint import fmpq
 
 from iqc_certify.base.errors import InputError
 from iqc_certify.core.exact import Matrix, Scalar, is_zero
-from iqc_certify.methods.expressions import EXACT, names_in
-from iqc_certify.spec.classes import TABLE_KEYS, classes_of, table_constants
+from iqc_certify.methods.expressions import EXACT
+from iqc_certify.spec.classes import names_in_entry, names_used, table_constants
 from iqc_certify.spec.spec import Spec
-from iqc_certify.symbolic.polynomials import value_at
-from iqc_certify.symbolic.proposal import word_arguments
 from iqc_certify.symbolic.regions import COUNTS, Variable
-from iqc_certify.symbolic.symbols import RationalFunction, Space, evaluated
+from iqc_certify.symbolic.symbols import RationalFunction, SymbolSpace, evaluated
 
 if TYPE_CHECKING:
     import sympy
@@ -28,7 +26,7 @@ SECONDS = 10
 TYPICAL = {"m": fmpq(1), "L": fmpq(101), "n": fmpq(23), "batch": fmpq(3), "mu": fmpq(1)}
 
 
-class GenericSpace(Space):
+class GenericSpace(SymbolSpace):
     """Parameters in general position. A root that is not rational becomes one more symbol."""
 
     def __init__(self) -> None:
@@ -48,8 +46,7 @@ class GenericSpace(Space):
 
     def _typical(self, value: Scalar) -> fmpq:
         point = {index: typical for index, (typical, _) in enumerate(self.symbols.values())}
-        above, below = self.terms(value)
-        return value_at(above, point) / value_at(below, point)
+        return self.at(value, point)
 
     def _opaque(self, function: str) -> Callable[[Scalar], Scalar]:
         def apply(value: Scalar) -> Scalar:
@@ -105,27 +102,24 @@ class GenericSpace(Space):
 
 def free_names(setup: Spec) -> list[str]:
     """The constants and parameters that have no single value. A default tuning is not applied."""
-    (tables, definitions, *_), algorithm = setup.names(), setup.algorithm
+    known, algorithm = setup.names(), setup.algorithm
     single = {name: value for name, value in setup.values.items() if not isinstance(value, list)}
     unset = algorithm.defaults.keys() | setup.values.keys()
-    given = {k: v for k, v in definitions.items() if k not in unset} | algorithm.given | single
-    names, words, taken = [], word_arguments(setup), set[str]()
-    for oracle, table in tables.items():
+    given = (
+        {k: v for k, v in known.definitions.items() if k not in unset} | algorithm.given | single
+    )
+    names = []
+    for oracle, table in known.tables.items():
         for key, parameter in table_constants(table).items():
             has_floor = key == "sigma2" and algorithm.traits.sampling == "batch"
-            name = f"{key}_{oracle}" if key in taken and classes_of(table) else key
-            if key not in (*table, "matrices") and (
-                has_floor or parameter.default is parameter.empty
-            ):
-                names.append(name)
-            taken.add(key)
-    names += [*algorithm.source.parameters, *["n"] * bool(algorithm.source.tables)]
+            is_needed = has_floor or parameter.default is parameter.empty
+            if is_needed and key not in (*table, "matrices"):
+                names.append(known.constants[oracle][key])
+    names += algorithm.source.inputs
     names += [name for name in setup.values if name not in single]
-    texts = [value for key, value in given.items() if key not in words]
-    texts += [
-        v for table in tables.values() for k, v in table.items() if k not in {*TABLE_KEYS, *words}
-    ]
-    for text in texts:  # grows by the entries of each list
-        texts += text if isinstance(text, list) else []
-        names += names_in(text) if isinstance(text, str) else []
+    for key, value in given.items():
+        if key not in known.words:
+            names += names_in_entry(value, key)
+    for table in known.tables.values():
+        names += names_used(table)
     return [name for name in dict.fromkeys(names) if name not in given]

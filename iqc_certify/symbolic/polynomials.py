@@ -15,11 +15,12 @@ from iqc_certify.core.exact import simplest_between
 from iqc_certify.core.precision import working_precision
 
 MAX_TERMS = 20_000
+MAX_PRODUCTS = 200 * MAX_TERMS  # of two terms, in one multiplication: most of them merge
 MAX_DEGREE = 200
 MAX_BITS = 40_000  # of a coefficient
 MAX_RESULTANT = 4_000  # the terms that a resultant could have, from the degrees alone
 
-Point = dict[int, fmpq]  # by the index of the variable
+Coordinates = dict[int, fmpq]  # by the index of the variable
 
 
 class Undecided(Exception):
@@ -38,7 +39,7 @@ def bounded(p: fmpq_mpoly) -> fmpq_mpoly:
 
 
 def product(p: fmpq_mpoly, q: fmpq_mpoly) -> fmpq_mpoly:
-    if len(p) * len(q) > 200 * MAX_TERMS:
+    if len(p) * len(q) > MAX_PRODUCTS:
         raise Undecided(f"a polynomial could have more than the limit of {MAX_TERMS} terms")
     return bounded(p * q)
 
@@ -62,12 +63,12 @@ def coefficient(p: fmpq_mpoly, variable: int, power: int) -> fmpq_mpoly:
     return p.context().from_dict(terms)
 
 
-def value_at(p: fmpq_mpoly, point: Point) -> fmpq:
+def value_at(p: fmpq_mpoly, point: Coordinates) -> fmpq:
     """A variable that the point leaves out is 1."""
     return p(*(point.get(index, fmpq(1)) for index in range(p.context().nvars())))
 
 
-def negative_point(factors: Iterable[fmpq_mpoly], tick: Callable[[], None]) -> Point | None:
+def negative_point(factors: Iterable[fmpq_mpoly], tick: Callable[[], None]) -> Coordinates | None:
     """A point where the product is negative, or None if it has none. `tick` may interrupt."""
     sign, odd = 1, []
     for p in factors:
@@ -91,7 +92,7 @@ def zero_free_sign(p: fmpq_mpoly, tick: Callable[[], None]) -> int | None:
     return sign if negative_point([sign * p - size / 10**30], tick) is None else None
 
 
-def _cells(polynomials: list[fmpq_mpoly], tick: Callable[[], None]) -> Iterator[Point]:
+def _cells(polynomials: list[fmpq_mpoly], tick: Callable[[], None]) -> Iterator[Coordinates]:
     """A point in each connected part of the orthant on which no polynomial vanishes."""
     tick()
     mixed = (bounded(p) for p in polynomials if evident_sign(p) is None)
@@ -137,7 +138,7 @@ def _resultant(p: fmpq_mpoly, q: fmpq_mpoly, variable: int) -> fmpq_mpoly:
     return p.resultant(q, variable)
 
 
-def _on_line(p: fmpq_mpoly, point: Point, variable: int) -> fmpq_poly:
+def _on_line(p: fmpq_mpoly, point: Coordinates, variable: int) -> fmpq_poly:
     fixed: dict[Any, Any] = point
     line = {int(powers[variable]): c for powers, c in bounded(p.subs(fixed)).terms()}
     return fmpq_poly([line.get(power, 0) for power in range(max(line) + 1)])

@@ -1,16 +1,17 @@
 """A proof as someone proposes it: the table [proof] of a problem file."""
 
+import os
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from importlib import resources
+from pathlib import Path
 from typing import Any
 
 from iqc_certify.base.errors import InputError, excerpt, unknown_name
 from iqc_certify.base.files import PathLike
 from iqc_certify.core.checker import ProofChecker
 from iqc_certify.core.exact import ZERO, Matrix, Scalar, from_rows, is_zero, shape
-from iqc_certify.core.inputs import nested_rows
+from iqc_certify.core.inputs import flattened, nested_rows
 from iqc_certify.core.kernel import Identity
 from iqc_certify.core.lmi.conditions import UNIT, Condition, Lmi, Proof
 from iqc_certify.core.problem import Problem
@@ -19,20 +20,18 @@ from iqc_certify.methods.catalogue import canonical
 from iqc_certify.methods.expressions import Scope
 from iqc_certify.present.squares import possible_units
 from iqc_certify.search.upper.statements import search_for
-from iqc_certify.spec.classes import table_constants
 from iqc_certify.spec.options import Options
 from iqc_certify.spec.posing import Posed
-from iqc_certify.spec.problem_file import known_keys, load_target
+from iqc_certify.spec.problem_file import known_keys, load_target, respelt
 from iqc_certify.spec.spec import Spec
 from iqc_certify.symbolic.regions import Variable
 
 KEYS = ("domain", "where", "rho2", "rho", "floor", "multipliers", "weights", "unit", "show")
-_SHIPPED = resources.files(__package__) / "proofs"
+_SHIPPED = Path(__file__).parent / "proofs"
 
 
 def shipped_proofs() -> list[str]:
-    files = (entry.name for entry in _SHIPPED.iterdir())
-    return sorted(name.removesuffix(".toml") for name in files if name.endswith(".toml"))
+    return sorted(path.stem for path in _SHIPPED.glob("*.toml"))
 
 
 @dataclass(frozen=True)
@@ -43,29 +42,21 @@ class Proposal:
     table: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def read(
-        cls, target: "PathLike | Algorithm | Spec | Proposal", shipped: bool = False
-    ) -> "Proposal":
+    def read(cls, target: PathLike | Algorithm | Spec, shipped: bool = False) -> "Proposal":
         """A problem file or an algorithm. With `shipped`, a name may stand for its proof."""
-        if isinstance(target, Proposal | Algorithm):
-            return target if isinstance(target, Proposal) else cls(Spec(target))
+        if isinstance(target, Algorithm):
+            return cls(Spec(target))
         if isinstance(target, Spec):
             return cls(target).updated(target.proof)
-        if not isinstance(target, str) and not hasattr(target, "__fspath__"):
+        if not isinstance(target, str | os.PathLike):
             raise InputError(f"{excerpt(target)} is neither an algorithm nor a problem file")
-        if shipped and canonical(str(target)) in shipped_proofs():
-            with resources.as_file(_SHIPPED / f"{canonical(str(target))}.toml") as path:
-                return cls.read(path)
+        if shipped and (name := canonical(str(target))) in shipped_proofs():
+            target = _SHIPPED / f"{name}.toml"
         return cls.read(load_target(target))
 
     def updated(self, entries: Mapping[str, Any]) -> "Proposal":
         """With these entries, apart from those that are None, in place of its own."""
-        given: dict[str, Any] = {}
-        for key, value in entries.items():
-            usual = key.strip().lower() if key.strip().lower() in KEYS else key
-            if usual in given:
-                raise InputError(f"{usual} is given twice")
-            given |= {} if value is None else {usual: value}
+        given = respelt({key: value for key, value in entries.items() if value is not None}, KEYS)
         if not isinstance(given.get("where", {}), Mapping):
             raise InputError("`where` must be a table of names and their expressions")
         if {"rho", "rho2"} <= given.keys():
@@ -108,6 +99,11 @@ class Proposal:
         return [part.replace("\u2264", "<=").replace("\u2265", ">=") for part in parts]
 
     @property
+    def where(self) -> dict[str, Any]:
+        """The names that the proof defines for itself."""
+        return dict(self.table.get("where", {}))
+
+    @property
     def rho2(self) -> Any:
         if "rho" in self.table:
             return f"({self.table['rho']})^2"
@@ -127,19 +123,19 @@ class Proposal:
 
     def instances(self, posed: Posed) -> list["Instance"]:
         """The proof, in the arithmetic that the problem was posed in, with each unit to try."""
-        checker, where = self.checker_for(posed), self.table.get("where", {})
+        checker, where = self.checker_for(posed), self.where
         lmi = checker.lmi
         if taken := posed.scope.definitions.keys() & where.keys():
             raise InputError(
                 f"{min(taken)} belongs to the problem: set it in [parameters], not `where`"
             )
         scope = Scope({**posed.scope.definitions, **where}, posed.scope.arithmetic)
-        table = known_keys(dict(self.table), (*KEYS, *lmi.matrices), "key in [proof]")
+        table = known_keys(self.table, (*KEYS, *lmi.matrices), "key in [proof]")
         values: dict[str, Any] = {}
-        for part in (part for part in lmi.lyapunov if part.unknown in lmi.matrices):
-            if part.unknown not in table and part.unknown != lmi.unit:
-                raise InputError(f"the proof needs {part.unknown}, on ({', '.join(part.signals)})")
-            values[part.unknown] = _symmetric(table.get(part.unknown, 1), *part, scope)
+        for name, signals in lmi.blocks.items():
+            if name not in table and name != lmi.unit:
+                raise InputError(f"the proof needs {name}, on ({', '.join(signals)})")
+            values[name] = _symmetric(table.get(name, 1), name, signals, scope)
         values |= _weights(table.get("weights", {}), lmi, scope)
         values |= _multipliers(table.get("multipliers", {}), lmi, scope)
         given = {*values, *table.keys() & {UNIT}}
@@ -196,12 +192,6 @@ def _left_out(lmi: Lmi, condition: Condition, given: set[str]) -> str:
     return " and ".join(missing)
 
 
-def word_arguments(setup: Spec) -> set[str]:
-    """The constants of the classes that are words, such as `components`, and not expressions."""
-    arguments = (table_constants(table) for table in setup.names().tables.values())
-    return {name for each in arguments for name in each if each[name].annotation is str}
-
-
 def multiplier_names(lmi: Lmi) -> dict[str, str]:
     """`lambda_1`, `lambda_2`, ... for the multipliers that are unknowns, in the LMI's order."""
     unknowns = (use.unknown for c in lmi.conditions for use in c.uses if use.unknown != lmi.unit)
@@ -209,10 +199,10 @@ def multiplier_names(lmi: Lmi) -> dict[str, str]:
 
 
 def _weights(given: Any, lmi: Lmi, scope: Scope) -> dict[str, Scalar]:
-    parts = lmi.weights
-    if isinstance(given, Mapping):  # `rate` also reports a weight that is the unit
-        parts = [part for part in lmi.lyapunov if part.unknown not in lmi.matrices]
-    return _scalars(given, {part.signals[0]: part.unknown for part in parts}, "weight", scope)
+    known = {name: unknown for unknown, name in lmi.function_values.items()}
+    if not isinstance(given, Mapping):  # a list has no place for a weight that is the unit
+        known = {name: unknown for name, unknown in known.items() if unknown != UNIT}
+    return _scalars(given, known, "weight", scope)
 
 
 def _multipliers(given: Any, lmi: Lmi, scope: Scope) -> dict[str, Scalar]:
@@ -224,7 +214,7 @@ def _multipliers(given: Any, lmi: Lmi, scope: Scope) -> dict[str, Scalar]:
         implied = {fact.label for fact in lmi.decrease.facts}
         given = {key: value for key, value in given.items() if key not in implied - set(known)}
     else:
-        given = _flat(given, "the multipliers")
+        given = flattened(given, "the multipliers")
         of_decrease = {
             use.unknown: use.unknown for use in lmi.decrease.uses if use.unknown in names
         }
@@ -233,15 +223,11 @@ def _multipliers(given: Any, lmi: Lmi, scope: Scope) -> dict[str, Scalar]:
     return _scalars(given, known, "multiplier", scope)
 
 
-def _flat(given: Any, what: str) -> list[Any]:
-    return [entry for line in nested_rows(given, what) for entry in line]
-
-
 def _scalars(given: Any, known: dict[str, str], what: str, scope: Scope) -> dict[str, Scalar]:
     """Those that are given, in a list of all of them or in a table by name."""
     unknowns = list(dict.fromkeys(known.values()))
     if not isinstance(given, Mapping):
-        listed = _flat(given, f"the {what}s")
+        listed = flattened(given, f"the {what}s")
         if len(listed) != len(unknowns):
             names = "; ".join(list(known)[: len(unknowns)]) or "none"
             raise InputError(f"this LMI has {len(unknowns)} {what}s, not {len(listed)}: {names}")

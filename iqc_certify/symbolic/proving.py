@@ -19,7 +19,7 @@ from iqc_certify.methods.algorithm import Algorithm
 from iqc_certify.methods.expressions import Scope, names_in, parse
 from iqc_certify.present.squares import complete_squares
 from iqc_certify.symbolic.checking import first_valid
-from iqc_certify.symbolic.polynomials import Point, Undecided
+from iqc_certify.symbolic.polynomials import Coordinates, Undecided
 from iqc_certify.symbolic.proposal import Instance, Proposal, shipped_proofs
 from iqc_certify.symbolic.regions import COUNTS, Region, Split, Variable
 from iqc_certify.symbolic.symbols import OutOfTime
@@ -30,6 +30,7 @@ MAX_REGIONS = 2000
 MAX_VARIABLES = 8
 MAX_STATES = 24
 MAX_PROBES = 60
+NEARBY = (2, 6, 20, 60)  # a point is moved by 10^-this of itself: a failure may be in a thin strip
 _PROBES = tuple(fmpq(x) ** power for x, power in ((1, 1), (4, 1), (4, -1), (10, 12), (10, -12)))
 
 
@@ -41,7 +42,6 @@ class _Refuted(Exception):
 @dataclass
 class _Prover:
     proposal: Proposal
-    domain: list[str]
     names: tuple[str, ...]
     # A count is treated as a real number, apart from between these whole numbers and the next.
     skipped: list[tuple[str, fmpq]] = field(default_factory=list)
@@ -68,7 +68,7 @@ class _Prover:
                     self._try_point(region, point)
         self.doubts.append(f"the domain needs more than the limit of {MAX_REGIONS} regions")
 
-    def _probes(self) -> Iterator[Point]:
+    def _probes(self) -> Iterator[Coordinates]:
         """Points spread over a region, to refute at. The first has every parameter at 1."""
         stride = len(_PROBES) ** len(self.names) // MAX_PROBES + 1
         for values in islice(product(_PROBES, repeat=len(self.names)), 0, None, stride):
@@ -76,15 +76,13 @@ class _Prover:
 
     def _contains(self, region: Region, widely: bool = False) -> bool:
         """With `widely`, a condition that cannot be decided counts as met, which asks for more."""
-        definitions = self.proposal.setup.names().definitions | dict(
-            self.proposal.table.get("where", {})
-        )
-        scope, one, zero = Scope(definitions, region), ast.Constant(1), ast.Constant(0)
-        for condition in self.domain:
+        scope = Scope(self.proposal.setup.names().definitions | self.proposal.where, region)
+        for condition in self.proposal.domain:
             tree = parse(condition)
-            for test in tree.elts if isinstance(tree, ast.Tuple) else [tree]:
+            tests = tree.elts if isinstance(tree, ast.Tuple) else [tree]
+            for test in tests:
                 try:
-                    if scope.node(ast.IfExp(test, one, zero)) == 0:
+                    if not scope.holds(test):
                         return False
                 except Undecided as doubt:
                     if not widely:
@@ -139,18 +137,18 @@ class _Prover:
             return error
         return None
 
-    def _require_whole(self, region: Region, point: Point) -> None:
+    def _require_whole(self, region: Region, point: Coordinates) -> None:
         """If a count is not whole at this point, look at the region again without the point."""
         for name in COUNTS:
             if name in region.values and (count := region.at(region.values[name], point)).q != 1:
                 self.skipped.append((name, fmpq(count.floor())))
                 raise Split(region)
 
-    def _refute(self, region: Region, point: Point) -> None:
+    def _refute(self, region: Region, point: Coordinates) -> None:
         """Confirm a failure on numbers. One that sits on a zero pivot shows only nearby."""
         self._require_whole(region, point)
         self._try_point(region, point)
-        for digits in (2, 6, 20, 60):
+        for digits in NEARBY:
             moved = {
                 i: point.get(i, fmpq(1)) * (1 + fmpq((i + 1) * (name not in COUNTS), 10**digits))
                 for i, name in enumerate(self.names)
@@ -159,7 +157,7 @@ class _Prover:
         reason = self.incomplete or self.widened
         raise Undecided(reason or "a condition seems to fail, but no point shows it")
 
-    def _try_point(self, region: Region, point: Point) -> None:
+    def _try_point(self, region: Region, point: Coordinates) -> None:
         single = region.single(point)
         try:
             if not self._contains(single):
@@ -168,7 +166,7 @@ class _Prover:
         except (Split, Undecided, InputError, TypeError, AttributeError):
             return
         reasons = []
-        for name, amount, message in [] if check.valid else check.failures:
+        for name, amount, message in check.failures:
             if missing := check.instance.left_out.get(name):
                 self.incomplete = (
                     f"the {name} condition does not hold without {missing}, which the proof does "
@@ -180,7 +178,7 @@ class _Prover:
             raise _Refuted(single, "; ".join(reasons))
 
 
-def _failing_point(region: Region, instance: Instance) -> Point | None:
+def _failing_point(region: Region, instance: Instance) -> Coordinates | None:
     """None proves that the proof holds on the whole region."""
     proof = instance.proof
     positive, nonnegative = [proof.unit], [proof.rho2]
@@ -228,18 +226,17 @@ def prove_proposal(proposal: Proposal, fixed: Mapping[str, Any], seconds: Any = 
             f"shipped proofs are {', '.join(shipped_proofs())}; `check` tests plain numbers."
         )
     mentioned = dict.fromkeys(name for condition in domain for name in names_in(condition))
-    where = proposal.table.get("where", {})
-    setup = proposal.with_variables(mentioned.keys() - where.keys()).with_values(fixed)
+    setup = proposal.with_variables(mentioned.keys() - proposal.where.keys()).with_values(fixed)
     names = tuple(name for name in mentioned if isinstance(setup.values.get(name), Variable))
     if len(names) > MAX_VARIABLES:
         raise InputError(f"a domain is limited to {MAX_VARIABLES} variables, not {len(names)}")
-    if len(getattr(proposal.setup.algorithm.source, "states", ())) > MAX_STATES:
+    if len(setup.algorithm.source.states) > MAX_STATES:
         raise InputError(f"a symbolic proof is limited to {MAX_STATES} states")
     if any(setup.cases) or any(isinstance(value, list) for value in setup.values.values()):
         raise InputError("a proof has one case: put what varies in its domain")
     proposal = replace(proposal.updated({"rho2": proposal.rho2}), setup=setup)
 
-    prover, theorem = _Prover(proposal, domain, names), Theorem(proposal, domain, names, "proved")
+    prover, theorem = _Prover(proposal, names), Theorem(proposal, domain, names, "proved")
     try:
         prover.run(time.process_time() + float(rational(seconds)))
     except _Refuted as refuted:

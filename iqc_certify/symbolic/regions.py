@@ -16,16 +16,15 @@ from iqc_certify.base.errors import InputError
 from iqc_certify.core.exact import Scalar, quotient
 from iqc_certify.core.text import number
 from iqc_certify.symbolic.polynomials import (
-    Point,
+    Coordinates,
     Undecided,
     coefficient,
     evident_sign,
     negative_point,
-    value_at,
     variables_of,
     zero_free_sign,
 )
-from iqc_certify.symbolic.symbols import RationalFunction, Space, evaluated
+from iqc_certify.symbolic.symbols import RationalFunction, SymbolSpace, evaluated
 
 COUNTS = ("n", "batch")  # these variables are whole numbers, from 1
 
@@ -42,7 +41,7 @@ class Split(Exception):
         self.regions = regions
 
 
-class Region(Space):
+class Region(SymbolSpace):
     """Variable `names[i]` brings the positive parameter t_i; without a value it is any number."""
 
     def __init__(
@@ -68,17 +67,13 @@ class Region(Space):
     def text(self, value: RationalFunction) -> str:
         return number(self.at(value, {}))
 
-    def at(self, value: Scalar, point: Point) -> fmpq:
-        above, below = self.terms(value)
-        return value_at(above, point) / value_at(below, point)
-
-    def single(self, point: Point) -> "Region":
+    def single(self, point: Coordinates) -> "Region":
         """The region that is only this point of it."""
         single = self._with({name: self.at(value, point) for name, value in self.values.items()})
         single.matrix = fmpq_mat  # type: ignore[misc]
         return single
 
-    def negative_point(self, value: Scalar) -> Point | None:
+    def negative_point(self, value: Scalar) -> Coordinates | None:
         """Parameters at which the value is negative; None proves that there are none."""
         return negative_point(self.terms(value), self.tick)
 

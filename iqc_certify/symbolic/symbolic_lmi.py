@@ -53,13 +53,11 @@ class SymbolicLmi:
     @property
     def parts(self) -> "dict[str, sympy.Matrix]":
         """Each X of the decrease condition, by the name of its inequality."""
-        import sympy
-
+        decrease = self.lmi.decrease
+        matrices = {fact.label: -decrease.basis.matrix(fact.form) for fact in decrease.facts}
         return {
-            fact.label: self.space.sympy_matrix(
-                -self.lmi.decrease.basis.matrix(fact.form)
-            ).applyfunc(sympy.factor)
-            for _, fact in self._facts(self.lmi.decrease)
+            label: self.space.sympy_matrix(X).applyfunc(lambda entry: entry.factor())
+            for label, X in matrices.items()
         }
 
     @property
@@ -146,14 +144,14 @@ class SymbolicLmi:
 
     def _write_lyapunov(self, document: Document) -> None:
         labels, summands = self.labels, []
-        for index, (unknown, signals) in enumerate(self.lmi.lyapunov, start=1):
-            if unknown == self.lmi.unit and unknown in self.lmi.matrices:
+        for index, (unknown, signals) in enumerate(self.lmi.blocks.items(), start=1):
+            if unknown == self.lmi.unit:
                 summands.append(f"|{signals[0]}|^2")
-            elif unknown in self.lmi.matrices:
+            else:
                 document.formula(f"xi_{index} = ({', '.join(signals)})")
                 summands.append(f"xi_{index}' {unknown} xi_{index}")
-            else:
-                summands.append(f"{labels[unknown]} {signals[0]}".strip())
+        for unknown, name in self.lmi.function_values.items():
+            summands.append(f"{labels[unknown]} {name}".strip())
         document.formula(f"V[k] = {' + '.join(summands)}")
 
     def _write_terms(self, document: Document, condition: Condition, notation: Notation) -> None:
@@ -227,11 +225,10 @@ def lmi_of(proposal: Proposal) -> SymbolicLmi:
         raise InputError(f"a symbolic LMI is limited to {MAX_SIGNALS} signals")
     space.deadline = math.inf
     title = setup.title or f"The {lmi.family} LMI of {setup.algorithm.name}"
-    shown = SymbolicLmi(title, posed.problem, lmi, space, proposal.table.get("show"))
-    names = [fact.label for _, fact in shown._facts(lmi.decrease)]
-    if shown.show not in (None, *names):
-        raise unknown_name("inequality", shown.show, names)
-    return shown
+    show, names = proposal.table.get("show"), [fact.label for fact in lmi.decrease.facts]
+    if show not in (None, *names):
+        raise unknown_name("inequality", show, names)
+    return SymbolicLmi(title, posed.problem, lmi, space, show)
 
 
 def symbolic_lmi(

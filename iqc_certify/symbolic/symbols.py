@@ -1,6 +1,6 @@
 """Rational functions, and matrices of them, that can stand wherever FLINT's rationals do.
 
-A comparison gives the answer that holds on the whole of a `Space`, or else raises. So code that
+A comparison gives the answer that holds on the whole of a `SymbolSpace`, or raises. So code that
 runs to its end on these scalars has taken the branches that it takes at every point of the space,
 has passed its own validation there, and has never divided by zero.
 """
@@ -17,7 +17,7 @@ from iqc_certify.base.errors import InputError
 from iqc_certify.core.exact import Scalar, Symbolic, is_zero, rational
 from iqc_certify.methods.expressions import Arithmetic
 from iqc_certify.symbolic.polynomial_text import factored_text
-from iqc_certify.symbolic.polynomials import MAX_DEGREE, Undecided, product
+from iqc_certify.symbolic.polynomials import MAX_DEGREE, Coordinates, Undecided, product, value_at
 
 
 class SymbolicMatrix:
@@ -138,7 +138,7 @@ class RationalFunction(Symbolic):
     matrix = SymbolicMatrix
     __array_priority__ = 1
 
-    def __init__(self, space: "Space", above: fmpq_mpoly, below: fmpq_mpoly) -> None:
+    def __init__(self, space: "SymbolSpace", above: fmpq_mpoly, below: fmpq_mpoly) -> None:
         self.space, self.above, self.below = space, above, below
 
     def _sum(self, other: Scalar) -> Scalar:
@@ -208,7 +208,7 @@ class OutOfTime(Exception):
     pass
 
 
-class Space(Arithmetic):
+class SymbolSpace(Arithmetic):
     """Where the variables range. It is also the arithmetic that expressions are evaluated in."""
 
     matrix: ClassVar[Any] = SymbolicMatrix
@@ -247,6 +247,10 @@ class Space(Arithmetic):
         if isinstance(value, RationalFunction):
             return value.above, value.below
         return self.ring.constant(value), self.ring.constant(1)
+
+    def at(self, value: Scalar, point: Coordinates) -> fmpq:
+        above, below = self.terms(value)
+        return value_at(above, point) / value_at(below, point)
 
     def ratio(self, above: fmpq_mpoly, below: fmpq_mpoly) -> Scalar:
         self.tick()

@@ -7,13 +7,12 @@ from typing import Any, NamedTuple
 from flint import fmpq
 
 from iqc_certify.core.exact import is_zero
-from iqc_certify.core.inputs import nested_rows
+from iqc_certify.core.inputs import flattened, nested_rows
 from iqc_certify.methods.expressions import names_in
 from iqc_certify.present.document import Document
 from iqc_certify.present.explanation import first_value, measure_bound, used_facts, write_lyapunov
 from iqc_certify.present.notation import Notation
-from iqc_certify.spec.classes import table_constants
-from iqc_certify.symbolic.proposal import KEYS, Instance, Proposal, word_arguments
+from iqc_certify.symbolic.proposal import KEYS, Instance, Proposal
 from iqc_certify.symbolic.regions import COUNTS, Region, Variable
 
 
@@ -67,7 +66,7 @@ class Theorem:
     def document(self, details: bool = False) -> Document:
         """With `details`: the sums of squares on each region."""
         document, setup = Document(), self.proposal.setup
-        document.protect(getattr(setup.algorithm.source, "states", ()))
+        document.protect(setup.algorithm.source.states)
         document.heading(setup.title or f"A proof for {setup.algorithm.name}", 1)
         self._write_problem(document)
         counts = (name for name in COUNTS if name in self.variables)
@@ -86,20 +85,19 @@ class Theorem:
             document.say("That is a fault of this proof. Another one may still give the rate.")
         else:
             self._write_conclusion(document)
-        for index, case in enumerate(self.cases if details else (), start=1):
-            document.heading(f"Region {index}")
-            self._write_case(document, case)
+        if details:
+            for index, case in enumerate(self.cases, start=1):
+                document.heading(f"Region {index}")
+                self._write_case(document, case)
         return document
 
     def _write_problem(self, document: Document) -> None:
         setup = self.proposal.setup
-        tables, definitions, *_ = setup.names()
+        names = setup.names()
         document.say("The method is {name}.", name=setup.algorithm.name)
-        for oracle, table in tables.items():
-            words = sorted(
-                word_arguments(setup) & definitions.keys() & table_constants(table).keys()
-            )
-            stated = {**table, **{name: definitions[name] for name in words}}
+        for oracle, table in names.tables.items():
+            words = names.words.intersection(names.definitions, names.constants[oracle].values())
+            stated = table | {name: names.definitions[name] for name in sorted(words)}
             details = ", ".join(f"{key} = {value}" for key, value in stated.items())
             document.say("For {oracle}: {details}.", item=True, oracle=oracle, details=details)
         if self.cases and (noise := self._general.problem.noise) is not None:
@@ -109,10 +107,11 @@ class Theorem:
 
     def _write_entries(self, document: Document) -> None:
         setup, table = self.proposal.setup, self.proposal.table
-        definitions = setup.names().definitions | dict(table.get("where", {}))
+        names = setup.names()
+        definitions = names.definitions | self.proposal.where
         given = definitions.keys() - (setup.algorithm.defaults.keys() - setup.values.keys())
         wanted = [*setup.algorithm.source.parameters, *setup.algorithm.given]
-        wanted += [name for name in definitions if name in given - word_arguments(setup)]
+        wanted += [name for name in definitions if name in given - names.words]
         for name in wanted:  # grows by the names that the definitions use
             if isinstance(definition := definitions.get(name), str):
                 wanted += [other for other in names_in(definition) if other not in wanted]
@@ -129,9 +128,8 @@ class Theorem:
                     template = "the {what} ${entry}$ for {name}"
                     document.say(template, item=True, what=key[:-1], entry=entry, name=name)
             elif key in ("multipliers", "weights"):
-                entries = (entry for line in nested_rows(value, key) for entry in line)
                 letter = "lambda" if key == "multipliers" else "w"
-                for index, entry in enumerate(entries, start=1):
+                for index, entry in enumerate(flattened(value, key), start=1):
                     document.formula(f"{letter}_{index} = {entry}")
             elif key in ("unit", "floor"):
                 document.formula(f"{key} = {value}")

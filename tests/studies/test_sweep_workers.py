@@ -11,7 +11,7 @@ import pytest
 from support import ROOT
 
 import iqc_certify as iqc
-from iqc_certify.methods.source import Matrices
+from iqc_certify.methods.source import GivenMatrices
 from iqc_certify.studies.sweep.workers import WorkersLost
 
 INPUTS = {"m": 1, "L": "0.5:500:30:log"}
@@ -54,10 +54,10 @@ def serial():
 def gradient_with(effect):
     """The gradient method, which calls `effect(L)` whenever it is posed. An update may not."""
 
-    class Hooked(Matrices):
-        def draft(self, scope, *rest):
+    class Hooked(GivenMatrices):
+        def build(self, scope):
             effect(scope["L"])
-            return super().draft(scope, *rest)
+            return super().build(scope)
 
     return iqc.Algorithm(Hooked(1, "-1/L", 1))
 

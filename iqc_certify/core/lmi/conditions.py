@@ -158,6 +158,7 @@ class Lmi:
     remark: str = ""  # what a reader must know of its signals, with formulas between dollars
     family: str = ""
     history: int = 0
+    takes_history: bool = False  # whether its family has an LMI for each length of history
 
     @property
     def decrease(self) -> Condition:
@@ -167,6 +168,16 @@ class Lmi:
     def positivity(self) -> Condition | None:
         """None if V is the measure itself."""
         return self.conditions[1] if len(self.conditions) > 1 else None
+
+    @property
+    def blocks(self) -> dict[str, tuple[str, ...]]:
+        """The signals that each matrix of V acts on."""
+        return {name: signals for name, signals in self.lyapunov if name in self.matrices}
+
+    @property
+    def function_values(self) -> dict[str, str]:
+        """The function value that each scalar of V multiplies."""
+        return {name: signals[0] for name, signals in self.lyapunov if name not in self.matrices}
 
     @cached_property
     def weights(self) -> list[Part]:

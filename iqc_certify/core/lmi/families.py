@@ -66,7 +66,8 @@ def build(problem: Problem, family: str, history: int = 0) -> Lmi:
         raise InputError(f"the {family} LMI is for deterministic update equations with an oracle")
     if history > 1:
         require_short_numbers(problem, history)
-    return replace(WITH_HISTORY[family](problem, history), family=family, history=history)
+    lmi = WITH_HISTORY[family](problem, history)
+    return replace(lmi, family=family, history=history, takes_history=True)
 
 
 def require_short_numbers(problem: Problem, history: int) -> None:

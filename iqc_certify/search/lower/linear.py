@@ -13,7 +13,6 @@ from iqc_certify.base.errors import InvalidCertificate
 from iqc_certify.core.checker import Slowness, check_witness
 from iqc_certify.core.classes.base import Slope
 from iqc_certify.core.exact import binary, magnitude, round_down, round_significant
-from iqc_certify.core.noise import AnchoredSampling, RelativeError, Sampling
 from iqc_certify.core.precision import working_precision
 from iqc_certify.core.problem import Problem
 from iqc_certify.core.witnesses.components import Groups, components_of
@@ -27,9 +26,12 @@ from iqc_certify.search.lower.sums import Mixes, placements
 MAX_CANDIDATES = 256  # every choice between two corners for eight oracles
 EXACT_OPERATOR_SIZE = 40  # above this, a mean-square rate is estimated in floats
 FLOAT_DIGITS, BALL_DIGITS, BITS = 12, 40, 160  # of an estimate in floats, and in balls of BITS
+GAP_DIGITS = 12  # of 1 - rho that a witness states: far more than any upper bound has
 EPOCH_RANGE = 1e30  # a rate per epoch is kept within this factor of 1, so that it stays short
 INTERIOR_SLOPES, INTERIOR_ROUNDS = 24, 5  # they locate a slope to about six digits
+INTERIOR_DIGITS = 9  # that are kept of it
 STEEP = 1000  # a slope that stands for infinity, times the step size
+WILD = STEEP / 10  # a rate beyond this comes from that slope, and is not worth raising
 NEARLY_FLAT = fmpq(1, 10**9)  # a slope that stands for zero, over the largest
 
 
@@ -60,7 +62,7 @@ def linear_slowness(problem: Problem, thorough: bool = False) -> Slowness[Linear
     candidates = [one for oracles in choices for one in _candidates(problem, oracles)]
     candidates += _unequal_sums(problem, choices, thorough)
     slowest = max((float(candidate.witness.rho) for candidate in candidates), default=0.0)
-    if slowest < STEEP / 10 and (planar := slowest_on_plane(problem, options, slowest)):
+    if slowest < WILD and (planar := slowest_on_plane(problem, options, slowest)):
         candidates += _candidates(problem, planar)
     flat = None  # a witness of rate 1 on which the method converges: another may tie with it
     for candidate in sorted(candidates, key=lambda candidate: -candidate.least):
@@ -78,8 +80,7 @@ def _candidates(
     problem: Problem, oracles: dict[str, Graph], groups: Groups = ()
 ) -> Iterator[Candidate]:
     """One for each extreme error, unless the method is not defined on these oracles."""
-    noise = problem.noise
-    for error in (-noise.delta, noise.delta) if isinstance(noise, RelativeError) else (fmpq(0),):
+    for error in sorted({-problem.relative_error, problem.relative_error}):
         with suppress(InvalidCertificate):
             yield _estimated(problem, LinearWitness(fmpq(0), oracles, error, groups))
 
@@ -153,8 +154,8 @@ def _extreme_slopes(problem: Problem) -> dict[str, list[Slope]]:
             largest = max((slope.real or fmpq(0) for slope in slopes), default=fmpq(0))
             if largest > 0 and Slope(fmpq(0)) in slopes:
                 slopes.append(Slope(largest * NEARLY_FLAT))
-    if isinstance(problem.noise, Sampling):
-        options[system.calls[problem.noisy_calls[0]]] += problem.noise.component.slopes()
+    if (components := components_of(problem)) is not None:  # a sampled oracle
+        options[components.oracles[0]] += components.each.slopes()
     return options
 
 
@@ -189,9 +190,8 @@ def _interior_slopes(problem: Problem, slopes: list[Slope]) -> list[Slope]:
     for _ in range(INTERIOR_ROUNDS):
         h = grid[:, None, None]
         try:
-            radii = abs(
-                np.linalg.eigvals(A + h * B @ np.linalg.solve(np.eye(len(D)) - h * D, C))
-            ).max(axis=1)
+            steps = A + h * B @ np.linalg.solve(np.eye(len(D)) - h * D, C)
+            radii = abs(np.linalg.eigvals(steps)).max(axis=1)
         except np.linalg.LinAlgError:
             return []
         best = int(radii.argmax())
@@ -201,7 +201,7 @@ def _interior_slopes(problem: Problem, slopes: list[Slope]) -> list[Slope]:
         grid = np.linspace(
             grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)], INTERIOR_SLOPES
         )
-    return [Slope(round_significant(binary(slope), 9))]
+    return [Slope(round_significant(binary(slope), INTERIOR_DIGITS))]
 
 
 def _estimated(problem: Problem, witness: LinearWitness) -> Candidate:
@@ -211,7 +211,7 @@ def _estimated(problem: Problem, witness: LinearWitness) -> Candidate:
         rho2 = float(abs(np.linalg.eigvals(as_array(loop.operator()))).max())
         return Candidate(replace(witness, rho=binary(rho2**0.5)), FLOAT_DIGITS)
     with working_precision(BITS):
-        if isinstance(problem.noise, AnchoredSampling):
+        if problem.epoch is not None:
             rate = abs(witness.epoch_mean_square(problem).mid()).sqrt().mid()
             rate = min(max(rate, arb(1 / EPOCH_RANGE)), arb(EPOCH_RANGE)) if rate else rate
         elif loop.is_deterministic:
@@ -244,6 +244,6 @@ def _rates_to_try(candidate: Candidate) -> Iterator[fmpq]:
     simple = round_significant(rho, digits - 4) if rho else rho
     if simple.height_bits() < digits * 2 or simple == 1:
         yield simple
-    decimals = 12 if rho == 1 else min(digits - 1, 12 - magnitude(1 - rho))
+    decimals = min(digits - 1, GAP_DIGITS - magnitude(1 - rho)) if rho != 1 else GAP_DIGITS
     for fewer in (0, 3, 6):
         yield max(fmpq(0), round_down(rho - fmpq(1, 10 ** (digits - 2)), max(3, decimals - fewer)))

@@ -11,16 +11,22 @@ from iqc_certify.core.witnesses.orbit import MAX_SPIRALS
 from iqc_certify.search.lower.orbit_margins import (
     LEAST_MARGIN,
     NEVER,
+    TINY,
     Margins,
     Mixture,
-    Rows,
+    RowSet,
     lowest_dips,
-    neighbours,
+    turns_around,
 )
 from iqc_certify.search.lower.response import Numbers
 
 MAX_ROUNDS = 40
 MAX_ENTRIES = 4 * 10**6  # over all the programs that one search solves
+# The first program is kept small: every eighth turn, and the first lags of a spiral or a cycle.
+FIRST_STRIDE, FIRST_LAGS, FIRST_LAGS_OF_CYCLE = 8, 5, 9
+ZOOMS = 2  # around the best new turns; the next round refines them further
+SAME_TURN = 0.01  # spirals whose turns differ by less than this share are tried as one
+LEAST_GAIN = 0.1  # relative to the largest: a direction with less is not scaled up further
 SOLVER_OPTIONS = {
     "presolve": False,
     "primal_feasibility_tolerance": LEAST_MARGIN / 10,
@@ -33,7 +39,7 @@ class MixtureSearch:
 
     def __init__(self, fastest_turn: float = 0.5) -> None:
         self.fastest_turn = fastest_turn
-        self._rows: Rows = set()
+        self._rows: RowSet = set()
         self._last: Mixture | None = None
         self._entries = 0
 
@@ -41,15 +47,16 @@ class MixtureSearch:
         """A mixture whose margin is positive, if one is found."""
         grid = margins.grid()
         grid = grid[grid <= self.fastest_turn]
-        coarse = grid if margins.period else grid[::-8]
+        coarse = grid if margins.period else grid[::-FIRST_STRIDE]
         bases = _bases(margins.signals(coarse)).mT
         turns, inputs = coarse.repeat(bases.shape[1]), bases.reshape(-1, bases.shape[2])
         if self._last is not None:
             turns, inputs = _joined((turns, inputs), self._last)
         for index, pair in enumerate(margins.pairs):
-            lags = pair.among(np.arange(min(margins.period or 5, 9), dtype=float))
+            lags = pair.among(
+                np.arange(min(margins.period or FIRST_LAGS, FIRST_LAGS_OF_CYCLE), dtype=float)
+            )
             self._rows |= {(index, k) for k in (NEVER, *lags.tolist())}
-        found = None
         for _ in range(MAX_ROUNDS):
             rows = sorted(self._rows)
             solved = self._solve(margins, rows, turns, inputs)
@@ -62,18 +69,17 @@ class MixtureSearch:
                 least, violated = margins.scan(mixture)
                 self._rows |= violated
                 if least > max(mixture.margin / 2, margins.least):
-                    found = mixture._replace(margin=least)
-                    break
+                    return mixture._replace(margin=least)
             elif not promising:
                 break
             turns, inputs = _joined((turns, inputs), fresh)
-        return found
+        return None
 
     def merged(self, margins: Margins, mixture: Mixture) -> Mixture:
         """With neighbouring spirals as one, if the margin stays positive: fewer dimensions."""
         order = np.argsort(mixture.turns)
         turns, inputs = mixture.turns[order], mixture.inputs[order]
-        cuts = np.flatnonzero(np.diff(turns) > turns[1:] / 100) + 1
+        cuts = np.flatnonzero(np.diff(turns) > turns[1:] * SAME_TURN) + 1
         centres, directions = [], []
         for near, lines in zip(np.split(turns, cuts), np.split(inputs, cuts), strict=True):
             centres.append(np.average(near, weights=(abs(lines) ** 2).sum(axis=1)))
@@ -126,11 +132,11 @@ def _new_spirals(
     margins: Margins, rows: list[tuple[int, float]], prices: Numbers, grid: Numbers
 ) -> tuple[Mixture, float]:
     """The spirals worth most at these prices, and their worth, which bounds the best margin."""
-    for zooms_left in range(0 if margins.period else 2, -1, -1):
+    for zooms_left in range(0 if margins.period else ZOOMS, -1, -1):
         worths, inputs = _worths(margins, rows, prices, grid)
         peaks = lowest_dips(-worths, 4 + margins.calls)
         if zooms_left:
-            grid = np.unique(np.linspace(*neighbours(grid, peaks), 17).round(15))
+            grid = turns_around(grid, peaks)
     return Mixture(grid[peaks], inputs[peaks], np.zeros(0), math.nan), float(worths.max())
 
 
@@ -159,7 +165,7 @@ def _bases(signals: Numbers) -> Numbers:
     """For each turn, columns of inputs for which |y| |u| is about 1."""
     _, gains, directions = np.linalg.svd(signals[:, :, 0])
     gains = np.pad(gains, ((0, 0), (0, signals.shape[-1] - gains.shape[-1])), "edge")
-    gains = np.maximum(gains, np.minimum(gains[:, :1], 1) / 10) + 1e-100
+    gains = np.maximum(gains, np.minimum(gains[:, :1], 1) * LEAST_GAIN) + TINY
     return directions.conj().mT / np.sqrt(gains)[:, None, :]
 
 

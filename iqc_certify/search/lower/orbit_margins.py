@@ -14,7 +14,6 @@ from flint import fmpq
 
 from iqc_certify.core.classes.base import Inequality
 from iqc_certify.core.exact import rational
-from iqc_certify.core.noise import RelativeError
 from iqc_certify.core.problem import Problem
 from iqc_certify.core.witnesses.orbit import Orbit, Spiral, pair_matrix
 from iqc_certify.sdp.pencil import as_array
@@ -24,9 +23,17 @@ LEAST_MARGIN = 1e-9
 MAX_SCANNED = 20_000  # lags at which a mixture is tested
 MAX_WINDINGS = 10_000  # while a spiral shrinks by the factor e; the checker follows each one
 ZOOMS = 4  # ever finer grids, each around the best points of the last
+ZOOM_POINTS = 17  # between a point's two neighbours, so each grid is eight times finer
+FLOAT_ERROR = 1e-15  # of a row, before it is divided by its size
+TINY = 1e-100  # added to a divisor that may vanish
+# Turns are sought from a share of the decay rate on: geometrically, and evenly for the fast ones.
+FAST_DECAY, SLOWEST_TURN, TURNS_PER_DECADE, EVEN_TURNS = 0.1, 1 / 200, 40, 128
+# Lags are scanned until a spiral has shrunk by e^16, which is below the margins that count:
+# evenly, often enough to follow each winding, and geometrically for the first ones.
+SCANNED_DECAY, LAGS_PER_WINDING, EVEN_LAGS, GEOMETRIC_LAGS = 16, 48, 200, 400
 NEVER = 2.0**200  # the lag of the solution
 
-Rows = set[tuple[int, float]]  # the index of a pair, and a lag
+RowSet = set[tuple[int, float]]  # the index of a pair, and a lag
 
 
 class CallPair(NamedTuple):
@@ -59,7 +66,7 @@ class Margins:
     rho, log, period = fmpq(1), 0.0, 0
 
     def __init__(self, problem: Problem, active: list[str]) -> None:
-        names, noise = problem.system.calls, problem.noise
+        names = problem.system.calls
         places = [i for i, name in enumerate(names) if name in active]
         self.response, self.calls = FrequencyResponse(problem.system, places), len(places)
         self.pairs: list[CallPair] = []
@@ -67,7 +74,7 @@ class Margins:
             calls = [i for i, place in enumerate(places) if names[place] == oracle]
             for inequality in problem.assumptions[oracle].inequalities():
                 self.pairs += self._pairs_of(inequality, calls)
-        self.delta = float(noise.delta) if isinstance(noise, RelativeError) else 0.0
+        self.delta = float(problem.relative_error)
         noisy = problem.noisy_calls if self.delta else []
         self.noisy = [i for i, place in enumerate(places) if place in noisy]
 
@@ -91,15 +98,15 @@ class Margins:
     @property
     def least(self) -> float:
         """The margin below which rounding decides."""
-        return LEAST_MARGIN + (1e-15 / abs(self.log) if self.log else 0)
+        return LEAST_MARGIN + (FLOAT_ERROR / abs(self.log) if self.log else 0)
 
     def grid(self) -> Numbers:
         """The turns at which to look for spirals."""
         if self.period:
             return np.arange(1, self.period // 2 + 1) / self.period
-        slowest = min(abs(self.log), 0.1) / 200
-        geometric = np.geomspace(slowest, 0.5, round(-40 * math.log10(slowest)))
-        turns = np.unique([*geometric, *np.linspace(0.5 / 128, 0.5, 128)])
+        slowest = min(abs(self.log), FAST_DECAY) * SLOWEST_TURN
+        geometric = np.geomspace(slowest, 0.5, round(-TURNS_PER_DECADE * math.log10(slowest)))
+        turns = np.unique([*geometric, *np.linspace(0.5 / EVEN_TURNS, 0.5, EVEN_TURNS)])
         return turns[turns <= MAX_WINDINGS * abs(self.log)]
 
     def signals(self, turns: Numbers) -> Numbers:
@@ -130,11 +137,8 @@ class Margins:
         k = np.where(finite, lags, 0)
         decay = np.where(finite, np.exp(-abs(self.log) * k), 0)
         size = -np.expm1(-2 * abs(self.log) * lags)
-        return (
-            decay**2,
-            decay * np.exp(2j * np.pi * inward * k * turns),
-            np.where(size == 0, 1, size),
-        )
+        change = decay * np.exp(2j * np.pi * inward * k * turns)
+        return decay**2, change, np.where(size == 0, 1, size)
 
     def entries(
         self, pair: CallPair, lags: Numbers, turns: Numbers, points: Numbers
@@ -147,15 +151,16 @@ class Margins:
         values[:, pair.second] += pair.Q[5, 5] * squares[:, 0]
         return (first + squares * second + change * across).real / size, values / size[:, :1]
 
-    def scan(self, mixture: Mixture) -> tuple[float, Rows]:
+    def scan(self, mixture: Mixture) -> tuple[float, RowSet]:
         """The least margin over all lags, and the rows that fall below the mixture's own."""
         turns, inputs, values, claimed = mixture
         if self.period:
             wanted = np.arange(self.period, dtype=float)
         else:
-            last = 16 / abs(self.log) + 2
-            even = np.linspace(0, last, int(min(last * turns.max() * 48, MAX_SCANNED)) + 200)
-            wanted = np.unique(np.concatenate([even, np.geomspace(1, last, 400)]).round())
+            last = SCANNED_DECAY / abs(self.log) + 2
+            count = int(min(last * turns.max() * LAGS_PER_WINDING, MAX_SCANNED)) + EVEN_LAGS
+            spread = [np.linspace(0, last, count), np.geomspace(1, last, GEOMETRIC_LAGS)]
+            wanted = np.unique(np.concatenate(spread).round())
         points, least, violated = self.points(turns, inputs), claimed, set()
         for index, pair in enumerate(self.pairs):
             lags = pair.among(wanted)
@@ -165,12 +170,12 @@ class Margins:
                 of_spirals, of_values = self.entries(pair, lags[:, None], turns, points)
                 margins = of_spirals.sum(axis=1) + of_values @ values
                 dips = lowest_dips(margins, 4 + 2 * len(turns))
-                before, after = neighbours(lags, dips)
+                before, after = _neighbours(lags, dips)
                 if not zooms_left or (after - before).max() <= 2:
                     least = min(least, float(margins.min()))
                     violated |= {(index, k) for k in lags[dips[margins[dips] < claimed]].tolist()}
                     break
-                lags = np.unique(np.linspace(before, after, 17).round())
+                lags = np.unique(np.linspace(before, after, ZOOM_POINTS).round())
         return least, violated
 
     def orbit(self, mixture: Mixture) -> Orbit:
@@ -195,5 +200,10 @@ def lowest_dips(curve: Numbers, count: int) -> Numbers:
     return dips[np.argsort(curve[dips])[:count]]
 
 
-def neighbours(grid: Numbers, places: Numbers) -> tuple[Numbers, Numbers]:
+def turns_around(turns: Numbers, places: Numbers, count: int = ZOOM_POINTS) -> Numbers:
+    """A finer grid between the neighbours of these places, with turns that are short decimals."""
+    return np.unique(np.linspace(*_neighbours(turns, places), count).round(15))
+
+
+def _neighbours(grid: Numbers, places: Numbers) -> tuple[Numbers, Numbers]:
     return grid[np.maximum(places - 1, 0)], grid[np.minimum(places + 1, len(grid) - 1)]

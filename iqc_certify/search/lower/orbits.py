@@ -21,6 +21,8 @@ SLOW_TURNS = 2  # in units of 1 - rho
 NEAR_ONE, ONLY_SLOW_TURNS = 1e-3, 1e-4  # |1 - rho| below which slow turns come first, and alone
 UNRESOLVED = 1e-13  # |1 - rho| below which a spiral's turn is lost in 15 decimals
 MAX_BISECTIONS = 60  # more than a float has bits
+HEADROOM = 8  # without an upper bound, orbits are sought up to this many times the known rate
+LEAST_SIZE = 1e-6  # the tolerance is relative to |1 - rho|, but to at least this share of the width
 WIDTH_SHARE = 1e-3  # the search stops within this share of the bracket's remaining width
 
 
@@ -73,13 +75,16 @@ def find_cycle(problem: Problem, thorough: bool = False) -> Orbit | None:
 def _cycles(margins: Margins, thorough: bool) -> Iterator[tuple[Margins, Mixture]]:
     if margins.calls == 1 and (polygon := regular_cycle(margins)) is not None:
         yield polygon
-    if thorough or margins.calls > 1:
-        for longest in MIXED_PERIODS if thorough else MIXED_PERIODS[:1]:
-            if MixtureSearch()(margins.at(fmpq(1), longest)) is not None:
-                for period in (k for k in range(3, longest + 1) if longest % k == 0):
-                    at = margins.at(fmpq(1), period)
-                    if (mixture := MixtureSearch()(at)) is not None:
-                        yield at, mixture
+    if margins.calls == 1 and not thorough:
+        return
+    for longest in MIXED_PERIODS:
+        if MixtureSearch()(margins.at(fmpq(1), longest)) is not None:
+            for period in (k for k in range(3, longest + 1) if longest % k == 0):
+                at = margins.at(fmpq(1), period)
+                if (mixture := MixtureSearch()(at)) is not None:
+                    yield at, mixture
+        if not thorough:
+            return
 
 
 def slowest_orbit(
@@ -89,7 +94,7 @@ def slowest_orbit(
 
     Simple kinds come first, and a further one must gain more than the tolerance.
     """
-    best, top = None, 1 - (8 * max(low, fmpq(1)) if high is None else high)
+    best, top = None, 1 - (HEADROOM * max(low, fmpq(1)) if high is None else high)
     with _floats_may_fail():
         views = _views(problem)
         for margins, search in ((v, s) for v in views for s in _searches(v, float(top), planar)):
@@ -123,10 +128,11 @@ def _climb(
     """Bisect on 1 - rho, from `reached` down towards `top`. Returns each success, the best last."""
     found, failed = [], top
     for count in range(MAX_BISECTIONS):
+        width = reached - top
         size = max(
-            min(abs(reached), 1 - reached), abs(top) if top < 1 / 2 else 0, 1e-6 * (reached - top)
+            min(abs(reached), 1 - reached), abs(top) if top < 1 / 2 else 0, LEAST_SIZE * width
         )
-        step = max(tol * size / 4, WIDTH_SHARE * (reached - top))
+        step = max(tol * size / 4, WIDTH_SHARE * width)
         if reached - failed <= (2 if count else 4) * step:
             break
         # There is often nothing to gain, and otherwise the upper bound is often the truth.

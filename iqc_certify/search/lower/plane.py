@@ -26,8 +26,14 @@ MAX_SIZE = 24  # states and calls
 COARSE, SPACING = np.linspace(-4, 4, 13, retstep=True)  # of w, where t = exp(sinh w)
 MAX_SAMPLES = 1100  # spectral radii in the first batch, which takes a few milliseconds
 MAX_ZOOMS, RESOLUTION = 30, 1e-4  # in w; a smooth peak's height is then good to eight digits
+DIGITS = 6  # of t in a witness: more than that resolution finds
 NEAR_END, PAST_END = 3.5, 4.3  # of w: t is then about 1e7, and 1e16
 AT_END = fmpq(1, 10**11)  # a smaller t stands for zero
+GAIN, FLOAT_ERROR = 1e-8, 1e-14  # a radius must win by this share of |1 - rho|, and by rounding
+RIDGE_GAIN = 1e-7  # a smaller share is no reason to follow a ridge
+STEEPEST = 10  # near a peak, a radius changes by less than this times |1 - rho| per unit of w
+ZOOM_POINTS = {1: 25, 2: 7}  # a side of a grid, by the curves that move; 5 for more of them
+AT_REST = 1e-13  # an eigenvalue this close to 1 is that of a fixed point
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +122,7 @@ def slowest_on_plane(
     picks = _index_grid(tuple(map(len, samples)))
     with np.errstate(all="ignore"):
         entries = [_sampled(own)[pick] for own, pick in zip(samples, picks, strict=True)]
-        radii, bar = loop.radii(entries), to_beat + 1e-8 * abs(1 - to_beat) + 1e-14
+        radii, bar = loop.radii(entries), to_beat + GAIN * abs(1 - to_beat) + FLOAT_ERROR
         starts: dict[tuple[Any, ...], Sequence[float]] = {}
         for index in _peaks(radii, samples):
             chosen = [own[pick[index]] for own, pick in zip(samples, picks, strict=True)]
@@ -133,7 +139,7 @@ def slowest_on_plane(
     if found is None:
         return None
     curves, best = found
-    t = (round_significant(binary(float(value)), 6) for value in np.exp(np.sinh(best)))
+    t = (round_significant(binary(float(value)), DIGITS) for value in np.exp(np.sinh(best)))
     return {
         name: curve.exact(value, kinds[name])
         for name, curve, value in zip(kinds, curves, t, strict=True)
@@ -197,7 +203,7 @@ def _zoomed(loop: "_FloatLoop", curves: Sequence[Curve], w: Any, bar: float) -> 
 
     It gives up on a point that is too far below `bar`.
     """
-    count = {1: 25, 2: 7}.get(sum(curve.moves for curve in curves), 5)
+    count = ZOOM_POINTS.get(sum(curve.moves for curve in curves), 5)
     sizes = tuple(count if curve.moves else 1 for curve in curves)
     offsets = (2 * _index_grid(sizes) - np.array(sizes)[:, None] + 1) / (count - 1)
     w, width, radius = np.array(w), float(SPACING), 0.0
@@ -207,10 +213,11 @@ def _zoomed(loop: "_FloatLoop", curves: Sequence[Curve], w: Any, bar: float) -> 
         radii = loop.radii([curve.floats(own) for curve, own in zip(curves, t, strict=True)])
         best = int(radii.argmax())
         # On a ridge the best point is at the grid's edge: follow it before narrowing.
-        at_edge = abs(offsets[:, best]).max() == 1 and radii[best] > radius + 1e-7 * abs(1 - radius)
+        rises = radii[best] > radius + RIDGE_GAIN * abs(1 - radius)
+        at_edge = rises and abs(offsets[:, best]).max() == 1
         w, radius = grid[:, best], float(radii[best])
         width *= 1 if at_edge else 2 / (count - 1)
-        hopeless = radius + 10 * width * abs(1 - bar) < bar
+        hopeless = radius + STEEPEST * width * abs(1 - bar) < bar
         if width < RESOLUTION or hopeless or (abs(w) >= COARSE[-1]).all():
             break
     return radius, w
@@ -246,5 +253,5 @@ class _FloatLoop:
         except np.linalg.LinAlgError:
             return np.zeros(count)
         if self.ignores_rest:
-            eigenvalues[abs(eigenvalues - 1) < 1e-13] = 0
+            eigenvalues[abs(eigenvalues - 1) < AT_REST] = 0
         return abs(eigenvalues).max(axis=1)

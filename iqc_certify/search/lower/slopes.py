@@ -10,14 +10,13 @@ from typing import NamedTuple
 from flint import fmpq, fmpq_mat
 
 from iqc_certify.core.classes.base import SOLUTION, Assumption, Point, Slope
-from iqc_certify.core.exact import identity, sqrt_bounds
+from iqc_certify.core.exact import ONE, ZERO, identity, sqrt_bounds
 from iqc_certify.core.forms import inner, signal
 from iqc_certify.core.system import Dynamics
 from iqc_certify.core.witnesses.linear import Graph
 
 DIGITS = 45  # of an irrational slope
 Gram = tuple[fmpq, fmpq, fmpq]
-ZERO, ONE = fmpq(0), fmpq(1)
 
 
 class Corner(NamedTuple):

@@ -7,15 +7,19 @@ from flint import fmpq
 
 from iqc_certify.search.lower.orbit_margins import (
     NEVER,
+    TINY,
     ZOOMS,
     Margins,
     Mixture,
     lowest_dips,
-    neighbours,
+    turns_around,
 )
 from iqc_certify.search.lower.response import Numbers
 
 MAX_ROUNDS = 8  # each adds the lags at which the last spiral failed; two or three are usual
+ZOOM_POINTS = 25  # more than for a mixture: no later round refines the turn
+# The first round has each short lag, and a few more until the spiral has shrunk by e^8.
+SHORT_LAGS, LONG_LAGS, FIRST_DECAY = range(1, 9), 24, 8
 # Every polygon and star of a short period, and then polygons of ever longer periods.
 _STARS = [(n, K) for K in range(3, 17) for n in range(1, (K + 1) // 2) if math.gcd(n, K) == 1]
 _LONG = sorted({round(17 * 1.2**power) for power in range(80)})
@@ -48,7 +52,8 @@ def regular_cycle(margins: Margins) -> tuple[Margins, Mixture] | None:
 def single_spiral(margins: Margins) -> Mixture | None:
     """A spiral whose margin is positive, if one is found."""
     grid = margins.grid()
-    lags = np.unique([*range(1, 9), *np.geomspace(1, 8 / abs(margins.log) + 1, 24).round(), NEVER])
+    longer = np.geomspace(1, FIRST_DECAY / abs(margins.log) + 1, LONG_LAGS).round()
+    lags = np.unique([*SHORT_LAGS, *longer, NEVER])
     for _ in range(MAX_ROUNDS):
         turns = grid
         for zooms_left in reversed(range(ZOOMS)):
@@ -58,7 +63,7 @@ def single_spiral(margins: Margins) -> Mixture | None:
             if not len(peaks):  # no margin is a number
                 return None
             if zooms_left:
-                turns = np.unique(np.linspace(*neighbours(turns, peaks), 25).round(15))
+                turns = turns_around(turns, peaks, ZOOM_POINTS)
         best = peaks[:1]
         if not least[best[0]] > margins.least:
             return None
@@ -93,7 +98,7 @@ def _best_margins(
 def _unit_points(margins: Margins, turns: Numbers) -> Numbers:
     """Each spiral with no error, scaled so that |y| |u| = 1."""
     points = margins.signals(turns)[..., :1]
-    return points / np.sqrt(abs(points[:, :, :1]) + 1e-100)
+    return points / np.sqrt(abs(points[:, :, :1]) + TINY)
 
 
 def _inputs(margins: Margins, u: complex) -> Numbers:

@@ -14,7 +14,7 @@ from iqc_certify.core.exact import outward, rational, sqrt_bounds
 from iqc_certify.core.noise import nonnegative
 from iqc_certify.core.precision import working_precision
 from iqc_certify.core.text import number
-from iqc_certify.spec.finite_sum import whole_number
+from iqc_certify.methods.expressions import whole_number
 from iqc_certify.studies.steady_state.models import Constants
 
 MEANINGS = {

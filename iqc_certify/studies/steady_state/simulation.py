@@ -10,7 +10,6 @@ import numpy as np
 from iqc_certify.base.errors import InputError
 from iqc_certify.core.exact import binary, round_significant
 from iqc_certify.methods.algorithm import Algorithm
-from iqc_certify.methods.expressions import Scope
 from iqc_certify.methods.tracing import Equations
 from iqc_certify.sdp.pencil import as_array
 from iqc_certify.sdp.solvers import Array
@@ -117,8 +116,7 @@ def stepper(algorithm: Algorithm, posed: Posed) -> tuple[Update, Any]:
     if system.calls.count(system.calls[noisy[0]]) > len(noisy):
         raise InputError("a simulation takes no proximal steps on the function with the noise")
     if isinstance(source, Equations) and len(noisy) == len(system.calls):
-        draft = source.draft(Scope(posed.parameters))
-        left, right = map(as_array, draft.cls(**draft.fields).fixed_point_equations())
+        left, right = map(as_array, posed.problem.stages[0].fixed_point_equations())
         named = {name: float(posed.parameters[name]) for name in source.parameters}
 
         def by_equations(states: list[Array], grad: Gradient) -> Any:

@@ -13,11 +13,11 @@ from iqc_certify.core.noise import Noise
 from iqc_certify.core.statements import rate_statement
 from iqc_certify.core.text import number
 from iqc_certify.methods.algorithm import Algorithm
+from iqc_certify.methods.expressions import whole_number
 from iqc_certify.present.summary import as_text, summary_rows
 from iqc_certify.search.certify import solve
 from iqc_certify.search.result import Result
 from iqc_certify.search.upper.statements import search_for
-from iqc_certify.spec.finite_sum import whole_number
 from iqc_certify.spec.posing import Posed
 from iqc_certify.spec.spec import Spec
 from iqc_certify.studies.tuning.objective import (
