@@ -37,7 +37,8 @@ def run(arguments: Sequence[str]) -> int:
     try:
         if first not in COMMANDS and not first.startswith("-"):
             raise unknown_name("command", first, COMMANDS)
-        for name in [first] if first in COMMANDS else COMMANDS:
+        needed = [first] if first in COMMANDS else COMMANDS
+        for name in needed:
             app.command(import_module(f"{commands.__name__}.{name}").command, name=name)
         return app(list(arguments), exit_on_error=False, print_error=False) or 0
     except (InputError, CycloptsError) as error:

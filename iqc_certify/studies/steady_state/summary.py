@@ -110,7 +110,8 @@ def as_text(study: NoiseAnalysis) -> str:
     result, fastest, limit = study.result, study.fastest, study.step_limit
     rows = [("status", f"{study.status}: {_message(study)}")]
     rows += [row for row in summary_rows(result) if row[0] not in ("status", "note")]
-    if fastest and fastest.floor and result.gap and fastest.gap > result.gap * (1 + NOTICEABLE):
+    best_gap = fastest.gap if fastest and fastest.floor else None
+    if best_gap and result.gap and best_gap > result.gap * (1 + NOTICEABLE):
         rho2, floor = _rate_and_floor(fastest)
         rows.append(("fastest rate", f"rho2 = {rho2}, with the floor {floor}"))
     if limit is not None:

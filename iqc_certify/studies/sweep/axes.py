@@ -54,9 +54,9 @@ def read_values(name: str, given: Any, whole: bool = False) -> InputValues:
     many = isinstance(given, Iterable) and not single
     entries = list(islice(given, MAX_POINTS + 1)) if many else [given]
     check_size(len(entries))
-    parts = [
-        part for entry in entries for part in (_split(entry) if isinstance(entry, str) else [entry])
-    ]
+    parts: list[Any] = []
+    for entry in entries:
+        parts += _split(entry) if isinstance(entry, str) else [entry]
     if not parts:
         raise InputError(f"{name} has an empty list of values")
     items: list[Any] = []
@@ -72,8 +72,10 @@ def read_values(name: str, given: Any, whole: bool = False) -> InputValues:
 def _split(text: str) -> list[str]:
     """The parts between commas, except those inside a call such as `min(m, 1)`."""
     text = text.strip()
+    if text.startswith("[") and text.endswith("]"):
+        text = text[1:-1]
     parts, depth = [""], 0
-    for character in text[1:-1] if text[:1] + text[-1:] == "[]" else text:
+    for character in text:
         depth += (character == "(") - (character == ")")
         if character == "," and depth == 0:
             parts.append("")

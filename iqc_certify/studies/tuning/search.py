@@ -13,7 +13,7 @@ from iqc_certify.core.exact import binary, magnitude, round_significant
 from iqc_certify.sdp.solvers import Array
 from iqc_certify.studies.tuning.descent import LARGEST_COST, quasi_newton, simplex
 from iqc_certify.studies.tuning.objective import NO_PROOF, Objective, Trial, has_dual_slopes
-from iqc_certify.studies.tuning.space import Candidate, ParameterSpace
+from iqc_certify.studies.tuning.space import ParameterSpace, Tuned
 
 DIGITS = 15  # of a trial value, so that it survives as a float
 # In scales: the step for a slope from the dual, and for one from two losses.
@@ -37,15 +37,15 @@ class TuningSearch:
         self.space, self.objective, self.tol = space, objective, space.example.options.tol
         self.budget, self.enough = budget, enough
         self.evaluations = 0
-        self.lowest: tuple[float, Candidate] = (math.inf, ())
-        self.best: tuple[float, Candidate] = (math.inf, ())  # the lowest that is admissible
-        self._last: tuple[Candidate, Trial] = ((), NO_PROOF)
+        self.lowest: tuple[float, Tuned] = (math.inf, ())
+        self.best: tuple[float, Tuned] = (math.inf, ())  # the lowest that is admissible
+        self._last: tuple[Tuned, Trial] = ((), NO_PROOF)
         self._scales: Array = np.ones(len(space.names))
         self._unit = 1.0
         self._met_no_value = False  # in this round: slopes cannot follow the edge of such a region
         self._random = np.random.default_rng(0)
 
-    def trial(self, point: Candidate, ceiling: float = math.inf) -> Trial:
+    def trial(self, point: Tuned, ceiling: float = math.inf) -> Trial:
         self.evaluations += 1
         try:
             trial = self.objective(self.space.case(point), ceiling)
@@ -99,7 +99,7 @@ class TuningSearch:
     def _has_gained(self, before: float) -> bool:
         return before - self.lowest[0] > NOTICEABLE * self.tol * self._unit
 
-    def shortest(self) -> Candidate:
+    def shortest(self) -> Tuned:
         """The best point, with as few digits as keep its loss."""
         loss, point = self.best
         ceiling = loss + self.tol * abs(loss)
@@ -118,7 +118,7 @@ class TuningSearch:
                 return short
         return point
 
-    def _inside(self, x: Array) -> tuple[Candidate, Array]:
+    def _inside(self, x: Array) -> tuple[Tuned, Array]:
         """The point within the bounds that is nearest to x, and how far x lies outside them."""
         values = x * self._scales
         low, high = np.array([span.floats for span in self.space.intervals]).T
@@ -148,11 +148,11 @@ class TuningSearch:
         derivative = self._derivative(point, trial, free / length * self._scales)
         return outward + length * derivative / math.hypot(self._unit, trial.loss)
 
-    def _derivative(self, point: Candidate, trial: Trial, change: Array) -> float:
+    def _derivative(self, point: Tuned, trial: Trial, change: Array) -> float:
         """Of the loss along a change of the parameters; zero if no neighbour has a loss."""
         exact = [round_significant(binary(part), 8) for part in change.tolist()]
 
-        def neighbours(size: fmpq) -> Iterator[tuple[float, Candidate]]:
+        def neighbours(size: fmpq) -> Iterator[tuple[float, Tuned]]:
             for step in (size, -size):
                 near = tuple(value + step * part for value, part in zip(point, exact, strict=True))
                 if self.space.clip(near) == near:

@@ -25,7 +25,7 @@ NUDGE = fmpq(1, 10**9)  # a relative change that no whole number survives
 GUESSES = ("1/2", "0", "1", "1/L", "0.1/L", "0.01/L", "1/m", "m/L^2", "1e-2", "1e-4", "1e-8")
 INFINITIES = {-1: ("-inf",), 1: ("inf", "+inf")}
 
-Candidate = tuple[fmpq, ...]
+Tuned = tuple[fmpq, ...]  # a value for each tuned parameter
 
 
 class Interval(NamedTuple):
@@ -66,14 +66,14 @@ class ParameterSpace:
     def case(self, point: Sequence[fmpq]) -> Posed:
         return self.spec.with_values(dict(zip(self.names, point, strict=True))).pose()
 
-    def clip(self, point: Sequence[fmpq]) -> Candidate:
+    def clip(self, point: Sequence[fmpq]) -> Tuned:
         return tuple(span.clip(value) for span, value in zip(self.intervals, point, strict=True))
 
-    def fallback(self) -> Candidate:
+    def fallback(self) -> Tuned:
         """The point to report on when none has a proof."""
         return next(iter(self.guesses()), self._example_point)
 
-    def guesses(self) -> list[Candidate]:
+    def guesses(self) -> list[Tuned]:
         """Round values and natural steps for each parameter, the best on linear oracles first."""
         values, scope = [], Scope(self.example.parameters)
         for guess in GUESSES:
@@ -88,7 +88,7 @@ class ParameterSpace:
         rates = {point: self._linear_rho(point) for point in _combinations(choices)}
         return sorted((point for point in rates if rates[point] < math.inf), key=rates.__getitem__)
 
-    def scales(self, point: Candidate) -> list[float]:
+    def scales(self, point: Tuned) -> list[float]:
         """For each parameter, about the largest change that leaves the method's steps moderate.
 
         This finds the units of a parameter that starts at zero, whatever m and L are.
@@ -108,7 +108,7 @@ class ParameterSpace:
 
         return list(map(scale, range(len(point))))
 
-    def _linear_rho(self, point: Candidate) -> float:
+    def _linear_rho(self, point: Tuned) -> float:
         """The rate on linear oracles; infinite if the point gives no valid problem."""
         try:
             witness = slowest_linear(self.case(point).problem)
@@ -216,7 +216,7 @@ def _constants(spec: Spec) -> set[str]:
     return constants
 
 
-def _moved(point: Candidate, index: int, change: fmpq) -> Candidate:
+def _moved(point: Tuned, index: int, change: fmpq) -> Tuned:
     return (*point[:index], point[index] + change, *point[index + 1 :])
 
 

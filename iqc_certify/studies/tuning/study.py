@@ -27,7 +27,7 @@ from iqc_certify.studies.tuning.objective import (
     required_gap,
 )
 from iqc_certify.studies.tuning.search import TuningSearch
-from iqc_certify.studies.tuning.space import Candidate, ParameterSpace
+from iqc_certify.studies.tuning.space import ParameterSpace, Tuned
 
 EVALUATIONS = 1000  # the default budget for each tuned parameter
 PENALTIES = (4, 40, 400)  # for missing the asked rate: mild at first, as a harsh one is a cliff
@@ -138,7 +138,7 @@ def _seeks_floor(case: Posed) -> bool:
 
 
 def _certified(
-    space: ParameterSpace, point: Candidate, for_floor: bool, evaluations: int, remarks: list[str]
+    space: ParameterSpace, point: Tuned, for_floor: bool, evaluations: int, remarks: list[str]
 ) -> Tuning:
     posed = space.case(point)
     values = dict(zip(space.names, point, strict=True))
