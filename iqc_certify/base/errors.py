@@ -1,6 +1,7 @@
 """The two errors a user can meet."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -27,3 +28,12 @@ def unknown_name(what: str, name: object, known: Iterable[str]) -> InputError:
     guess = f" Did you mean {by_folded[close[0]]!r}?" if close else ""
     options = ", ".join(by_folded.values()) or "none"
     return InputError(f"unknown {what} {excerpt(name)}.{guess} Known: {options}.")
+
+
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """Say where an `InputError` of the block arose."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None

@@ -12,7 +12,7 @@ from typing import Any
 
 from flint import fmpq
 
-from iqc_certify.base.errors import InputError
+from iqc_certify.base.errors import InputError, located
 from iqc_certify.base.files import read_text
 from iqc_certify.core.exact import parse_number
 from iqc_certify.core.inputs import MAX_ENTRIES
@@ -111,10 +111,8 @@ def _csv_rows(path: str) -> list[list[fmpq]]:
             cells.pop()
         if not rows and not any(map(_ENTRY.fullmatch, cells)):
             continue
-        try:
+        with located(f"{path}, line {index}"):
             rows.append([_cell(cell) for cell in cells])
-        except InputError as error:
-            raise InputError(f"{path}, line {index}: {error}") from None
         if len(rows[-1]) != len(rows[0]):
             raise InputError(
                 f"{path}, line {index}: it has {len(rows[-1])} entries, and the first row of "

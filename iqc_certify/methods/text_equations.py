@@ -6,12 +6,11 @@ x[k+1] = prox_g(y - alpha*grad_f(y), alpha)
 
 import ast
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from flint import fmpq
 
-from iqc_certify.base.errors import InputError, excerpt, unknown_name
+from iqc_certify.base.errors import InputError, excerpt, located, unknown_name
 from iqc_certify.core.exact import ONE
 from iqc_certify.core.system import MAX_STATES
 from iqc_certify.methods.expressions import EXACT, Scope, parse
@@ -66,7 +65,7 @@ class TextEquations(Traced):
         reach = {name: 0 if name in self.tables else newest for name, newest in defined.items()}
         known, called, parameters = set(), [], []
         for line in self.lines:
-            with _located(line.place):
+            with located(line.place):
                 for item in _mentions(line.tree):
                     if isinstance(item, str):
                         called.append(self._function(item))
@@ -116,7 +115,7 @@ class TextEquations(Traced):
         step.values |= zip(map(str, self.held), states, strict=True)
         read_later = {reference.name for reference in self.held}
         for line in self.lines:
-            with _located(line.place):
+            with located(line.place):
                 value = step.checked(line.tree)
                 is_vector = line.target.name in read_later
                 step.values[str(line.target)] = (
@@ -171,14 +170,6 @@ class _StepScope(TracerScope):
         return value
 
 
-@contextmanager
-def _located(place: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from None
-
-
 def _lines(text: str) -> Iterator[Line]:
     if len(text) > MAX_CHARACTERS or text.count("=") > MAX_LINES:
         raise InputError(f"an update is limited to {MAX_LINES} lines, {MAX_CHARACTERS} characters")
@@ -186,7 +177,7 @@ def _lines(text: str) -> Iterator[Line]:
         for statement in filter(None, map(str.strip, line.partition("#")[0].split(";"))):
             place = f"line {number} of the update, {excerpt(statement)}"
             left, _, right = statement.partition("=")
-            with _located(place):
+            with located(place):
                 try:
                     target = _reference(parse(left))
                 except InputError:

@@ -160,13 +160,13 @@ class Equations(Traced):
         self.states = tuple(p.name for p in signature if p.name not in keywords)
         self.keywords = oracle_names(list(keywords))
         self.oracles = tuple(dict.fromkeys(self.keywords.values()))
-        special = {*self.keywords, "mean"} if tables else set(self.keywords)
+        self.takes_mean = bool(tables) and "mean" in keywords
+        special = {*self.keywords, "mean"} if self.takes_mean else set(self.keywords)
         self.parameters = tuple(name for name in keywords if name not in special)
         empty = inspect.Parameter.empty
         self.defaults = {
             name: keywords[name] for name in self.parameters if keywords[name] is not empty
         }
-        self.takes_mean = "mean" in keywords
         if not self.states or oracle_names(self.states):
             raise InputError(
                 "write the states first, then a `*`, then the oracles and parameters, as in "
@@ -230,7 +230,7 @@ class Equations(Traced):
                 averaged.append(entry)
             return value.like({("mean", table): w for table, w in entry.weights.items()})
 
-        if self.tables and self.takes_mean:
+        if self.takes_mean:
             arguments["mean"] = mean
         for name in self.parameters:
             value = scope[name]

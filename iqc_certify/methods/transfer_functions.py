@@ -16,6 +16,7 @@ from iqc_certify.core.system import MAX_STATES
 
 ROUNDING = 2e-15  # the relative error that a few products and sums leave in a coefficient
 TYPED_BITS = 37  # a ratio of coefficients with up to 11 digits
+DECIMALS = 12  # to which a simple root is right, when it is found in floats
 STABLE = 1 - 1e-6  # rounding moves a double root by 1e-8, so a larger one may be on the circle
 
 
@@ -69,7 +70,7 @@ def _shared_root(top: fmpq_poly, bottom: fmpq_poly) -> complex | None:
     import numpy as np
 
     roots = [complex(root) for p in (top, bottom) for root in np.roots(_floats(p))]
-    short = [complex(round(root.real, 12), round(root.imag, 12)) for root in roots]
+    short = [complex(round(root.real, DECIMALS), round(root.imag, DECIMALS)) for root in roots]
     for root in short + roots:  # a short one may be what was typed, and divides more exactly
         if _is_root(root, top) and _is_root(root, bottom):
             return root

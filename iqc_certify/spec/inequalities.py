@@ -8,7 +8,7 @@ from typing import Any
 
 from flint import fmpq
 
-from iqc_certify.base.errors import InputError, excerpt, unknown_name
+from iqc_certify.base.errors import InputError, excerpt, located, unknown_name
 from iqc_certify.core.classes.base import Assumption, intersect
 from iqc_certify.core.classes.stated import Stated
 from iqc_certify.core.exact import ONE
@@ -63,7 +63,7 @@ def stated_class(text: str, constants: Scope, name: Any, gradient: Any) -> Assum
     scope.values = {key: constants[key] for key in constants_in(text)}
     scope.values |= {key: Tracer({key: ONE}, scope.arithmetic) for key in signals}
     members = []
-    try:
+    with located(f"in the inequality {excerpt(text, 100)}"):
         if at_solution and not mentioned.isdisjoint(ANY_TWO):
             raise InputError("use either y1, y2, ... or y, y_star, ..., not both")
         for weights in (form.weights for form in scope.nonnegative(parse(_as_calls(text)))):
@@ -79,8 +79,6 @@ def stated_class(text: str, constants: Scope, name: Any, gradient: Any) -> Assum
             Q = constants.arithmetic.matrix(4, 4, flat)
             is_gradient = weight != 0 if gradient is None else gradient
             members.append(Stated(name or "stated", Q, weight, at_solution, is_gradient))
-    except InputError as error:
-        raise InputError(f"in the inequality {excerpt(text, 100)}: {error}") from None
     return intersect(*members)
 
 

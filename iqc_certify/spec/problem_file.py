@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from decimal import Decimal
 from typing import Any
 
-from iqc_certify.base.errors import InputError, excerpt, unknown_name
+from iqc_certify.base.errors import InputError, excerpt, located, unknown_name
 from iqc_certify.base.files import PathLike, read_text
 from iqc_certify.methods.algorithm import Algorithm, switch_as_number
 from iqc_certify.methods.catalogue import canonical, catalogue, lookup
@@ -51,41 +51,22 @@ def load_target(target: PathLike) -> Spec:
         raise InputError(
             "a linear system is given by a problem file: [algorithm] with its matrix A"
         )
-    return (
-        Spec(lookup(name))
-        if canonical(name) in catalogue() or not looks_like_a_file
-        else load_problem(name)
-    )
+    if canonical(name) in catalogue() or not looks_like_a_file:
+        return Spec(lookup(name))
+    return load_problem(name)
 
 
 def load_problem(path: PathLike) -> Spec:
-    data = read_table(path)
-    try:
-        return spec_from(data, os.path.dirname(path))
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-
-
-def read_table(path: PathLike) -> dict[str, Any]:
-    """The top-level table of a problem file, with its keys checked and in their usual case."""
     text = read_text(path, MAX_BYTES)
+    if _LONG_KEY.search(text):
+        raise InputError(f"{path}: a dotted key is limited to 250 parts")
     try:
-        if _LONG_KEY.search(text):
-            raise InputError("a dotted key is limited to 250 parts")
-        data = known_keys(tomllib.loads(text, parse_float=Decimal), _KEYS, "key")
-        for key, value in data.items():
-            if not isinstance(value, _KEYS[key]):
-                raise InputError(f"{key} cannot be {excerpt(value)}")
-        if data.get("format", FORMAT) != FORMAT:
-            raise InputError(
-                f"its format is {data['format']}, and this version reads format {FORMAT}"
-            )
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        table = tomllib.loads(text, parse_float=Decimal)
     except (ValueError, RecursionError, ArithmeticError) as error:
         hint = 'An expression needs quotes, as in alpha = "1/L".'
         raise InputError(f"{path} is not valid TOML: {error}. {hint}") from None
-    return data
+    with located(path):
+        return _spec(known_keys(table, _KEYS, "key"), os.path.dirname(path))
 
 
 def respelt(table: Mapping[str, Any], known: Collection[str]) -> dict[str, Any]:
@@ -107,8 +88,13 @@ def known_keys(table: Mapping[str, Any], known: Collection[str], what: str) -> d
     return result
 
 
-def spec_from(data: dict[str, Any], folder: str = "") -> Spec:
+def _spec(data: dict[str, Any], folder: str) -> Spec:
     """`folder` is where the names of matrix files start from."""
+    for key, value in data.items():
+        if not isinstance(value, _KEYS[key]):
+            raise InputError(f"{key} cannot be {excerpt(value)}")
+    if data.get("format", FORMAT) != FORMAT:
+        raise InputError(f"its format is {data['format']}, and this version reads format {FORMAT}")
     if "algorithm" not in data:
         raise InputError(
             'it names no algorithm: add algorithm = "nesterov", or a table [algorithm]'
@@ -167,7 +153,7 @@ def _algorithm(entry: str | dict[str, Any], folder: str) -> Algorithm:
     if "A" not in table or "tables" in table:
         raise InputError("[algorithm] needs an update, or the matrix A and no tables")
     for key in table.keys() & {"A", "B", "C", "D", "probabilities"}:
-        table[key] = _located(table[key], folder)
+        table[key] = _from_folder(table[key], folder)
     return Algorithm(**table)
 
 
@@ -178,13 +164,13 @@ def _lines(value: Any, key: str) -> list[str]:
     return lines
 
 
-def _located(value: Any, folder: str) -> Any:
+def _from_folder(value: Any, folder: str) -> Any:
     """A matrix, or a list of them, with the names of files made to start from `folder`."""
 
-    def located(item: Any) -> Any:
+    def moved(item: Any) -> Any:
         return os.path.join(folder, item.strip()) if names_a_file(item) else item
 
-    return [located(item) for item in value] if isinstance(value, list) else located(value)
+    return [moved(item) for item in value] if isinstance(value, list) else moved(value)
 
 
 def _assumptions(table: dict[str, Any], algorithm: Algorithm) -> dict[str, dict[str, Any]]:

@@ -20,7 +20,7 @@ MAX_DEGREE = 200
 MAX_BITS = 40_000  # of a coefficient
 MAX_RESULTANT = 4_000  # the terms that a resultant could have, from the degrees alone
 
-Coordinates = dict[int, fmpq]  # by the index of the variable
+OrthantPoint = dict[int, fmpq]  # by the index of the variable
 
 
 class Undecided(Exception):
@@ -63,12 +63,12 @@ def coefficient(p: fmpq_mpoly, variable: int, power: int) -> fmpq_mpoly:
     return p.context().from_dict(terms)
 
 
-def value_at(p: fmpq_mpoly, point: Coordinates) -> fmpq:
+def value_at(p: fmpq_mpoly, point: OrthantPoint) -> fmpq:
     """A variable that the point leaves out is 1."""
     return p(*(point.get(index, fmpq(1)) for index in range(p.context().nvars())))
 
 
-def negative_point(factors: Iterable[fmpq_mpoly], tick: Callable[[], None]) -> Coordinates | None:
+def negative_point(factors: Iterable[fmpq_mpoly], tick: Callable[[], None]) -> OrthantPoint | None:
     """A point where the product is negative, or None if it has none. `tick` may interrupt."""
     sign, odd = 1, []
     for p in factors:
@@ -92,7 +92,7 @@ def zero_free_sign(p: fmpq_mpoly, tick: Callable[[], None]) -> int | None:
     return sign if negative_point([sign * p - size / 10**30], tick) is None else None
 
 
-def _cells(polynomials: list[fmpq_mpoly], tick: Callable[[], None]) -> Iterator[Coordinates]:
+def _cells(polynomials: list[fmpq_mpoly], tick: Callable[[], None]) -> Iterator[OrthantPoint]:
     """A point in each connected part of the orthant on which no polynomial vanishes."""
     tick()
     mixed = (bounded(p) for p in polynomials if evident_sign(p) is None)
@@ -138,7 +138,7 @@ def _resultant(p: fmpq_mpoly, q: fmpq_mpoly, variable: int) -> fmpq_mpoly:
     return p.resultant(q, variable)
 
 
-def _on_line(p: fmpq_mpoly, point: Coordinates, variable: int) -> fmpq_poly:
+def _on_line(p: fmpq_mpoly, point: OrthantPoint, variable: int) -> fmpq_poly:
     fixed: dict[Any, Any] = point
     line = {int(powers[variable]): c for powers, c in bounded(p.subs(fixed)).terms()}
     return fmpq_poly([line.get(power, 0) for power in range(max(line) + 1)])

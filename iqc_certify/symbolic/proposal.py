@@ -7,6 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from flint import fmpq
+
 from iqc_certify.base.errors import InputError, excerpt, unknown_name
 from iqc_certify.base.files import PathLike
 from iqc_certify.core.checker import ProofChecker
@@ -27,6 +29,7 @@ from iqc_certify.spec.spec import Spec
 from iqc_certify.symbolic.regions import Variable
 
 KEYS = ("domain", "where", "rho2", "rho", "floor", "multipliers", "weights", "unit", "show")
+SKEW = fmpq(1, 10**6)  # of the largest entry: the asymmetry that a solver's rounding may leave
 _SHIPPED = Path(__file__).parent / "proofs"
 
 
@@ -256,7 +259,7 @@ def _symmetric(given: Any, name: str, signals: tuple[str, ...], scope: Scope) ->
         for j in range(i):
             skew = M[i, j] - M[j, i]  # a solver's rounding does no harm: V sees the mean of the two
             if not is_zero(skew) and not (
-                scope.arithmetic.rounds and abs(skew) <= max(map(abs, M.entries())) / 10**6
+                scope.arithmetic.rounds and abs(skew) <= max(map(abs, M.entries())) * SKEW
             ):
                 raise InputError(f"{name} is not symmetric: see row {i + 1}, column {j + 1}")
     return (M + M.transpose()) / 2

@@ -10,7 +10,7 @@ from typing import Any
 
 from flint import fmpq
 
-from iqc_certify.base.errors import InputError, excerpt
+from iqc_certify.base.errors import InputError, excerpt, located
 from iqc_certify.base.files import PathLike
 from iqc_certify.core import kernel
 from iqc_certify.core.exact import Scalar, rational
@@ -19,7 +19,7 @@ from iqc_certify.methods.algorithm import Algorithm
 from iqc_certify.methods.expressions import Scope, names_in, parse
 from iqc_certify.present.squares import complete_squares
 from iqc_certify.symbolic.checking import first_valid
-from iqc_certify.symbolic.polynomials import Coordinates, Undecided
+from iqc_certify.symbolic.polynomials import OrthantPoint, Undecided
 from iqc_certify.symbolic.proposal import Instance, Proposal, shipped_proofs
 from iqc_certify.symbolic.regions import COUNTS, Region, Split, Variable
 from iqc_certify.symbolic.symbols import OutOfTime
@@ -68,7 +68,7 @@ class _Prover:
                     self._try_point(region, point)
         self.doubts.append(f"the domain needs more than the limit of {MAX_REGIONS} regions")
 
-    def _probes(self) -> Iterator[Coordinates]:
+    def _probes(self) -> Iterator[OrthantPoint]:
         """Points spread over a region, to refute at. The first has every parameter at 1."""
         stride = len(_PROBES) ** len(self.names) // MAX_PROBES + 1
         for values in islice(product(_PROBES, repeat=len(self.names)), 0, None, stride):
@@ -80,24 +80,27 @@ class _Prover:
         for condition in self.proposal.domain:
             tree = parse(condition)
             tests = tree.elts if isinstance(tree, ast.Tuple) else [tree]
-            for test in tests:
-                try:
-                    if not scope.holds(test):
-                        return False
-                except Undecided as doubt:
-                    if not widely:
-                        raise
-                    self.widened = str(doubt)
-                except (InputError, ZeroDivisionError, TypeError) as error:
-                    why = "it divides by zero" if isinstance(error, ZeroDivisionError) else error
-                    raise InputError(
-                        f"in the domain {excerpt(condition)}, which is read in order: {why}"
-                    ) from None
+            with located(f"in the domain {excerpt(condition)}, which is read in order"):
+                if not all(self._holds(scope, test, widely) for test in tests):
+                    return False
         values = {name: scope[name] for name in self.names}
         counts = [values[name] for name in COUNTS if name in values]
         if any(isinstance(count, fmpq) and count.q != 1 for count in counts):
             return False
         return not any(low < values[name] < low + 1 for name, low in self.skipped)
+
+    def _holds(self, scope: Scope, test: ast.expr, widely: bool) -> bool:
+        try:
+            return scope.holds(test)
+        except Undecided as doubt:
+            if not widely:
+                raise
+            self.widened = str(doubt)
+            return True
+        except ZeroDivisionError:
+            raise InputError("it divides by zero") from None
+        except TypeError:
+            raise InputError("it is not valid arithmetic") from None
 
     def _instances(self, region: Region) -> list[Instance]:
         posed = self.proposal.setup.pose(region)
@@ -137,14 +140,14 @@ class _Prover:
             return error
         return None
 
-    def _require_whole(self, region: Region, point: Coordinates) -> None:
+    def _require_whole(self, region: Region, point: OrthantPoint) -> None:
         """If a count is not whole at this point, look at the region again without the point."""
         for name in COUNTS:
             if name in region.values and (count := region.at(region.values[name], point)).q != 1:
                 self.skipped.append((name, fmpq(count.floor())))
                 raise Split(region)
 
-    def _refute(self, region: Region, point: Coordinates) -> None:
+    def _refute(self, region: Region, point: OrthantPoint) -> None:
         """Confirm a failure on numbers. One that sits on a zero pivot shows only nearby."""
         self._require_whole(region, point)
         self._try_point(region, point)
@@ -157,7 +160,7 @@ class _Prover:
         reason = self.incomplete or self.widened
         raise Undecided(reason or "a condition seems to fail, but no point shows it")
 
-    def _try_point(self, region: Region, point: Coordinates) -> None:
+    def _try_point(self, region: Region, point: OrthantPoint) -> None:
         single = region.single(point)
         try:
             if not self._contains(single):
@@ -178,7 +181,7 @@ class _Prover:
             raise _Refuted(single, "; ".join(reasons))
 
 
-def _failing_point(region: Region, instance: Instance) -> Coordinates | None:
+def _failing_point(region: Region, instance: Instance) -> OrthantPoint | None:
     """None proves that the proof holds on the whole region."""
     proof = instance.proof
     positive, nonnegative = [proof.unit], [proof.rho2]

@@ -16,7 +16,7 @@ from iqc_certify.base.errors import InputError
 from iqc_certify.core.exact import Scalar, quotient
 from iqc_certify.core.text import number
 from iqc_certify.symbolic.polynomials import (
-    Coordinates,
+    OrthantPoint,
     Undecided,
     coefficient,
     evident_sign,
@@ -67,13 +67,13 @@ class Region(SymbolSpace):
     def text(self, value: RationalFunction) -> str:
         return number(self.at(value, {}))
 
-    def single(self, point: Coordinates) -> "Region":
+    def single(self, point: OrthantPoint) -> "Region":
         """The region that is only this point of it."""
         single = self._with({name: self.at(value, point) for name, value in self.values.items()})
         single.matrix = fmpq_mat  # type: ignore[misc]
         return single
 
-    def negative_point(self, value: Scalar) -> Coordinates | None:
+    def negative_point(self, value: Scalar) -> OrthantPoint | None:
         """Parameters at which the value is negative; None proves that there are none."""
         return negative_point(self.terms(value), self.tick)
 

@@ -17,7 +17,7 @@ from iqc_certify.base.errors import InputError
 from iqc_certify.core.exact import Scalar, Symbolic, is_zero, rational
 from iqc_certify.methods.expressions import Arithmetic
 from iqc_certify.symbolic.polynomial_text import factored_text
-from iqc_certify.symbolic.polynomials import MAX_DEGREE, Coordinates, Undecided, product, value_at
+from iqc_certify.symbolic.polynomials import MAX_DEGREE, OrthantPoint, Undecided, product, value_at
 
 
 class SymbolicMatrix:
@@ -248,7 +248,7 @@ class SymbolSpace(Arithmetic):
             return value.above, value.below
         return self.ring.constant(value), self.ring.constant(1)
 
-    def at(self, value: Scalar, point: Coordinates) -> fmpq:
+    def at(self, value: Scalar, point: OrthantPoint) -> fmpq:
         above, below = self.terms(value)
         return value_at(above, point) / value_at(below, point)
 

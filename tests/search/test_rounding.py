@@ -183,3 +183,12 @@ def test_every_interface_withholds_it(cli):
 def test_a_result_pickles_though_its_method_does_not():
     result = iqc.certify(iqc.algorithm(lambda x, *, grad: x - grad(x) / 10), smooth(10))
     assert pickle.loads(pickle.dumps(result)).rho == result.rho
+
+
+def test_a_repair_passes_over_a_mode_that_is_never_drawn():
+    steps = [[[-0.1]], [[-5]], [[-0.1]], [[-0.1]]]
+    method = iqc.Algorithm([[[1]]] * 4, steps, [[1]], probabilities=[1 / 3, 0, 1 / 3, 1 / 3])
+    result = iqc.certify(method, iqc.SmoothStronglyConvex(1, 10))
+    assert result.rho == pytest.approx(0.9, abs=1e-6)
+    assert any("probabilities were scaled" in note for note in result.notes)
+    assert iqc.verify(iqc.Certificate.from_json(result.certificate.to_json())).status == "converges"
