@@ -1,4 +1,4 @@
-"""The examples in the manual run, in order, and its links lead somewhere."""
+"""The examples in the manual run in order and give their stated output, and its links lead somewhere."""
 
 import re
 import runpy
@@ -11,23 +11,36 @@ from support import ROOT
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
+def run_commands(block, cli):
+    """What they print. Each exits with 0, unless its comment says otherwise."""
+    printed = ""
+    for line in re.findall(r"(?:^|&& )iqc-certify (.*)", block.replace("\\\n", " "), re.M):
+        arguments = shlex.split(line, comments=True)
+        cli(*arguments[: arguments.index(">")] if ">" in arguments else arguments)
+        assert cli.status == int("# exit status 1" in line), (line, cli.err)
+        assert cli.out + cli.err, line
+        printed += cli.out
+    return printed
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_run(page, cli, tmp_path, monkeypatch):
+def test_examples_give_their_stated_output(page, cli, capsys, tmp_path, monkeypatch):
+    """Each line of an `output` block is a line that the example before it prints."""
     shutil.copytree(ROOT / "problems", tmp_path / "problems")
     monkeypatch.chdir(tmp_path)
-    names = {}
+    names, printed = {}, ""
     for language, block in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.S | re.M):
         if language == "python":
             (tmp_path / "example.py").write_text(block)
             names = runpy.run_path("example.py", names)
+            printed = capsys.readouterr().out
         elif language == "toml" and (named := re.match(r"# (\S+\.toml)\n", block)):
             (tmp_path / named[1]).write_text(block)
         elif language == "sh":
-            for line in re.findall(r"(?:^|&& )iqc-certify (.*)", block.replace("\\\n", " "), re.M):
-                arguments = shlex.split(line, comments=True)
-                cli(*arguments[: arguments.index(">")] if ">" in arguments else arguments)
-                assert cli.status in (0, 1) and cli.out + cli.err, (line, cli.err)
-                assert not cli.err.startswith("invalid"), line
+            printed = run_commands(block, cli)
+        elif language == "output":
+            lines = [line.split() for line in printed.splitlines()]
+            assert [line for line in block.splitlines() if line.split() not in lines] == [], printed
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
