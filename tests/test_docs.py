@@ -1,4 +1,4 @@
-"""The examples in the manual run in order and give their stated output, and its links lead somewhere."""
+"""The examples in the manual give their stated output, and its links lead somewhere."""
 
 import re
 import runpy

@@ -1,4 +1,4 @@
-"""The `iqc-certify` command, and its exit statuses. 0 and 1 are verdicts: proved, and not."""
+"""The `iqc-certify` command."""
 
 import gc
 import io
@@ -7,16 +7,12 @@ import pkgutil
 import signal
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from importlib import import_module
 
 from iqc_certify.base.errors import InputError, InvalidCertificate, unknown_name
 from iqc_certify.cli import commands
+from iqc_certify.cli.exits import BAD_INPUT, INTERRUPTED, READER_LEFT, UNFINISHED, stop
 
-BAD_INPUT = 2
-UNFINISHED = 3
-INTERRUPTED = 130  # this and the next are what a shell reports for SIGINT and SIGPIPE
-READER_LEFT = 141
 # A command's module is imported only if it is run.
 COMMANDS = [module.name for module in pkgutil.iter_modules(commands.__path__)]
 
@@ -47,14 +43,6 @@ def run(arguments: Sequence[str]) -> int:
         return stop(1, f"invalid: {error}")
     except KeyboardInterrupt:
         return stop(INTERRUPTED, "interrupted")
-
-
-def stop(status: int, message: str) -> int:
-    """Say why the command ends. The status stands even if that cannot be said."""
-    if sys.stderr is not None:
-        with suppress(OSError):
-            print(message, file=sys.stderr)
-    return status
 
 
 def _run_to_the_end(arguments: Sequence[str]) -> int:

@@ -74,9 +74,3 @@ def listed(items: Sequence[str]) -> str:
     """As in `a, b and c`."""
     *others, last = items
     return f"{', '.join(others)} and {last}" if others else last
-
-
-def table_lines(rows: Sequence[Sequence[str]], indent: str = "") -> list[str]:
-    """Left-aligned columns. Nothing is wrapped or cut, so the output can be piped."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

@@ -5,10 +5,11 @@ from decimal import Context
 
 from flint import fmpq, fmpq_mat
 
+from iqc_certify.base.tables import table_lines
 from iqc_certify.core import kernel
 from iqc_certify.core.exact import rational, round_significant
 from iqc_certify.core.lmi.conditions import Lmi, Proof, Unknowns
-from iqc_certify.core.text import bound, table_lines
+from iqc_certify.core.text import bound
 from iqc_certify.present.outcome import Outcome
 
 SHOWN_SIZE = 8  # more signals, or more multipliers, are printed only on request

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from html import escape
 
+from iqc_certify.base.tables import table_lines
 from iqc_certify.core.statements import measure_text, rate_statement
-from iqc_certify.core.text import bound, number, significant, table_lines
+from iqc_certify.core.text import bound, number, significant
 from iqc_certify.present.columns import table_cells
 from iqc_certify.present.outcome import Outcome
 

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from iqc_certify.base.errors import InputError
-from iqc_certify.core.lmi.families import WITH_HISTORY
 from iqc_certify.core.problem import Problem
 from iqc_certify.search.lower.orbits import has_orbits
 from iqc_certify.search.upper.bounds import LmiSearch
@@ -22,7 +21,7 @@ def advice_when_undecided(search: LmiSearch, options: Options) -> str | None:
         measures = advice_on_measures(problem, options)
         return measures and f"it cannot bound a distance, so {measures}"
     suggestions = []
-    if family not in WITH_HISTORY:
+    if not search.lmi.takes_history:
         if _applies(problem, replace(options, lmi="interpolation", history=1)):
             if options.lmi is not None or options.history is not None:  # else it has been tried
                 suggestions.append("the interpolation LMI")

@@ -3,9 +3,9 @@
 import inspect
 from typing import Any
 
+from iqc_certify.base.tables import table_lines
 from iqc_certify.cli.json_output import AsJson, print_json
 from iqc_certify.core.lmi.families import FAMILIES
-from iqc_certify.core.text import table_lines
 from iqc_certify.methods.algorithm import linear
 from iqc_certify.methods.catalogue import catalogue
 from iqc_certify.spec.classes import arguments_of, known_classes

@@ -7,9 +7,9 @@ from cyclopts import Parameter
 
 from iqc_certify.base.errors import InputError
 from iqc_certify.base.files import CERTIFICATE, check_outputs
+from iqc_certify.base.tables import table_lines
 from iqc_certify.cli.arguments import Expression, Repeated, Save, SearchFlags, ValueFlags, spec_of
 from iqc_certify.cli.json_output import AsJson, print_json
-from iqc_certify.core.text import table_lines
 from iqc_certify.methods.expressions import Scope
 from iqc_certify.methods.matrix_files import loaded, names_a_file
 from iqc_certify.present.columns import worst_of

@@ -5,9 +5,10 @@ import re
 
 from iqc_certify.base.errors import InputError
 from iqc_certify.base.files import CERTIFICATE, check_outputs
+from iqc_certify.base.tables import table_lines
 from iqc_certify.cli.arguments import Save, SearchFlags, ValueFlags, spec_of
 from iqc_certify.cli.json_output import AsJson, print_json
-from iqc_certify.core.text import number, table_lines
+from iqc_certify.core.text import number
 from iqc_certify.present.columns import table_cells, worst_of
 from iqc_certify.present.proof_listing import proof_lines
 from iqc_certify.present.summary import as_text

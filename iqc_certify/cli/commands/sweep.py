@@ -6,8 +6,8 @@ from cyclopts import Parameter
 
 from iqc_certify.base.errors import InputError
 from iqc_certify.base.files import require_own_files
-from iqc_certify.cli.app import INTERRUPTED, UNFINISHED, stop
 from iqc_certify.cli.arguments import Repeated, SearchFlags, ValueFlags
+from iqc_certify.cli.exits import INTERRUPTED, UNFINISHED, stop
 from iqc_certify.cli.json_output import AsJson
 from iqc_certify.present.columns import is_success
 from iqc_certify.studies.sweep.result import SHOWN_ROWS

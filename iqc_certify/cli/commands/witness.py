@@ -4,6 +4,7 @@ from itertools import product
 from typing import Any
 
 from iqc_certify.base.files import CERTIFICATE, RUN, check_outputs, write_whole
+from iqc_certify.base.tables import table_lines
 from iqc_certify.cli.arguments import (
     SearchFlags,
     ValueFlags,
@@ -13,7 +14,6 @@ from iqc_certify.cli.arguments import (
 from iqc_certify.cli.json_output import AsJson, print_outcome
 from iqc_certify.core.checker import verify
 from iqc_certify.core.exact import outward
-from iqc_certify.core.text import table_lines
 from iqc_certify.present.figures import image_kind
 from iqc_certify.search.certify import certify
 from iqc_certify.search.result import Result

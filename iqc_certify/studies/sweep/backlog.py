@@ -8,7 +8,7 @@ from flint import fmpq
 
 from iqc_certify.studies.sweep.axes import Axis
 from iqc_certify.studies.sweep.plan import SweepPlan, TargetGrid
-from iqc_certify.studies.sweep.points import TRAIL, Finished, Point, Task, Trail, extend
+from iqc_certify.studies.sweep.points import TRAIL, Finished, GridPoint, Task, Trail, extend
 
 LONGEST_TASK = 200  # points; about what a worker does before it hands back its rows
 TASKS_PER_WORKER = 2  # more would balance better, but each task starts without neighbours
@@ -51,7 +51,9 @@ class Backlog:
             for before, place in zip([places[0] - 1, *places], places, strict=False):
                 index, step = int(order[place]), place % len(positions)
                 follows = step > 0 and before == place - 1
-                points.append(Point(start + index, grid.inputs(index), positions[step], follows))
+                points.append(
+                    GridPoint(start + index, grid.inputs(index), positions[step], follows)
+                )
             trail: Trail = []
             for place in range(places[0] - min(TRAIL, places[0] % len(positions)), places[0]):
                 gap = float(self.boundaries[start + order[place]])

@@ -16,7 +16,7 @@ from iqc_certify.base.files import (
 )
 from iqc_certify.studies.sweep.formats import DIFFERENT, format_of
 from iqc_certify.studies.sweep.plan import SweepPlan
-from iqc_certify.studies.sweep.points import UNKNOWN, Entry, pose, question_of
+from iqc_certify.studies.sweep.points import UNKNOWN, KeptRow, pose, question_of
 
 MAX_BYTES = 2**30
 
@@ -30,7 +30,7 @@ class SweepFile:
         self._empty = True
         self._held: int | None = None  # a hash of the text last read
 
-    def read(self, question_at: Callable[[int], str] | None = None) -> dict[int, Entry]:
+    def read(self, question_at: Callable[[int], str] | None = None) -> dict[int, KeptRow]:
         """The rows that are already there. A file that holds anything else is refused.
 
         Each point is posed again, unless `question_at` knows its question. A row that does not say
@@ -60,14 +60,14 @@ class SweepFile:
             "with --overwrite (overwrite=True)."
         )
 
-    def write(self, rows: Mapping[int, Entry]) -> None:
+    def write(self, rows: Mapping[int, KeptRow]) -> None:
         text = self.format.whole(sorted(rows.items()))
         if hash(text) != self._held:
             write_whole(self.path, text, ANYTHING)
         self._held = None
 
     @contextmanager
-    def growing(self, rows: Mapping[int, Entry]) -> Iterator[None]:
+    def growing(self, rows: Mapping[int, KeptRow]) -> Iterator[None]:
         """Allow `append`. The file holds `rows` before, and holds them in order afterwards."""
         self._held = None  # appending needs the file's own line endings
         self.write(rows)
@@ -81,7 +81,7 @@ class SweepFile:
                 self._file.close()
                 self.write(rows)
 
-    def append(self, rows: Sequence[tuple[int, Entry]]) -> None:
+    def append(self, rows: Sequence[tuple[int, KeptRow]]) -> None:
         assert self._file is not None
         self._file.seek(-len(self.format.footer), os.SEEK_END)
         self._file.write((self.format.lines(rows, self._empty) + self.format.footer).encode())

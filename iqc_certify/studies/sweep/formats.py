@@ -16,7 +16,7 @@ from iqc_certify.base.errors import InputError
 from iqc_certify.base.files import PathLike, path_of
 from iqc_certify.present.columns import IN_SWEEPS
 from iqc_certify.studies.sweep.plan import SweepPlan, column_of, digest
-from iqc_certify.studies.sweep.points import Entry, Row
+from iqc_certify.studies.sweep.points import KeptRow, Row
 
 FORMAT = "iqc-certify-sweep/1"
 TEXT_COLUMNS = ("algorithm", "certificate", *(one.name for one in IN_SWEEPS if one.is_text))
@@ -36,7 +36,7 @@ class RowFormat:
     def header(self) -> str:
         raise NotImplementedError
 
-    def lines(self, rows: Iterable[tuple[int, Entry]], first: bool) -> str:
+    def lines(self, rows: Iterable[tuple[int, KeptRow]], first: bool) -> str:
         """Numbered rows, to follow the header if `first`, and otherwise other rows."""
         raise NotImplementedError
 
@@ -44,15 +44,15 @@ class RowFormat:
         """The rows of a file, but for a last one that a kill has cut short."""
         raise NotImplementedError
 
-    def whole(self, rows: Iterable[tuple[int, Entry]]) -> str:
+    def whole(self, rows: Iterable[tuple[int, KeptRow]]) -> str:
         return self.header() + self.lines(rows, first=True) + self.footer
 
-    def cells(self, number: int, entry: Entry) -> Row:
+    def cells(self, number: int, entry: KeptRow) -> Row:
         """What is written for a row."""
         checksum = f"{self.plan.fingerprint}-{entry.question}-{_digest(number, entry.row)}"
         return *entry.row, number, checksum
 
-    def read(self, text: str) -> dict[int, Entry]:
+    def read(self, text: str) -> dict[int, KeptRow]:
         """The intact rows by their numbers. The question is empty where a row has none."""
         entries = {}
         for count, record in enumerate(self.records(text), start=1):
@@ -77,7 +77,7 @@ class RowFormat:
                 raise edited if tuple(record) == self.columns else InputError(OTHER_COLUMNS)
             if not 0 <= number < self.plan.size:
                 raise InputError(DIFFERENT)
-            entries[number] = Entry(row, checksum["question"] or "")
+            entries[number] = KeptRow(row, checksum["question"] or "")
         return entries
 
 
@@ -98,7 +98,7 @@ class Csv(RowFormat):
     def header(self) -> str:
         return _csv_text([self.columns])
 
-    def lines(self, rows: Iterable[tuple[int, Entry]], first: bool) -> str:
+    def lines(self, rows: Iterable[tuple[int, KeptRow]], first: bool) -> str:
         return _csv_text(self.cells(number, entry) for number, entry in rows)
 
     def records(self, text: str) -> Iterator[dict[str, Any]]:
@@ -150,7 +150,7 @@ class Json(RowFormat):
         data = {"format": FORMAT, "points": self.plan.size, "varied": varied, **self.overview}
         return json.dumps(data | {"rows": []}).removesuffix("]}")
 
-    def lines(self, rows: Iterable[tuple[int, Entry]], first: bool) -> str:
+    def lines(self, rows: Iterable[tuple[int, KeptRow]], first: bool) -> str:
         cells = (self.cells(number, entry) for number, entry in rows)
         records = (dict(zip(self.columns, line, strict=True)) for line in cells)
         text = "".join(",\n" + json.dumps(record, allow_nan=False) for record in records)

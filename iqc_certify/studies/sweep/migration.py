@@ -10,21 +10,21 @@ from typing import Any
 
 from iqc_certify.studies.sweep.file import SweepFile
 from iqc_certify.studies.sweep.plan import OUTCOMES, PERIODIC_OUTCOMES
-from iqc_certify.studies.sweep.points import Entry, Row, pose
+from iqc_certify.studies.sweep.points import KeptRow, Row, pose
 
 Cells = Mapping[str, Any]
 TOL_FACTOR = 0.1  # a finer search all but always proves what a coarser one did
 AGREEMENT = 1e-3  # relative, beyond the tolerance: a trade of rate for floor is found no better
 
 
-def migrated(file: SweepFile, number: int, stored: Row, fresh: Entry) -> Entry:
+def migrated(file: SweepFile, number: int, stored: Row, fresh: KeptRow) -> KeptRow:
     """What takes the place of a stored row, given the outcome at its point today."""
     old, new = (dict(zip(file.plan.columns, row, strict=True)) for row in (stored, fresh.row))
     posed = pose(file.plan.setup_of(number))
     slack = AGREEMENT if isinstance(posed, str) else AGREEMENT + 2 * posed.options.tol
     if not (_has_same_inputs(old, new) and _agrees(old, new, slack)):
         raise file.different_at(number)
-    return Entry(stored, fresh.question) if _follows(old, new) else fresh
+    return KeptRow(stored, fresh.question) if _follows(old, new) else fresh
 
 
 def _has_same_inputs(old: Cells, new: Cells) -> bool:

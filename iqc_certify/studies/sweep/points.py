@@ -28,14 +28,14 @@ TRAIL = 7  # gaps to extrapolate from; more would magnify their errors
 UNKNOWN = "0" * 12  # the question of a point whose worker died: its row is never reused
 
 
-class Entry(NamedTuple):
+class KeptRow(NamedTuple):
     """A row, and the `question_of` the problem that it answers."""
 
     row: Row
     question: str
 
 
-class Point(NamedTuple):
+class GridPoint(NamedTuple):
     number: int
     inputs: dict[str, Any]
     position: float  # along its line of the grid
@@ -45,7 +45,7 @@ class Point(NamedTuple):
 class Task(NamedTuple):
     label: str
     setup: Spec
-    points: list[Point]
+    points: list[GridPoint]
     trail: Trail
     columns: tuple[str, ...]
     inputs: tuple[str, ...]
@@ -56,7 +56,7 @@ class Task(NamedTuple):
 
 class Finished(NamedTuple):
     number: int
-    entry: Entry
+    entry: KeptRow
     certificate: str | None
     boundary: float  # the best gap as a guide for neighbours; NaN if it is none
     lower: fmpq | None = None  # rho_lower, if it is a short decimal that its float falls below
@@ -110,7 +110,7 @@ def _answer(task: Task, posed: Posed | str, guess: float | None) -> Result | str
         return _reason(error)
 
 
-def _finished(task: Task, point: Point, posed: Posed | str, result: Result | str) -> Finished:
+def _finished(task: Task, point: GridPoint, posed: Posed | str, result: Result | str) -> Finished:
     question = question_of(posed)
     if isinstance(result, str):
         return failed(task, point, result, question)
@@ -121,13 +121,13 @@ def _finished(task: Task, point: Point, posed: Posed | str, result: Result | str
     certificate = None
     if task.with_certificates and result.certificate is not None:
         certificate = result.certificate.to_json()
-    entry = Entry(_row(task, point, cells, result.parameters), question)
+    entry = KeptRow(_row(task, point, cells, result.parameters), question)
     return Finished(point.number, entry, certificate, _guide(result), _short_lower(result))
 
 
-def failed(task: Task, point: Point, reason: str, question: str = UNKNOWN) -> Finished:
+def failed(task: Task, point: GridPoint, reason: str, question: str = UNKNOWN) -> Finished:
     row = _row(task, point, {"status": "failed", "message": reason}, {})
-    return Finished(point.number, Entry(row, question), None, math.nan)
+    return Finished(point.number, KeptRow(row, question), None, math.nan)
 
 
 def _reason(error: Exception) -> str:
@@ -176,7 +176,7 @@ def _newton(nodes: Sequence[float], values: list[float], at: float) -> tuple[flo
     return best
 
 
-def _row(task: Task, point: Point, cells: dict[str, Any], known: Mapping[str, Any]) -> Row:
+def _row(task: Task, point: GridPoint, cells: dict[str, Any], known: Mapping[str, Any]) -> Row:
     """The cells of an outcome, with the inputs beside them. `known` holds evaluated inputs."""
     stated = {**task.setup.values, **task.setup.options, **point.inputs}
     for name in task.inputs:

@@ -10,13 +10,13 @@ from flint import fmpq
 
 from iqc_certify.base.errors import InputError, unknown_name
 from iqc_certify.base.files import PathLike
-from iqc_certify.core.text import table_lines
+from iqc_certify.base.tables import table_lines
 from iqc_certify.present.columns import TABLE_ORDER, table_cells, worst_of
 from iqc_certify.studies.sweep.file import SweepFile
 from iqc_certify.studies.sweep.formats import Csv, Json
 from iqc_certify.studies.sweep.migration import migrated
 from iqc_certify.studies.sweep.plan import OUTCOMES, SweepPlan, column_of
-from iqc_certify.studies.sweep.points import Entry, Row
+from iqc_certify.studies.sweep.points import KeptRow, Row
 
 if TYPE_CHECKING:
     import pandas
@@ -30,7 +30,7 @@ class Sweep:
     """A row for each point. `sweep[3]` is a row, as a dictionary, and `sweep["rho"]` a column."""
 
     plan: SweepPlan
-    entries: Sequence[Entry]
+    entries: Sequence[KeptRow]
     resumed: int = 0  # how many rows came from the output file
     lowers: Mapping[int, fmpq] = field(default_factory=dict, compare=False)  # see `Finished.lower`
 

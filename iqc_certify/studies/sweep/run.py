@@ -24,7 +24,7 @@ from iqc_certify.studies.sweep.backlog import Backlog
 from iqc_certify.studies.sweep.file import SweepFile
 from iqc_certify.studies.sweep.migration import TOL_FACTOR, migrated
 from iqc_certify.studies.sweep.plan import SweepPlan
-from iqc_certify.studies.sweep.points import UNKNOWN, Entry, Finished
+from iqc_certify.studies.sweep.points import UNKNOWN, Finished, KeptRow
 from iqc_certify.studies.sweep.result import Sweep
 from iqc_certify.studies.sweep.targets import plan_sweep
 from iqc_certify.studies.sweep.workers import Batches, check_jobs, start_workers
@@ -141,19 +141,19 @@ class _Certificates:
         digits = len(str(self.plan.size))
         return self.folder / f"{self.plan.fingerprint}-{number:0{digits}}-{question}.json"
 
-    def lacks(self, entry: Entry) -> bool:
+    def lacks(self, entry: KeptRow) -> bool:
         cells = dict(zip(self.plan.columns, entry.row, strict=True))
         has_bound = cells["rho"] is not None or cells["rho_lower"] is not None
         return has_bound and not (self.folder / (cells["certificate"] or "")).is_file()
 
-    def keep(self, point: Finished) -> Entry:
+    def keep(self, point: Finished) -> KeptRow:
         """Save the point's certificate. Returns its row, with the file's name filled in."""
         if point.certificate is None:
             return point.entry
         row, question = point.entry
         path, at = self.path_of(point.number, question), self.plan.columns.index("certificate")
         write_whole(path, point.certificate, CERTIFICATE)
-        return Entry((*row[:at], path.name, *row[at + 1 :]), question)
+        return KeptRow((*row[:at], path.name, *row[at + 1 :]), question)
 
 
 @contextmanager
