@@ -22,7 +22,7 @@ Scalar: TypeAlias = fmpq
 Matrix: TypeAlias = fmpq_mat
 Maker: TypeAlias = Callable[[int, int, Sequence[Scalar | int]], Matrix]  # (rows, columns, entries)
 
-ZERO, ONE = fmpq(0), fmpq(1)
+ZERO, HALF, ONE = fmpq(0), fmpq(1, 2), fmpq(1)
 LARGEST_FLOAT = fmpq(10) ** 300
 MAX_DIGITS = 5000
 MAX_WORK = 30_000_000  # bits in one matrix

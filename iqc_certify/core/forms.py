@@ -23,8 +23,9 @@ Key = TypeVar("Key")
 def _add(total: dict[Key, Scalar], part: dict[Key, Scalar], factor: Scalar = ONE) -> None:
     """total += factor part."""
     for key, value in part.items():
-        term = value if factor is ONE else factor * value
-        total[key] = total[key] + term if key in total else term
+        if factor is not ONE:
+            value = factor * value
+        total[key] = total[key] + value if key in total else value
 
 
 def _difference(left: dict[Key, Scalar], right: dict[Key, Scalar]) -> dict[Key, Scalar]:

@@ -1,7 +1,7 @@
 """A stretch of consecutive steps of a method: its signals, and the facts that hold between them."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations, permutations
+from itertools import combinations
 from typing import NamedTuple
 
 from iqc_certify.base.errors import InputError
@@ -70,17 +70,19 @@ def pair_facts(
 ) -> list[Fact]:
     """Each inequality at each pair that it covers, among the sites and the solution."""
     solution, facts = Site(Place("solution"), "*", SOLUTION), []
+    every = [*sites, solution]
     for inequality in inequalities:
-        if inequality.pairs == "solution":
-            pairs = [(site, solution) for site in sites]
-        elif inequality.pairs == "ordered":
-            pairs = list(permutations([*sites, solution], 2))
-        else:
-            pairs = list(combinations([*sites, solution], 2))
-        for p, q in pairs:
-            name = FactName(inequality.name, subject, (p.place, q.place))
-            label = f"{inequality.name}{suffix}({p.label}, {q.label})"
-            facts.append(Fact(name, label, inequality.form(p.point, q.point)))
+        forms: dict[tuple[int, int], Form] = {}
+        for i, j in combinations(range(len(every)), 2):
+            p, q = every[i].point, every[j].point
+            if inequality.pairs == "ordered":
+                forms[i, j], forms[j, i] = inequality.both_ways(p, q)
+            elif inequality.pairs == "symmetric" or every[j] is solution:
+                forms[i, j] = inequality.form(p, q)
+        for i, j in sorted(forms):
+            name = FactName(inequality.name, subject, (every[i].place, every[j].place))
+            label = f"{inequality.name}{suffix}({every[i].label}, {every[j].label})"
+            facts.append(Fact(name, label, forms[i, j]))
     return facts
 
 

@@ -189,7 +189,7 @@ def _condition_rows(condition: Condition, columns: dict[str, int], width: int) -
         for layer, factor in _layers(weight, rate):
             summands.setdefault((layer, columns[name]), []).append((factor, form))
     for (layer, column), parts in summands.items():
-        line = rows[layer, :, column]
+        line = [ZERO] * rows.shape[1]
         for factor, form in list(parts):
             for value, weight in form.values.items():
                 closing = condition.closing[value].form
@@ -198,6 +198,7 @@ def _condition_rows(condition: Condition, columns: dict[str, int], width: int) -
                 parts.append((-multiplier, closing))
         for (_, i, j), entry in weighted_sum(parts).gram.items():
             line[j * (j + 1) // 2 + i] = entry
+        rows[layer, :, column] = exact_array(line)
     return rows
 
 

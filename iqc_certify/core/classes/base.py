@@ -46,6 +46,15 @@ class Inequality(NamedTuple):
     form: Callable[[Point, Point], Form]
     pairs: Pairs
     uses_values: bool = False
+    # If given: the form as a part that is symmetric in p and q, and one that changes its sign.
+    halves: Callable[[Point, Point], tuple[Form, Form]] | None = None
+
+    def both_ways(self, p: Point, q: Point) -> tuple[Form, Form]:
+        """form(p, q) and form(q, p)."""
+        if self.halves is None:
+            return self.form(p, q), self.form(q, p)
+        even, odd = self.halves(p, q)
+        return even + odd, even - odd
 
     def without_values(self) -> "Inequality":
         """Added to its mirror image, which cancels f(p) - f(q)."""

@@ -13,7 +13,7 @@ from flint import fmpq
 from iqc_certify.base.errors import InputError
 from iqc_certify.core.classes.base import Assumption, Curvature, Inequality, Point, Slope
 from iqc_certify.core.classes.pointwise import Sector
-from iqc_certify.core.exact import Scalar, rational
+from iqc_certify.core.exact import HALF, Scalar, rational
 from iqc_certify.core.forms import Form, inner, square
 from iqc_certify.core.text import number
 
@@ -35,18 +35,22 @@ class Curved(Assumption):
 
     def interpolation(self, p: Point, q: Point) -> Form:
         """f(p) is above the tangent at q by at least what the two curvatures force."""
-        (low, high), y = self.curvature(), p.y - q.y
-        above_tangent = inner(y * (-low / 2) - q.u, y) + (p.f - q.f)
-        if high is None:
-            return above_tangent
-        return above_tangent + square(p.u - q.u - y * low, 1 / (2 * (low - high)))
+        even, odd = self._halves(p, q)
+        return even + odd
+
+    def _halves(self, p: Point, q: Point) -> tuple[Form, Form]:
+        """The sector of the two curvatures, which bounds the error of the trapezoid rule."""
+        (low, high), y, u = self.curvature(), p.y - q.y, p.u - q.u
+        half = y * HALF
+        below_high = half if high is None else (y * high - u) * (HALF / (high - low))
+        return inner(below_high, u - y * low), inner(p.u + q.u, half * -1) + (p.f - q.f)
 
     def inequalities(self) -> tuple[Inequality, ...]:
         low, high = self.curvature()
         if high is not None and low == high:  # the sector then says u = low y, which is everything
             return (Inequality("sector", Sector(low, high).sector, "symmetric"),)
         name = "subgradient" if high is None else "interpolation"
-        return (Inequality(name, self.interpolation, "ordered", uses_values=True),)
+        return (Inequality(name, self.interpolation, "ordered", True, self._halves),)
 
     def slopes(self) -> tuple[Slope, ...]:
         return tuple(map(Slope, self.curvature()))

@@ -86,7 +86,7 @@ class Condition:
         for unknown, acts_on, weight, rate in self.terms:
             factor, value = weight + rate * rho2, unknowns[unknown]
             if isinstance(acts_on, Column):
-                summands.append((factor, acts_on.quadratic(value)))
+                summands.append((ONE, acts_on.quadratic(value * factor)))
             else:
                 summands.append((factor * value, acts_on))
         return weighted_sum(summands)

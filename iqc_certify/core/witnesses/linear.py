@@ -10,6 +10,7 @@ from flint import arb, arb_mat, fmpq, fmpq_mat
 from iqc_certify.base.errors import InputError, InvalidCertificate
 from iqc_certify.core.classes.base import SOLUTION, Assumption, Point
 from iqc_certify.core.exact import (
+    HALF,
     beside,
     echelon,
     identity,
@@ -40,7 +41,6 @@ from iqc_certify.core.witnesses.components import (
 from iqc_certify.core.witnesses.stability import BITS, MAX_RANDOM_STATES, Loop, Signals
 from iqc_certify.core.witnesses.witness import Witness
 
-HALF = fmpq(1, 2)
 MAX_DIMENSION = 4
 
 

@@ -168,19 +168,25 @@ def _slope_choices(problem: Problem, options: dict[str, list[Slope]]) -> Iterato
         lists[0] += _interior_slopes(problem, lists[0])
     for slopes in lists[1:]:  # only the first oracle's sense of rotation is immaterial
         slopes += [Slope(real, -imaginary) for real, imaginary in slopes if imaginary]
-    choices = product(*map(dict.fromkeys, lists))
+    choices = product(*map(_distinct, lists))
     return (dict(zip(options, slopes, strict=True)) for slopes in islice(choices, MAX_CANDIDATES))
+
+
+def _distinct(slopes: list[Slope]) -> list[Slope]:
+    """By comparison, as hashing a rational is slow."""
+    return [slope for i, slope in enumerate(slopes) if slope not in slopes[:i]]
 
 
 def _interior_slopes(problem: Problem, slopes: list[Slope]) -> list[Slope]:
     """The slowest real slope between the extremes, located in floats."""
     system = problem.system
+    # With one call and two states, the polynomials stable at a given rate form a convex set.
+    if (len(system.calls) == 1 and len(system.states) <= 2) or problem.is_random:
+        return []
     reals = [
         float(slope.real) for slope in slopes if slope.real is not None and not slope.imaginary
     ]
-    # With one call and two states, the polynomials stable at a given rate form a convex set.
-    simple = len(system.calls) == 1 and len(system.states) <= 2
-    if simple or problem.is_random or len(set(reals)) < 2:
+    if len(set(reals)) < 2:
         return []
     (mode,) = system.modes
     A, B, C, D = map(as_array, (mode.A, mode.B, system.C, system.D))
