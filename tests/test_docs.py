@@ -32,7 +32,7 @@ def test_examples_give_their_stated_output(page, cli, capsys, tmp_path, monkeypa
     for language, block in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.S | re.M):
         if language == "python":
             (tmp_path / "example.py").write_text(block)
-            names = runpy.run_path("example.py", names)
+            names = runpy.run_path("example.py", names, run_name="__main__")
             printed = capsys.readouterr().out
         elif language == "toml" and (named := re.match(r"# (\S+\.toml)\n", block)):
             (tmp_path / named[1]).write_text(block)

@@ -18,7 +18,8 @@ from iqc_certify.sdp.solvers import Array, Cone, Solution, Solver, cone_identity
 T = TypeVar("T")
 MAX_TRIALS = 90
 MAX_ZOOMS = 4
-BALANCED_FROM = 20  # unknowns; with fewer, balancing before the first solve saves no solve
+# With fewer unknowns and a wider gap than these, balancing before the first solve saves no solve.
+FEW_UNKNOWNS, WIDE_GAP = 20, fmpq(1, 1000)
 AIM, CLOSE = 0.3, 0.7  # in tolerances: how far inside the boundary to aim, and to accept
 
 
@@ -128,7 +129,8 @@ class Driver(Generic[T]):
         frame = Frame(self.pencil).scaled(t)
         if frame.looks_redundant():
             frame = Frame(self.pencil.without_redundancy()).scaled(t)
-        return frame.balanced() if self.pencil.data.shape[2] >= BALANCED_FROM else frame
+        is_easy = self.pencil.data.shape[2] < FEW_UNKNOWNS and t > WIDE_GAP
+        return frame if is_easy else frame.balanced()
 
     def _decide(self, t: fmpq, final: bool) -> Probe:
         """Solve at t. While the margin is lost in the solver's error, zoom in on the solution.

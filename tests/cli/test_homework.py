@@ -23,7 +23,7 @@ def run(cli, monkeypatch):
     def command(exercise, index=0, *more):
         section = next(part for part in PAGE.split("\n## ") if exercise in part.split(".")[0])
         line = re.findall(r"^iqc-certify (.*)", section, re.MULTILINE)[index]
-        return cli(*shlex.split(line), *more)
+        return cli(*shlex.split(line, comments=True), *more)
 
     return command
 
