@@ -4,9 +4,12 @@ from .base.errors import InputError, InvalidCertificate
 from .core.certificate import Certificate
 from .core.checker import Claim, verify
 from .core.classes.functions import (
+    BoundedSet,
     Convex,
+    ConvexLipschitz,
     GradientDominated,
     Indicator,
+    Quadratic,
     Smooth,
     SmoothConvex,
     SmoothStronglyConvex,
@@ -15,18 +18,28 @@ from .core.classes.functions import (
     SupportFunction,
     WeaklyConvex,
 )
-from .core.classes.operators import Cocoercive, Lipschitz, Monotone, StronglyMonotone, WeakMinty
+from .core.classes.operators import (
+    Cocoercive,
+    FixedPoint,
+    Lipschitz,
+    Monotone,
+    StronglyMonotone,
+    WeakMinty,
+)
 from .core.classes.pointwise import QuadraticConstraints, RestrictedSecant, Sector
 from .core.noise import GradientNoise, RelativeError
 from .methods.algorithm import Algorithm, algorithm, linear
 from .methods.periodic import periodic
+from .present.bound_result import BoundResult
 from .search.certify import certify
 from .search.explaining import explain
+from .search.horizon.bound import bound
 from .search.result import Result
 from .search.upper.shortening import shorten
 from .spec.finite_sum import FiniteSum
 from .spec.inequalities import inequality
 from .spec.problem_file import load_problem
+from .spec.written.run import WrittenRun
 from .studies.steady_state.regression import lms, logistic
 from .studies.steady_state.study import noise
 from .studies.sweep import Sweep, sweep
@@ -38,11 +51,15 @@ from .symbolic.symbolic_lmi import symbolic_lmi
 
 __all__ = [
     "Algorithm",
+    "BoundResult",
+    "BoundedSet",
     "Certificate",
     "Claim",
     "Cocoercive",
     "Convex",
+    "ConvexLipschitz",
     "FiniteSum",
+    "FixedPoint",
     "GradientDominated",
     "GradientNoise",
     "Indicator",
@@ -50,6 +67,7 @@ __all__ = [
     "InvalidCertificate",
     "Lipschitz",
     "Monotone",
+    "Quadratic",
     "QuadraticConstraints",
     "RelativeError",
     "RestrictedSecant",
@@ -67,7 +85,9 @@ __all__ = [
     "WeakMinty",
     "WeaklyConvex",
     "WorstCase",
+    "WrittenRun",
     "algorithm",
+    "bound",
     "certify",
     "check",
     "explain",

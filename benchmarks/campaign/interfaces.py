@@ -144,7 +144,7 @@ def command(name: str, target: str, flags: Mapping[str, Any]) -> Answer:
 
 
 def api(problem: Problem, folder: Path) -> Answer:
-    return from_result(result_of(problem))
+    return noise_study(problem, folder) if problem.model else from_result(result_of(problem))
 
 
 def other_form(problem: Problem, folder: Path) -> Answer:
@@ -169,16 +169,18 @@ def noise_command(problem: Problem, folder: Path) -> Answer:
 
 
 def noise_study(problem: Problem, folder: Path) -> Answer:
-    return from_result(study_of(problem).result)
+    study = study_of(problem)  # its status also knows of growth on the model itself
+    return replace(from_result(study.result), status=study.status)
 
 
 def saved_certificate(problem: Problem, folder: Path) -> Answer:
     result, path = result_of(problem), folder / "certificate.json"
+    status = study_of(problem).status if problem.model else result.status
     if result.certificate is None:
-        return from_result(result)
+        return replace(from_result(result), status=status)
     result.save(path)
     # The status is the search's: a verdict can rest on more than the certificate holds.
-    return replace(command("verify", str(path), {}), status=result.status)
+    return replace(command("verify", str(path), {}), status=status)
 
 
 def sweep(problem: Problem, folder: Path) -> Answer:

@@ -11,7 +11,7 @@ from iqc_certify.base.errors import InputError, excerpt
 from iqc_certify.base.files import read_text
 from iqc_certify.methods.algorithm import switch_as_number
 from iqc_certify.methods.catalogue import canonical, catalogue
-from iqc_certify.spec.options import OPTIONS, Option
+from iqc_certify.spec.options import BOUND_OPTIONS, OPTIONS, Option
 from iqc_certify.spec.problem_file import load_target
 from iqc_certify.spec.spec import Spec
 
@@ -75,6 +75,23 @@ _Flags: Any = make_dataclass("Flags", list(starmap(_flag, OPTIONS.items())), kw_
 class SearchFlags(_Flags):
     def as_dict(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if value not in (None, False)}
+
+
+_BoundFlags: Any = make_dataclass(
+    "Flags",
+    [
+        (name, Annotated[Expression, Parameter(help=help)], None)
+        for name, help in BOUND_OPTIONS.items()
+    ],
+    kw_only=True,
+)
+
+
+@Parameter(name="*", group="After N steps")
+@dataclass(kw_only=True)
+class BoundFlags(_BoundFlags):
+    def as_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value is not None}
 
 
 def spec_of(target: str, values: ValueFlags | None, search: SearchFlags | None) -> Spec:

@@ -6,19 +6,21 @@ from typing import Any
 from flint import fmpq
 
 from iqc_certify.base.errors import InputError, excerpt
-from iqc_certify.base.files import CERTIFICATE, PathLike, read_text, write_whole
-from iqc_certify.base.json_text import laid_out, parsed
+from iqc_certify.base.files import PathLike, read_text
+from iqc_certify.base.json_text import parsed
 from iqc_certify.core.formats import format1, format2
+from iqc_certify.core.horizon.certificate import BODY, STATEMENT, BoundCertificate
 from iqc_certify.core.lmi.conditions import Proof
 from iqc_certify.core.problem import Problem
 from iqc_certify.core.statements import Statement
+from iqc_certify.core.stored import Stored
 from iqc_certify.core.witnesses.witness import Witness
 
 READERS = {format2.FORMAT: format2.read, format1.FORMAT: format1.read}
 
 
 @dataclass(frozen=True)
-class Certificate:
+class Certificate(Stored):
     """An upper bound `rho2` with its proofs, a lower bound with its witness, or both."""
 
     problem: Problem
@@ -38,14 +40,12 @@ class Certificate:
         """The first. Only the floor of a schedule takes more than one."""
         return self.proofs[0] if self.proofs else None
 
-    def to_json(self) -> str:
-        return laid_out(format2.write(self)) + "\n"
-
-    def save(self, path: PathLike) -> None:
-        write_whole(path, self.to_json(), CERTIFICATE)
+    def as_data(self) -> dict[str, Any]:
+        return format2.write(self)
 
     @classmethod
-    def from_json(cls, text: str) -> "Certificate":
+    def from_json(cls, text: str) -> "Certificate | BoundCertificate":
+        """That of a rate, or of a bound after N steps."""
         try:
             data: Any = parsed(text)
         except (ValueError, RecursionError) as error:
@@ -56,12 +56,14 @@ class Certificate:
                 f"not a certificate of format {format2.FORMAT!r}: its format is {excerpt(found)}"
             )
         try:
+            if found == format2.FORMAT and data.get("statement") == STATEMENT:
+                return BODY.read({k: v for k, v in data.items() if k != "statement"}, "certificate")
             return cls(**READERS[found](data))
         except RecursionError:
             raise InputError("the certificate is nested too deeply") from None
 
     @classmethod
-    def load(cls, path: PathLike) -> "Certificate":
+    def load(cls, path: PathLike) -> "Certificate | BoundCertificate":
         text = read_text(path)
         try:
             return cls.from_json(text)

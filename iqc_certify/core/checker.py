@@ -5,9 +5,9 @@ module can make one. A search asks for the first two as it goes, and `verify` fo
 """
 
 from collections.abc import Sequence
-from dataclasses import InitVar, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, overload
 
 from flint import fmpq
 
@@ -16,29 +16,22 @@ from iqc_certify.base.files import PathLike
 from iqc_certify.core import kernel
 from iqc_certify.core.certificate import Certificate
 from iqc_certify.core.exact import outward, require_tractable, sqrt_bounds
+from iqc_certify.core.horizon.certificate import BoundCertificate
+from iqc_certify.core.horizon.checker import BoundClaim, verify_bound
 from iqc_certify.core.lmi.conditions import Proof
 from iqc_certify.core.lmi.families import build, require_short_numbers
 from iqc_certify.core.problem import Problem
 from iqc_certify.core.records import numbers_in
+from iqc_certify.core.seal import SEAL, Checked
 from iqc_certify.core.statements import Statement, Step, rate_statement
 from iqc_certify.core.text import root_bound
 from iqc_certify.core.witnesses.witness import Witness
 
 W = TypeVar("W", bound=Witness)
-_SEAL = object()
 
 
 @dataclass(frozen=True)
-class _Checked:
-    seal: InitVar[object]
-
-    def __post_init__(self, seal: object) -> None:
-        if seal is not _SEAL:
-            raise TypeError(f"only the checker makes a {type(self).__name__}: call verify")
-
-
-@dataclass(frozen=True)
-class Contraction(_Checked):
+class Contraction(Checked):
     """A Lyapunov function whose identities have passed the kernel."""
 
     problem: Problem
@@ -47,7 +40,7 @@ class Contraction(_Checked):
 
 
 @dataclass(frozen=True)
-class Slowness(_Checked, Generic[W]):
+class Slowness(Checked, Generic[W]):
     """A witness that has passed its check."""
 
     problem: Problem
@@ -71,16 +64,16 @@ class ProofChecker:
         for identity in lmi.identities(proof):
             kernel.check(identity)
         step = Step(proof.rho2, lmi.drift(proof), lmi.positivity is None)
-        return Contraction(_SEAL, self.problem, proof, step)
+        return Contraction(SEAL, self.problem, proof, step)
 
 
 def check_witness(problem: Problem, witness: W) -> Slowness[W]:
     witness.check(problem)
-    return Slowness(_SEAL, problem, witness)
+    return Slowness(SEAL, problem, witness)
 
 
 @dataclass(frozen=True)
-class Claim(_Checked):
+class Claim(Checked):
     """What a certificate was found to prove."""
 
     certificate: Certificate
@@ -115,12 +108,12 @@ class Claim(_Checked):
     def without_witness(self) -> "Claim | None":
         if self.rho2 is None:
             return None
-        return Claim(_SEAL, replace(self.certificate, witness=None), self.floor)
+        return Claim(SEAL, replace(self.certificate, witness=None), self.floor)
 
     def without_proof(self) -> "Claim | None":
         if self.certificate.witness is None:
             return None
-        return Claim(_SEAL, replace(self.certificate, rho2=None, proofs=()), None)
+        return Claim(SEAL, replace(self.certificate, rho2=None, proofs=()), None)
 
     def to_dict(self) -> dict[str, Any]:
         """The bounds as floats, rounded outward."""
@@ -171,20 +164,28 @@ def conclude(
     witness = None if slowness is None else slowness.witness
     certificate = Certificate(problem, statement, rho2, proofs, witness)
     if rho2 is None:
-        return Claim(_SEAL, certificate, None)
+        return Claim(SEAL, certificate, None)
     floor = statement.floor(problem, rho2, [contraction.step for contraction in contractions])
     if witness is not None and witness.rho**2 > rho2:
         raise InvalidCertificate("the lower bound is above the upper bound")
-    return Claim(_SEAL, certificate, floor)
+    return Claim(SEAL, certificate, floor)
 
 
-def verify(certificate: Certificate | PathLike) -> Claim:
+@overload
+def verify(certificate: Certificate) -> Claim: ...
+@overload
+def verify(certificate: BoundCertificate) -> BoundClaim: ...
+@overload
+def verify(certificate: PathLike) -> Claim | BoundClaim: ...
+def verify(certificate: Certificate | BoundCertificate | PathLike) -> Claim | BoundClaim:
     """Check a certificate, or its file, and return what it proves.
 
     Raises `InvalidCertificate` if it does not hold, and `InputError` if it cannot be read.
     """
-    if not isinstance(certificate, Certificate):
+    if not isinstance(certificate, Certificate | BoundCertificate):
         certificate = Certificate.load(certificate)
+    if isinstance(certificate, BoundCertificate):
+        return verify_bound(certificate)
     problem, statement, witness = certificate.problem, certificate.statement, certificate.witness
     require_short_numbers(problem, max((p.history for p in certificate.proofs), default=0))
     contractions = []

@@ -13,9 +13,10 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import TYPE_CHECKING, ClassVar, TypeAlias
 
-from flint import fmpq, fmpq_mat, fmpz
+from flint import arb_mat, fmpq, fmpq_mat, fmpz
 
 from iqc_certify.base.errors import InputError, excerpt
+from iqc_certify.core.precision import working_precision
 
 # These names mark where a `Symbolic`, or a matrix of them, may stand in. It has the same interface.
 Scalar: TypeAlias = fmpq
@@ -26,6 +27,7 @@ ZERO, HALF, ONE = fmpq(0), fmpq(1, 2), fmpq(1)
 LARGEST_FLOAT = fmpq(10) ** 300
 MAX_DIGITS = 5000
 MAX_WORK = 30_000_000  # bits in one matrix
+SMALL = 6  # rows of a matrix, up to which exact arithmetic is quicker than balls
 ROUNDED_DIGITS = 24  # significant digits kept of an irrational number
 _NUMERAL = re.compile(r"([+-]?)([0-9]*+)\.?([0-9]*+)(?:[eE]([+-]?[0-9]+))?|(-?[0-9]+)/([0-9]+)")
 
@@ -247,3 +249,22 @@ def is_semidefinite(M: fmpq_mat) -> bool:
     negative coefficient.
     """
     return M.transpose() == M and all(c >= 0 for c in (-M).charpoly().coeffs())
+
+
+def is_clearly_definite(M: fmpq_mat, T: fmpq_mat) -> bool:
+    """Whether elimination in ball arithmetic shows T' M T to be definite. M must be symmetric.
+
+    The exact product may have very long entries. A small one is left to the exact test.
+    """
+    size = T.ncols()
+    if size <= SMALL:
+        return False
+    with working_precision(256 + 4 * size):
+        basis = arb_mat(T)
+        S = basis.transpose() * arb_mat(M) * basis
+        for i in range(size):
+            if not S[i, i] > 0:
+                return False
+            column = arb_mat(size, 1, [S[j, i] if j > i else 0 for j in range(size)])
+            S -= column * (column.transpose() / S[i, i])
+    return True

@@ -83,6 +83,9 @@ class Form:
 
     __rmul__ = __mul__
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Form) and (self - other).is_zero()
+
     def is_zero(self) -> bool:
         return all(c == 0 for c in (*self.gram.values(), *self.values.values(), self.constant))
 

@@ -1,13 +1,14 @@
 """The kernel: the check of one identity. It knows no method, class, rate or noise.
 
-A fact says that a form is nonnegative, or zero, on every run. An identity writes a target as
+A fact says that a form is nonnegative or zero, or that a matrix of forms is semidefinite, on every
+run. An identity writes a target as
 
     target  =  sum of (multiplier x fact)  +  remainder.
 
-The target is then nonnegative on every run, provided that no inequality has a negative multiplier
-and the remainder is a sum of squares: it has no function value, its constant is not negative,
-and its Gram matrix is semidefinite in each block. For a random run, read every form as its
-expectation.
+The target is then nonnegative on every run, provided that no inequality has a negative multiplier,
+each matrix of forms has a semidefinite one, and the remainder is a sum of squares: it has no
+function value, its constant is not negative, and its Gram matrix is semidefinite in each block.
+For a random run, read every form as its expectation.
 
 `obligations` lists these requirements. `check` decides them for numbers. A theorem on a domain of
 parameters decides the same list for functions.
@@ -16,8 +17,10 @@ parameters decides the same list for functions.
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
+from flint import fmpq_mat
+
 from iqc_certify.base.errors import InvalidCertificate
-from iqc_certify.core.exact import ONE, Matrix, Scalar, is_semidefinite
+from iqc_certify.core.exact import ONE, Matrix, Scalar, is_clearly_definite, is_semidefinite, shape
 from iqc_certify.core.forms import Form, weighted_sum
 from iqc_certify.core.text import number
 
@@ -52,14 +55,47 @@ class Fact(NamedTuple):
     is_equality: bool = False
 
 
+class MatrixFact(NamedTuple):
+    """sum_ij c_i c_j entries[i][j] >= 0 for all numbers c."""
+
+    name: FactName
+    label: str
+    entries: Sequence[Sequence[Form]]
+
+    def weighted(self, multiplier: Matrix) -> Form:
+        if shape(multiplier) != (len(self.entries), len(self.entries)):
+            raise InvalidCertificate(f"the multiplier of {self.label} has the wrong size")
+        forms = (form for line in self.entries for form in line)
+        return weighted_sum(zip(multiplier.entries(), forms, strict=True))
+
+
+class Span(NamedTuple):
+    """Signals that depend on one another: signal numbers[a] is row a of T times free vectors."""
+
+    numbers: Sequence[int]
+    T: Matrix
+
+    def matrix(self, form: Form) -> Matrix:
+        """The Gram part on these signals, which must be all that it has."""
+        place = {(0, number): a for a, number in enumerate(self.numbers)}
+        M = fmpq_mat(len(place), len(place))
+        for (block, i, j), entry in form.gram.items():
+            a, b = place[block, i], place[block, j]
+            M[a, b] = M[b, a] = entry
+        return M
+
+
 class Identity(NamedTuple):
     title: str  # what the target's being nonnegative means
     target: Form
     uses: Sequence[tuple[Fact, Scalar]]  # each fact with its multiplier
+    matrix_uses: Sequence[tuple[MatrixFact, Matrix]] = ()
+    span: Span | None = None  # without one, the signals are free
 
     def remainder(self) -> Form:
         used = ((-multiplier, fact.form) for fact, multiplier in self.uses)
-        return weighted_sum([(ONE, self.target), *used])
+        matrices = ((-ONE, fact.weighted(multiplier)) for fact, multiplier in self.matrix_uses)
+        return weighted_sum([(ONE, self.target), *used, *matrices])
 
 
 class Nonnegative(NamedTuple):
@@ -86,9 +122,13 @@ class Vanishes(NamedTuple):
 
 class Semidefinite(NamedTuple):
     matrix: Matrix
+    T: Matrix | None = None  # if given, it is T' matrix T that must be semidefinite
 
     def holds(self) -> bool:
-        return is_semidefinite(self.matrix)
+        M, T = self
+        if T is None:
+            return is_semidefinite(M)
+        return is_clearly_definite(M, T) or is_semidefinite(T.transpose() * M * T)
 
     def complaint(self) -> str:
         return "its matrix is not semidefinite"
@@ -102,12 +142,16 @@ def obligations(identity: Identity) -> Iterator[Obligation]:
     for fact, multiplier in identity.uses:
         if not fact.is_equality:
             yield Nonnegative(f"the multiplier of {fact.label}", multiplier)
+    for _, matrix in identity.matrix_uses:
+        yield Semidefinite(matrix)
     remainder = identity.remainder()
     for weight in remainder.values.values():
         yield Vanishes("the weight left on a function value", weight)
     yield Nonnegative("the constant that is left", remainder.constant)
-    for matrix in remainder.gram_matrices():
-        yield Semidefinite(matrix)
+    if identity.span is None:
+        yield from map(Semidefinite, remainder.gram_matrices())
+    else:
+        yield Semidefinite(identity.span.matrix(remainder), identity.span.T)
 
 
 def holds(identity: Identity) -> bool:

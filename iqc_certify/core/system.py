@@ -85,6 +85,7 @@ class Dynamics(Record):
     calls: tuple[str, ...]
     ridge: Scalar = ZERO  # the solution has mean u* + ridge x* = 0
     tables: tuple[str, ...] = ()  # the states that have an entry for each component
+    inverse: tuple[int, ...] = ()  # the calls that are given u = C xi + D u, and return y
     is_random: ClassVar[bool] = True
 
     @property
@@ -111,13 +112,14 @@ class Dynamics(Record):
         return tuple(dict.fromkeys(self.calls))
 
     def call_names(self) -> list[tuple[str, str]]:
-        """The names of each call's point and value."""
+        """The names of what each call is given and of what it returns."""
         count = len(self.calls)
         marks = [str(i + 1) for i in range(count)] if count > 1 else [""] * count
         y, u = "y", "u"
         while any(stem + mark in self.states for stem in (y, u) for mark in marks):
             y, u = ("point", "oracle") if y == "y" else (y + "_", u + "_")
-        return [(y + mark, u + mark) for mark in marks]
+        names = [(y + mark, u + mark) for mark in marks]
+        return [(u, y) if i in self.inverse else (y, u) for i, (y, u) in enumerate(names)]
 
     def equations(self) -> list[Branch]:
         """One step, in the method's own names. Every way of printing it starts from these."""
@@ -141,8 +143,10 @@ class Dynamics(Record):
             right = combination(equation.coefficients, list(map(name, equation.signals)))
             if equation.call is None:
                 return f"next {name(equation.left)} = {right}"
-            y, u = self.call_names()[equation.call]
-            return f"{y} = {right},  {u} from {self.calls[equation.call]} at {y}"
+            (y, u), oracle = self.call_names()[equation.call], self.calls[equation.call]
+            if equation.call in self.inverse:
+                return f"{y} = {right},  {u} is a point at which {oracle} can return {y}"
+            return f"{y} = {right},  {u} from {oracle} at {y}"
 
         lines = [] if self.draws is None else [f"draw i uniformly from 1..{self.draws}"]
         for equations, probability in self.equations():
@@ -177,19 +181,24 @@ class Dynamics(Record):
         matrices = (C, D, *(M for _, A, B in self.modes for M in (A, B)))
         require_tractable((entry for M in matrices for entry in M.entries()), states + calls)
 
-    def solution_signals(self) -> tuple[fmpq_mat, fmpq_mat]:
-        """Each call's y and u at a solution, as matrices acting on (x*, u*_2, ..., u*_k).
+    def solution_signals(self, oracles: Sequence[str] = ()) -> tuple[fmpq_mat, fmpq_mat]:
+        """What each call is given and returns at a solution, acting on (x*, u*_2, ..., u*_k).
 
         u*_j is the value of oracle j at x*; the values add up to zero, which determines u*_1.
+        The `oracles` are by default those that this step calls.
         """
-        count = len(self.oracles)
-        values = [[ZERO] + [-ONE] * (count - 1), *identity(count).tolist()[1:]]
-        points = fmpq_mat([[1] + [0] * (count - 1) for _ in self.calls])
-        return points, fmpq_mat([values[self.oracles.index(name)] for name in self.calls])
+        oracles = oracles or self.oracles
+        count = len(oracles)
+        point, *others = identity(count).tolist()
+        values = dict(zip(oracles, [[ZERO] + [-ONE] * (count - 1), *others], strict=True))
+        pairs = [(point, values[name]) for name in self.calls]
+        pairs = [pair[::-1] if i in self.inverse else pair for i, pair in enumerate(pairs)]
+        given, returned = ([x for pair in pairs for x in pair[side]] for side in (0, 1))
+        return fmpq_mat(len(pairs), count, given), fmpq_mat(len(pairs), count, returned)
 
-    def fixed_point_equations(self) -> tuple[fmpq_mat, fmpq_mat]:
+    def fixed_point_equations(self, oracles: Sequence[str] = ()) -> tuple[fmpq_mat, fmpq_mat]:
         """(left, right) such that left xi* = right (x*, u*) makes xi* fixed in every mode."""
-        points, values = self.solution_signals()
+        points, values = self.solution_signals(oracles)
         unit = identity(len(self.states))
         left = stack(*(mode.A - unit for mode in self.modes), self.C)
         return left, stack(*(-mode.B * values for mode in self.modes), points - self.D * values)
@@ -254,3 +263,18 @@ class System(Dynamics, kind="linear"):
                 "the method has fixed points that are not solutions: it can stand still where "
                 "the gradient is not zero. Is a step size zero?"
             )
+
+
+@dataclass(frozen=True)
+class InverseSystem(System, kind="linear-inverse"):
+    """Some calls ask for a point with a given subgradient, as a Frank-Wolfe step does."""
+
+    inverse: tuple[int, ...] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if any(not 0 <= i < len(self.calls) or self.D[i, i] for i in self.inverse):
+            raise InputError("an inverse call is one of the calls, and has no proximal step")
+
+    def check_fixed_points(self) -> None:
+        raise InputError("a method that calls lmo has no linear rate here: use `bound`")

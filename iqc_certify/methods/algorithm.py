@@ -28,6 +28,10 @@ class Traits:
     closed_form_label: str = "closed form"
     needs_default_tuning: bool = False  # whether the closed form holds for the defaults only
     measure: str = "distance"
+    # By measure: its worst case after N steps from the distance R, on the assumed classes.
+    after_steps: Mapping[str, str] = field(default_factory=dict)
+    after_steps_label: str = "closed form"
+    iterate: str = "last"  # the one that a bound is about by default
     sampling: Literal["batch", "anchored"] | None = None  # how `grad` estimates a finite sum
     mapped: str | None = None  # the oracle seen through a map with singular values s_min..s_max
     ridge: bool = False  # the method minimizes f + m|x|^2/2 for a merely convex f
@@ -121,9 +125,9 @@ def algorithm(update: Any = None, /, *, tables: Sequence[str] = (), **traits: An
     """Make an `Algorithm` of update equations: `def method(states, *, oracles, parameters)`.
 
     The equations can also be text, as in a problem file: "x[k+1] = x - alpha*grad(x)".
-    The oracles are `grad(y)`, `forward(y)`, `prox(v, step)` and `resolvent(v, step)`; a suffix, as
-    in `prox_g`, names the function. `tables` names the states that have one entry for each
-    component of a finite sum. The other options are the fields of `Traits`.
+    The oracles are `grad(y)`, `forward(y)`, `prox(v, step)`, `resolvent(v, step)` and `lmo(c)`; a
+    suffix, as in `prox_g`, names the function. `tables` names the states that have one entry for
+    each component of a finite sum. The other options are the fields of `Traits`.
     """
     known = [trait.name for trait in fields(Traits)]
     if unknown := traits.keys() - set(known):

@@ -74,6 +74,9 @@ class Arithmetic:
             "max": max,
             "exp": partial(self._enclosed, arb.exp),
             "log": partial(self._enclosed, arb.log),
+            "floor": lambda value: fmpq(value.floor()),
+            "mod": lambda value, period: value - (value / period).floor() * period,
+            "valuation": _valuation,
         }
 
     def number(self, value: Any, name: str) -> Scalar:
@@ -109,6 +112,16 @@ class Arithmetic:
                 raise InputError("the value is not a real number of reasonable size")
             rounded = round_significant(value.mid().fmpq(), ROUNDED_DIGITS)
             return rounded if value == arb(rounded) else self.irrational(rounded)
+
+
+def _valuation(value: fmpq, base: fmpq) -> fmpq:
+    """How many times the base divides the value."""
+    if not value or base < 2 or value.q != 1 or base.q != 1:
+        raise InputError("valuation(n, b) takes whole numbers, with n not 0 and b from 2")
+    count = 0
+    while (value := value / base).q == 1:
+        count += 1
+    return fmpq(count)
 
 
 def _small(exponent: fmpq) -> int:
@@ -184,6 +197,13 @@ def spelt_as(name: str, known: Iterable[str]) -> str | None:
     return name if name in matches else matches.pop() if len(matches) == 1 else None
 
 
+def needs_bound(name: str) -> str:
+    return (
+        f"a rate needs constant coefficients, and these depend on {name}. `bound` gives the worst "
+        "case after N steps, and steps that repeat go in [schedule]"
+    )
+
+
 class Scope:
     """Named values, each a number or an expression in the others, evaluated when first needed."""
 
@@ -199,6 +219,8 @@ class Scope:
                 usual = spelt_as(name, self.definitions)
                 if usual is not None and name != "M":  # M is also a common name for L
                     return self[usual]
+                if name in ("k", "N") or f"{name}_0" in self.definitions:
+                    raise InputError(needs_bound(name))
                 if name.lower() in ("nan", "inf", "infinity"):
                     raise InputError(f"{name} is not a finite number")
                 raise unknown_name("name", name, self.definitions)

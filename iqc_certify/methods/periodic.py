@@ -33,7 +33,7 @@ def periodic(algorithm: Algorithm, /, **schedule: Any) -> Algorithm:
         raise InputError("give one list or more, all of one length, as in alpha = [0.1, 0.3]")
     made = Algorithm(Periodic(algorithm.source, lists), name=f"periodic {algorithm.name}")
     defaults = {k: v for k, v in algorithm.traits.defaults.items() if k not in lists}
-    made.traits = replace(algorithm.traits, defaults=defaults, closed_form=None)
+    made.traits = replace(algorithm.traits, defaults=defaults, closed_form=None, after_steps={})
     made.given = {k: v for k, v in algorithm.given.items() if k not in lists}
     return made
 
@@ -41,7 +41,7 @@ def periodic(algorithm: Algorithm, /, **schedule: Any) -> Algorithm:
 class Periodic(Source):
     def __init__(self, step: Source, schedule: Mapping[str, Any]) -> None:
         self.step, self.scheduled, self.oracles = step, tuple(schedule), step.oracles
-        self.states, self.files = step.states, step.files
+        self.states, self.files, self.starts = step.states, step.files, step.starts
         self.length = len(next(iter(schedule.values())))
         self.period = self.length * step.period
         if self.period > MAX_CALLS:

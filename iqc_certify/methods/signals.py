@@ -75,6 +75,12 @@ class Parameter:
             raise InputError(f"a whole number is needed, not {self.value}")
         return int(self.value.p)
 
+    def __mod__(self, period: Any) -> "Parameter":
+        return self - self // period * period
+
+    def __floordiv__(self, divisor: Any) -> "Parameter":
+        return Parameter(fmpq((self / divisor).value.floor()), self.arithmetic)
+
     def sqrt(self) -> "Parameter":  # what numpy.sqrt calls
         return Parameter(self.arithmetic.sqrt(self.value), self.arithmetic)
 

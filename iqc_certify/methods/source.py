@@ -18,6 +18,7 @@ class Source:
     states: tuple[str, ...]
     oracles: tuple[str, ...]  # in the order in which assumptions are given
     defaults: Mapping[str, Any] = {}
+    starts: Mapping[str, str] = {}  # of states that do not start as usual: multiples of x0
     tables: tuple[str, ...] = ()
     files: tuple[str, ...] = ()  # that it was read from, and that no output may replace
     components: int = 0  # if positive: the inputs are the gradients of this many f_i

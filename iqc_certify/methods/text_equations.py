@@ -14,6 +14,7 @@ from iqc_certify.base.errors import InputError, excerpt, located, unknown_name
 from iqc_certify.core.exact import ONE
 from iqc_certify.core.system import MAX_STATES
 from iqc_certify.methods.expressions import EXACT, Scope, parse
+from iqc_certify.methods.sequences import Written, without_sequences
 from iqc_certify.methods.signals import Tracer, TracerScope
 from iqc_certify.methods.tracing import (
     EXPLICIT,
@@ -55,7 +56,8 @@ class TextEquations(Traced):
     """The states are the values that a step reads before it defines them."""
 
     def __init__(self, text: str, tables: Sequence[str] = ()) -> None:
-        self.lines, self.tables = list(_lines(text)), tuple(tables)
+        equations, self.defaults, starts = without_sequences(list(_equations(text)))
+        self.lines, self.tables = list(map(_line, equations)), tuple(tables)
         defined: dict[str, int] = {}  # the offset at which each name is defined
         for line in self.lines:
             if line.target.name in defined:
@@ -89,6 +91,9 @@ class TextEquations(Traced):
             raise InputError("the update has no state: write one as x[k+1] = x - alpha*grad(x)")
         if len(self.states) > MAX_STATES:
             raise InputError(f"{len(self.states)} states are more than the limit of {MAX_STATES}")
+        self.starts = {Reference(*key).state: start for key, start in starts.items()}
+        if unknown := self.starts.keys() - set(self.states):
+            raise unknown_name("state with a start", min(unknown), self.states)
         self._require_tables()
         for name in {reference.name for reference in self.held if reference.state in self.tables}:
             if defined[name] - reach[name] > 1:
@@ -103,7 +108,7 @@ class TextEquations(Traced):
     def _function(self, name: str) -> str:
         plain = [*EXACT.functions, "mean"] if self.tables else list(EXACT.functions)
         if name not in plain and not oracle_names([name]):
-            raise unknown_name("function", name, [*EXPLICIT, *IMPLICIT, "prox_g", *plain])
+            raise unknown_name("function", name, [*EXPLICIT, *IMPLICIT, "lmo", "prox_g", *plain])
         return name
 
     def step(
@@ -170,22 +175,24 @@ class _StepScope(TracerScope):
         return value
 
 
-def _lines(text: str) -> Iterator[Line]:
+def _equations(text: str) -> Iterator[Written]:
     if len(text) > MAX_CHARACTERS or text.count("=") > MAX_LINES:
         raise InputError(f"an update is limited to {MAX_LINES} lines, {MAX_CHARACTERS} characters")
     for number, line in enumerate(text.splitlines(), start=1):
         for statement in filter(None, map(str.strip, line.partition("#")[0].split(";"))):
-            place = f"line {number} of the update, {excerpt(statement)}"
             left, _, right = statement.partition("=")
-            with located(place):
-                try:
-                    target = _reference(parse(left))
-                except InputError:
-                    target = None
-                if target is None or target.offset not in (0, 1) or not right:
-                    raise InputError("an equation starts with `x[k+1] =`, or with `y =`")
-                tree = parse(right)
-            yield Line(place, target, tree)
+            yield Written(f"line {number} of the update, {excerpt(statement)}", left.strip(), right)
+
+
+def _line(equation: Written) -> Line:
+    with located(equation.place):
+        try:
+            target = _reference(parse(equation.left))
+        except InputError:
+            target = None
+        if target is None or target.offset not in (0, 1) or not equation.right:
+            raise InputError("an equation starts with `x[k+1] =`, or with `y =`")
+        return Line(equation.place, target, parse(equation.right))
 
 
 def _reference(node: ast.expr) -> Reference:
@@ -213,8 +220,6 @@ def _mentions(node: ast.AST) -> Iterator[Reference | str]:
 
 
 def _parameter(reference: Reference) -> str:
-    if reference.name == "k":
-        raise InputError("a coefficient cannot depend on k; steps that repeat go in [schedule]")
     if reference.offset:
         raise InputError(f"{reference} is used, but no line defines {reference.name}")
     return reference.name

@@ -12,7 +12,7 @@ from flint import fmpq
 from iqc_certify.base.errors import InputError, unknown_name
 from iqc_certify.core.exact import ONE, Matrix
 from iqc_certify.core.jumps import TableSystem
-from iqc_certify.core.system import MAX_CALLS, Dynamics, System
+from iqc_certify.core.system import MAX_CALLS, Dynamics, InverseSystem, System
 from iqc_certify.methods.expressions import Arithmetic, Scope, whole_number
 from iqc_certify.methods.purity import Snapshot, changing
 from iqc_certify.methods.signals import ArrayTracer, Parameter, Tracer, coefficient
@@ -20,6 +20,7 @@ from iqc_certify.methods.source import Source
 
 EXPLICIT = ("grad", "forward")  # called as grad(y)
 IMPLICIT = ("prox", "resolvent")  # called as prox(v, step)
+INVERSE = ("lmo",)  # called as lmo(c), for a point at which -c is a subgradient
 UNCLEAR_MEAN = (
     "mean() takes tables: of anything else it is unclear whether one entry has changed or all. "
     "After the drawn entry of y becomes `new`, the mean is mean(y) + (new - y)/n"
@@ -29,16 +30,15 @@ UNCLEAR_MEAN = (
 def oracle_names(keywords: Sequence[str]) -> dict[str, str]:
     """The function or operator behind each oracle keyword.
 
-    `prox_g` belongs to g. Without a suffix an oracle belongs to f, except that a bare `prox` or
-    `resolvent` belongs to g when f is taken.
+    `prox_g` belongs to g. Without a suffix an oracle belongs to f, except that a bare `prox`,
+    `resolvent` or `lmo` belongs to g when f is taken.
     """
     split = {keyword: keyword.partition("_")[::2] for keyword in keywords}
-    oracles = {
-        keyword: parts for keyword, parts in split.items() if parts[0] in EXPLICIT + IMPLICIT
-    }
+    verbs = EXPLICIT + IMPLICIT + INVERSE
+    oracles = {keyword: parts for keyword, parts in split.items() if parts[0] in verbs}
     taken = any(name == "f" or (not name and verb in EXPLICIT) for verb, name in oracles.values())
     return {
-        keyword: name or ("g" if verb in IMPLICIT and taken else "f")
+        keyword: name or ("g" if verb not in EXPLICIT and taken else "f")
         for keyword, (verb, name) in oracles.items()
     }
 
@@ -49,6 +49,7 @@ class Trace(NamedTuple):
     oracles: tuple[str, ...]  # of each call
     points: list[Tracer]  # of each call; the key of its value is its index
     results: list[Tracer]  # the next states
+    inverse: tuple[int, ...]  # the calls whose point is a subgradient
 
     def agrees_with(self, other: "Trace") -> bool:
         pairs = zip(self.points + self.results, other.points + other.results, strict=False)
@@ -81,6 +82,8 @@ class Traced(Source):
     def usual_class(self, oracle: str) -> str | tuple[str, ...]:
         verbs = {key.partition("_")[0] for key, name in self.keywords.items() if name == oracle}
         leads = oracle == (*self.explicit, *self.oracles)[0]
+        if "lmo" in verbs:
+            return "bounded-set"
         if "forward" in verbs:
             return "strongly-monotone & lipschitz"
         if "resolvent" in verbs:
@@ -90,7 +93,7 @@ class Traced(Source):
         return ("smooth-strongly-convex", "strongly-convex") if leads else "convex"
 
     def build(self, scope: Scope) -> Dynamics:
-        calls, points, results = self.trace(scope)
+        calls, points, results, inverse = self.trace(scope)
         inputs: list[Hashable] = list(range(len(calls)))
 
         def matrix(signals: Sequence[Tracer], keys: Sequence[Hashable]) -> Matrix:
@@ -100,10 +103,12 @@ class Traced(Source):
         if not self.tables:
             A, B = matrix(results, self.states), matrix(results, inputs)
             C, D = matrix(points, self.states), matrix(points, inputs)
+            if inverse:
+                return InverseSystem(A, B, C, D, self.states, calls, inverse)
             return System(A, B, C, D, self.states, calls)
         shared = tuple(name for name in self.states if name not in self.tables)
         means: list[Hashable] = [*shared, *(("mean", table) for table in self.tables)]
-        if len(calls) != 1 or not points[0].support.issubset(means):
+        if len(calls) != 1 or inverse or not points[0].support.issubset(means):
             raise InputError(
                 "a table method takes one gradient a step, at a point made of the shared states "
                 "and the means of the tables"
@@ -119,6 +124,7 @@ class Traced(Source):
     def _run(self, states: list[Tracer], scope: Scope) -> Trace:
         calls: list[str] = []
         points: list[Tracer] = []
+        inverse: list[int] = []
 
         def record(oracle: str, point: Any) -> Tracer:
             if len(calls) >= MAX_CALLS:
@@ -130,6 +136,9 @@ class Traced(Source):
         def explicit(keyword: str, *arguments: Any) -> Tracer:
             if len(arguments) != 1:
                 raise InputError(f"{keyword} takes one point, as in {keyword}(x)")
+            if keyword.startswith(INVERSE):
+                inverse.append(len(calls))
+                return record(self.keywords[keyword], -arguments[0])
             return record(self.keywords[keyword], *arguments)
 
         def implicit(keyword: str, point: Any = None, step: Any = None, *extra: Any) -> Tracer:
@@ -143,11 +152,11 @@ class Traced(Source):
             return result
 
         oracles: dict[str, Callable[..., Tracer]] = {
-            keyword: partial(explicit if keyword.startswith(EXPLICIT) else implicit, keyword)
+            keyword: partial(implicit if keyword.startswith(IMPLICIT) else explicit, keyword)
             for keyword in self.keywords
         }
         results = self.step(states, oracles, scope)
-        return Trace(tuple(calls), points, results)
+        return Trace(tuple(calls), points, results, tuple(inverse))
 
 
 class Equations(Traced):

@@ -69,9 +69,13 @@ def as_text(outcome: Outcome, rows: Rows) -> str:
 
 
 def as_html(outcome: Outcome, rows: Rows) -> str:
+    return html_table(heading(outcome), rows)
+
+
+def html_table(caption: str, rows: Rows) -> str:
     cell = 'style="text-align:left"'
     body = "".join(
         f"<tr><th {cell}>{escape(label)}</th><td {cell}>{escape(text)}</td></tr>"
         for label, text in rows
     )
-    return f"<table><caption {cell}>{escape(heading(outcome))}</caption>{body}</table>"
+    return f"<table><caption {cell}>{escape(caption)}</caption>{body}</table>"

@@ -29,6 +29,13 @@ Assumed = Assumption | FiniteSum
 _PART = str | dict | Assumed
 ClassTable = Mapping[str, Any]
 TABLE_KEYS = ("class", "inequality", "name", "gradient")
+# What a bound after N steps assumes where m is not given.
+WITHOUT_M = {
+    "smooth-strongly-convex": "smooth-convex",
+    "strongly-convex": "convex",
+    "strongly-monotone & lipschitz": "monotone & lipschitz",
+    "strongly-monotone": "monotone",
+}
 SYNONYMS = {
     "polyak-lojasiewicz": "gradient-dominated",
     "pl": "gradient-dominated",
@@ -45,24 +52,28 @@ def known_classes() -> dict[str, type]:
     return {**classes, "finite-sum": FiniteSum}
 
 
-def default_tables(algorithm: Algorithm, oracle: str) -> list[dict[str, Any]]:
+def default_tables(algorithm: Algorithm, oracle: str, needs_m: bool = True) -> list[dict[str, Any]]:
     """The classes that an algorithm is meant for, the usual one first."""
     is_sum = algorithm.samples and oracle == algorithm.sampled
     fallback = "finite-sum" if is_sum else algorithm.source.usual_class(oracle)
     entry = algorithm.traits.assumes.get(oracle, fallback)
     entries = entry if isinstance(entry, tuple) else (entry,)
+    if not needs_m:
+        entries += tuple(
+            WITHOUT_M[one] for one in entries if isinstance(one, str) and one in WITHOUT_M
+        )
     return [{"class": one} if isinstance(one, str) else dict(one) for one in entries]
 
 
 def default_table(
-    algorithm: Algorithm, oracle: str, defined: Container[str] = ()
+    algorithm: Algorithm, oracle: str, defined: Container[str] = (), needs_m: bool = True
 ) -> dict[str, Any]:
     """The class that an oracle has unless the user says otherwise: the first that is `defined`."""
-    tables = default_tables(algorithm, oracle)
+    tables = default_tables(algorithm, oracle, needs_m)
     complete = (
         table for table in tables if all(name in defined for name in table_constants(table))
     )
-    return next(complete, tables[0]) if len(tables) > 1 else tables[0]
+    return next(complete, tables[0 if needs_m else -1]) if len(tables) > 1 else tables[0]
 
 
 def classes_of(table: ClassTable) -> tuple[type, ...]:

@@ -42,7 +42,7 @@ def inequality(
 
 
 @lru_cache(maxsize=256)
-def _as_calls(text: str) -> str:
+def as_calls(text: str) -> str:
     """The notation of papers, <a, b> and |a|, as inner(a, b) and norm(a)."""
     text = text.replace("\u2265", ">=").replace("\u2264", "<=")
     text = re.sub(r"<([^<>=,]{1,500}),([^<>=]{1,500})>", r"inner(\1,\2)", text)
@@ -50,13 +50,13 @@ def _as_calls(text: str) -> str:
 
 
 def constants_in(text: str) -> list[str]:
-    return [name for name in names_in(_as_calls(text)) if name not in ANY_TWO + AT_SOLUTION]
+    return [name for name in names_in(as_calls(text)) if name not in ANY_TWO + AT_SOLUTION]
 
 
 def stated_class(text: str, constants: Scope, name: Any, gradient: Any) -> Assumption:
     if not isinstance(name, str | None) or not isinstance(gradient, bool | None):
         raise InputError("the name of a class is text, and `gradient` is true or false")
-    mentioned = set(names_in(_as_calls(text)))
+    mentioned = set(names_in(as_calls(text)))
     at_solution = not mentioned.isdisjoint(AT_SOLUTION)
     *vectors, f1, f2 = signals = AT_SOLUTION if at_solution else ANY_TWO
     scope = _FormScope(constants.arithmetic)
@@ -66,7 +66,7 @@ def stated_class(text: str, constants: Scope, name: Any, gradient: Any) -> Assum
     with located(f"in the inequality {excerpt(text, 100)}"):
         if at_solution and not mentioned.isdisjoint(ANY_TWO):
             raise InputError("use either y1, y2, ... or y, y_star, ..., not both")
-        for weights in (form.weights for form in scope.nonnegative(parse(_as_calls(text)))):
+        for weights in (form.weights for form in scope.nonnegative(parse(as_calls(text)))):
             if any(weights.get(key, 0) != 0 for key in vectors):
                 raise InputError(_NOT_QUADRATIC)
             weight = fmpq(0) + weights.get(f1, 0)

@@ -109,3 +109,13 @@ class Options:
 
 OPTIONS: dict[str, Option] = {entry.name: entry.metadata["option"] for entry in fields(Options)}
 OPTIONS_HELP = "Options:\n" + "".join(f"    {k}: {option.help}\n" for k, option in OPTIONS.items())
+
+# Those of a bound after N steps. A problem file has them in the table [bound].
+BOUND_OPTIONS = {
+    "steps": "The number N of steps.",
+    "measure": "value (default), distance, gradient or residual; or a quadratic expression.",
+    "start": "What is bounded at the start: distance (default), value or state; or an expression.",
+    "radius": "R in |x0 - x*| <= R, or the bound on any other start (default 1).",
+    "output": "What is measured: a state, or a combination of states (default: the first).",
+    "iterate": "last (default); best, over k = 0..N; or average, over k = 1..N.",
+}

@@ -15,7 +15,7 @@ from iqc_certify.core.rewrites import Repair, Rewrite
 from iqc_certify.core.schedule import Schedule
 from iqc_certify.core.system import Dynamics, System
 from iqc_certify.methods.algorithm import Algorithm
-from iqc_certify.methods.expressions import Arithmetic, Scope, whole_number
+from iqc_certify.methods.expressions import Arithmetic, Scope, needs_bound, whole_number
 from iqc_certify.methods.nudges import DOUBLE
 from iqc_certify.spec.classes import (
     Assumed,
@@ -81,7 +81,38 @@ def require_inputs(algorithm: Algorithm, assumptions: Mapping[str, Assumed], sco
         raise InputError(f"{algorithm.name} cannot use a finite sum that it does not sample")
     for name in algorithm.source.inputs:
         if name not in scope.definitions:
-            raise InputError(f"{algorithm.name} needs a value for {name}")
+            varies = name in ("k", "N") or f"{name.removesuffix('_prev')}_0" in scope.definitions
+            raise InputError(
+                needs_bound(name) if varies else f"{algorithm.name} needs a value for {name}"
+            )
+
+
+def require_unshadowed(
+    algorithm: Algorithm, assumptions: Mapping[str, Assumed], scope: Scope
+) -> None:
+    for name, default in algorithm.source.defaults.items():
+        shadowed = name in constants_of(assumptions) and name not in algorithm.given
+        if shadowed and scope.evaluate(default, name) != scope[name]:
+            raise InputError(
+                f"{name} is a constant of the class, and also a parameter of {algorithm.name} with "
+                f"the default {default}: rename the parameter, or drop its default"
+            )
+
+
+def with_map(
+    algorithm: Algorithm, assumptions: dict[str, Assumption], scope: Scope, notes: list[str]
+) -> dict[str, Assumption]:
+    """The classes as the method sees them, if it sees one through a linear map."""
+    if (mapped := algorithm.traits.mapped) is None:
+        return assumptions
+    notes.append(
+        "The eigenvalues of A A' are taken to lie from s_min^2 to s_max^2. If A has more "
+        "rows than columns, or dependent rows, s_min must be 0."
+    )
+    least, largest = scope["s_min"], scope["s_max"]
+    if least == largest == 1:
+        return assumptions
+    return assumptions | {mapped: LinearImage(assumptions[mapped], least, largest)}
 
 
 def pose_in_scope(
@@ -93,13 +124,7 @@ def pose_in_scope(
     notes: list[str],
 ) -> Posed:
     """The second half of `Spec.pose`, once the classes, the noise and the names are known."""
-    for name, default in algorithm.source.defaults.items():
-        shadowed = name in constants_of(assumptions) and name not in algorithm.given
-        if shadowed and scope.evaluate(default, name) != scope[name]:
-            raise InputError(
-                f"{name} is a constant of the class, and also a parameter of {algorithm.name} with "
-                f"the default {default}: rename the parameter, or drop its default"
-            )
+    require_unshadowed(algorithm, assumptions, scope)
     writer = _Writer(algorithm, scope, _method(algorithm, scope), notes)
     others = {k: kind for k, kind in assumptions.items() if isinstance(kind, Assumption)}
     if not algorithm.samples:
@@ -143,6 +168,9 @@ def _usual_measure(
 def _method(algorithm: Algorithm, scope: Scope) -> Dynamics | Schedule:
     """The method as it was written."""
     method: Any = algorithm.source.build(scope)
+    for step in method.steps:
+        if step.inverse:  # before any repair is tried
+            step.check_fixed_points()
     if scope.arithmetic.rounds and not algorithm.source.tables:
         for step in method.steps:
             _require_short_numbers(step)
@@ -175,14 +203,7 @@ class _Writer:
         self, assumptions: dict[str, Assumption], measure: str | None, noise: Noise | None
     ) -> Problem:
         """For a method that samples no finite sum."""
-        if (mapped := self.algorithm.traits.mapped) is not None:
-            self.notes.append(
-                "The eigenvalues of A A' are taken to lie from s_min^2 to s_max^2. If A has more "
-                "rows than columns, or dependent rows, s_min must be 0."
-            )
-            least, largest = self.scope["s_min"], self.scope["s_max"]
-            if least != 1 or largest != 1:
-                assumptions[mapped] = LinearImage(assumptions[mapped], least, largest)
+        assumptions = with_map(self.algorithm, assumptions, self.scope, self.notes)
         measure = measure or _usual_measure(self.algorithm, assumptions, noise)
         return self._problem(assumptions, measure, noise)
 
@@ -254,16 +275,26 @@ def _reference(
     traits = algorithm.traits
     if traits.closed_form is None:
         return None
-    for oracle, kind in assumptions.items():
-        types = set(map(type, kind.parts())) if isinstance(kind, Assumption) else {type(kind)}
-        if all(types != set(classes_of(table)) for table in default_tables(algorithm, oracle)):
-            return None
+    if not has_usual_classes(algorithm, assumptions):
+        return None
     try:
         if traits.needs_default_tuning and not _has_default_tuning(algorithm, scope):
             return None
         return scope.optional(traits.closed_form, "the closed form")
     except InputError:  # it is undefined here
         return None
+
+
+def has_usual_classes(
+    algorithm: Algorithm, assumptions: Mapping[str, Assumed], needs_m: bool = True
+) -> bool:
+    for oracle, kind in assumptions.items():
+        types = set(map(type, kind.parts())) if isinstance(kind, Assumption) else {type(kind)}
+        if all(
+            types != set(classes_of(table)) for table in default_tables(algorithm, oracle, needs_m)
+        ):
+            return False
+    return True
 
 
 def _has_default_tuning(algorithm: Algorithm, scope: Scope) -> bool:

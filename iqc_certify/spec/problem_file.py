@@ -16,7 +16,7 @@ from iqc_certify.methods.matrix_files import names_a_file
 from iqc_certify.methods.periodic import periodic
 from iqc_certify.methods.text_equations import TextEquations
 from iqc_certify.spec.classes import TABLE_KEYS, table_constants
-from iqc_certify.spec.options import OPTIONS
+from iqc_certify.spec.options import BOUND_OPTIONS, OPTIONS
 from iqc_certify.spec.spec import COMMON_NAMES, MAX_CASES, Spec
 
 FORMAT = 1
@@ -37,6 +37,7 @@ _KEYS: dict[str, Any] = {
     "schedule": dict,
     "proof": dict,
     "model": dict,
+    "bound": dict,
     **{name: _TYPES[option.kind] for name, option in OPTIONS.items()},
 }
 _MATRIX_KEYS = ("A", "B", "C", "D", "probabilities", "states", "calls", "name")
@@ -114,6 +115,7 @@ def _spec(data: dict[str, Any], folder: str) -> Spec:
         title=data.get("title"),
         model=data.get("model"),
         proof=data.get("proof", {}),
+        horizon=known_keys(data.get("bound", {}), BOUND_OPTIONS, "key in [bound]"),
         folder=folder,
     )
     first = spec.assumptions.get(next(iter(algorithm.source.oracles), ""), {})
@@ -129,7 +131,7 @@ def _parameters(table: dict[str, Any]) -> dict[str, Any]:
         raise InputError(f"a problem is limited to {MAX_PARAMETERS} parameters")
     values: dict[str, Any] = {}
     for key, value in table.items():
-        if key.strip().lower() in _KEYS:
+        if key.strip().lower() in _KEYS.keys() - {"bound"}:
             raise InputError(f"{key} is not a parameter: move it above the first [table]")
         if key.strip() in values:
             raise InputError(f"{key.strip()} is given twice")

@@ -12,6 +12,7 @@ from iqc_certify.core.noise import GradientNoise, Noise, RelativeError
 from iqc_certify.methods.algorithm import Algorithm
 from iqc_certify.methods.expressions import EXACT, Arithmetic, Scope, names_in, spelt_as
 from iqc_certify.spec.classes import (
+    Assumed,
     ClassTable,
     by_oracle,
     classes_of,
@@ -49,6 +50,9 @@ class Names(NamedTuple):
     settled: dict[str, Any]  # the constants of ready-made classes, which no value changes
     words: set[str]  # the constants that are words, such as `components`, and not expressions
 
+    def classes(self, scope: Scope) -> dict[str, Assumed]:
+        return {o: construct(table, scope, self.constants[o]) for o, table in self.tables.items()}
+
     def in_classes(self) -> set[str]:
         """The names that the classes read."""
         names = set(self.settled)
@@ -70,6 +74,7 @@ class Spec:
     title: str | None = None
     model: Any = None  # the table [model], or a ready-made model: only a noise study reads it
     proof: Mapping[str, Any] = field(default_factory=dict)  # the table [proof]
+    horizon: Mapping[str, Any] = field(default_factory=dict)  # the table [bound]
     folder: str = ""  # where the file names in `model` start from
     cases: tuple[Mapping[str, Any], ...] = ()  # further values; a list stands for each of its items
     overridden: tuple[str, ...] = ()  # replaced expressions, whose names may now be unused
@@ -182,7 +187,7 @@ class Spec:
                 distinct[repr((*values, combination))] = dict(zip(values, combination, strict=True))
         return [replace(self, values=values, cases=()) for values in distinct.values()]
 
-    def names(self) -> Names:
+    def names(self, needs_m: bool = True) -> Names:
         """A name is defined by a value, else by a class's constant, else by the method's default.
 
         The plain constants of the classes are names too, so that `--L` overrides them.
@@ -195,7 +200,7 @@ class Spec:
         for oracle in oracles:
             table = dict(self.assumptions.get(oracle, {}))
             if "class" not in table and "inequality" not in table:
-                table = default_table(algorithm, oracle, stated | table) | table
+                table = default_table(algorithm, oracle, stated | table, needs_m) | table
             own = {}
             for key, parameter in table_constants(table).items():
                 own[key] = name = _constant_name(key, oracle, table, stated, key in taken)
@@ -224,11 +229,7 @@ class Spec:
             )
         algorithm, names, notes = self.algorithm, self.names(), list(self.algorithm.notes)
         scope = Scope(names.definitions, arithmetic)
-        assumptions = {
-            oracle: construct(table, scope, names.constants[oracle])
-            for oracle, table in names.tables.items()
-        }
-        assumptions = with_finite_sum(algorithm, assumptions, notes)
+        assumptions = with_finite_sum(algorithm, names.classes(scope), notes)
         scope.definitions = constants_of(assumptions) | scope.definitions
         if algorithm.samples:  # before a default tuning mentions n or m_i
             require_inputs(algorithm, assumptions, scope)
@@ -236,10 +237,10 @@ class Spec:
             if name in scope.definitions:
                 _ = scope[name]
         reference = None if self.reference is None else scope.optional(self.reference, "reference")
-        options, noise = Options.read(self.options, scope), self._noise(scope, names)
-        self._require_values_used(scope, names)
+        options, noise = Options.read(self.options, scope), self.noise_in(scope, names)
+        self.require_values_used(scope, names)
         require_inputs(algorithm, assumptions, scope)
-        notes += self._not_assumed(scope, names)
+        notes += self.not_assumed(scope, names)
         posed = pose_in_scope(algorithm, assumptions, scope, noise, options, notes)
 
         shown = (name for name in self.values if name not in posed.parameters)
@@ -253,7 +254,7 @@ class Spec:
             posed = replace(posed, reference=reference, reference_label="closed form")
         return posed
 
-    def _require_values_used(self, scope: Scope, names: Names) -> None:
+    def require_values_used(self, scope: Scope, names: Names) -> None:
         for name in self.values:
             if name in names.settled and name not in self.algorithm.parameter_names:
                 raise InputError(f"{name} is a constant of the class: give the class another value")
@@ -263,7 +264,7 @@ class Spec:
                 if not any(name in names_in(text) for text in texts if isinstance(text, str)):
                     raise unknown_name("parameter", name, scope.values | self.algorithm.defaults)
 
-    def _not_assumed(self, scope: Scope, names: Names) -> list[str]:
+    def not_assumed(self, scope: Scope, names: Names) -> list[str]:
         """A note for each value that reads like an assumption, and is none."""
         algorithm, oracles = self.algorithm, self.algorithm.source.oracles
         if not oracles or not self.values:
@@ -290,7 +291,7 @@ class Spec:
         taken = names.in_classes().union(self.algorithm.parameter_names)
         return [name for name in NOISE_NAMES if name in self.values and name not in taken]
 
-    def _noise(self, scope: Scope, names: Names) -> Noise | None:
+    def noise_in(self, scope: Scope, names: Names) -> Noise | None:
         if self.noise is not None or self.values.keys().isdisjoint(NOISE_NAMES):
             return in_arithmetic(self.noise, scope.arithmetic)
         given = {name: scope[name] for name in self.noise_names(names)}

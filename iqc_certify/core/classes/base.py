@@ -19,8 +19,8 @@ from iqc_certify.core.text import number
 MAX_MEMBERS = 16  # of an intersection
 Curvature: TypeAlias = tuple[Scalar, Scalar | None]  # least and greatest; None is infinity
 # "ordered": any two points. "symmetric": likewise, and the order does not matter.
-# "solution": the second point must be the solution.
-Pairs: TypeAlias = Literal["ordered", "symmetric", "solution"]
+# "solution": the second point must be the solution. "single": there is no second point.
+Pairs: TypeAlias = Literal["ordered", "symmetric", "solution", "single"]
 
 
 class Point(NamedTuple):
@@ -48,6 +48,7 @@ class Inequality(NamedTuple):
     uses_values: bool = False
     # If given: the form as a part that is symmetric in p and q, and one that changes its sign.
     halves: Callable[[Point, Point], tuple[Form, Form]] | None = None
+    is_equality: bool = False  # form = 0; only among a class's `further_inequalities`
 
     def both_ways(self, p: Point, q: Point) -> tuple[Form, Form]:
         """form(p, q) and form(q, p)."""
@@ -77,6 +78,13 @@ class Assumption(Record):
     # Whether the class is lost when a linear term is added, so that it needs u* = 0.
     stands_alone: ClassVar[bool] = False
     m_is_lower_bound: ClassVar[bool] = False  # so that no constant L may be below it
+    # Whether finitely many points that satisfy all its inequalities lie on a member.
+    is_interpolable: ClassVar[bool] = False
+    # The rest is about `further_inequalities`.
+    minds_tangent: ClassVar[bool] = False  # whether they change when a linear term is added
+    minds_origin: ClassVar[bool] = False  # whether they change when the origin moves
+    minds_domain: ClassVar[bool] = False  # whether they hold only where the function is finite
+    is_zero_on_domain: ClassVar[bool] = False
 
     @property
     def is_random(self) -> bool:
@@ -102,6 +110,33 @@ class Assumption(Record):
     def witness_inequalities(self) -> tuple[Inequality, ...]:
         """What makes an oracle with u* = 0 a member, if it holds at all of its points."""
         return self.inequalities()
+
+    def further_inequalities(self) -> tuple[Inequality, ...]:
+        """What else holds of the oracle as it is, with no solution or tangent subtracted.
+
+        A bound after N steps uses these too.
+        """
+        return ()
+
+    def matrix_inequality(self) -> Callable[[Point, Point], Form] | None:
+        """Entry (p, q) of a semidefinite matrix, for any points taken relative to one of them."""
+        return None
+
+    def slope_range(self) -> Curvature | None:
+        """An interval such that any oracle on the line with all its slopes in it is a member.
+
+        It must also vanish at zero, and stay within `largest_value`.
+        """
+        return None
+
+    def largest_value(self) -> Scalar | None:
+        """The bound on |u|, if the class states one."""
+        return None
+
+    @property
+    def is_single_valued(self) -> bool:
+        """Whether two calls at one point return the same."""
+        return self.is_smooth
 
     def curvature(self) -> Curvature | None:
         """An interval that holds the curvature of every member, if the class states one."""
@@ -147,6 +182,17 @@ class Assumption(Record):
         return intersect(self, other) if isinstance(other, Assumption) else NotImplemented
 
 
+# What is true of an intersection if it is of one of its classes.
+_INHERITED = (
+    "is_function",
+    "stands_alone",
+    "minds_tangent",
+    "minds_origin",
+    "minds_domain",
+    "is_zero_on_domain",
+)
+
+
 @dataclass(frozen=True)
 class Intersection(Assumption, kind="intersection"):
     """The oracle belongs to every one of `members`."""
@@ -160,10 +206,8 @@ class Intersection(Assumption, kind="intersection"):
             raise InputError("an intersection lists its classes one by one")
         if any(kind.is_random for kind in self.members):
             raise InputError("constraints with offsets cannot be part of an intersection")
-        self._set(
-            is_function=any(kind.is_function for kind in self.members),
-            stands_alone=any(kind.stands_alone for kind in self.members),
-        )
+        for flag in _INHERITED:
+            self._set(**{flag: any(getattr(kind, flag) for kind in self.members)})
 
     def parts(self) -> tuple[Assumption, ...]:
         return self.members
@@ -176,6 +220,26 @@ class Intersection(Assumption, kind="intersection"):
 
     def witness_inequalities(self) -> tuple[Inequality, ...]:
         return _with_distinct_names(kind.witness_inequalities() for kind in self.members)
+
+    def further_inequalities(self) -> tuple[Inequality, ...]:
+        return _with_distinct_names(kind.further_inequalities() for kind in self.members)
+
+    def matrix_inequality(self) -> Callable[[Point, Point], Form] | None:
+        return next(filter(None, (kind.matrix_inequality() for kind in self.members)), None)
+
+    def slope_range(self) -> Curvature | None:
+        ranges = [found for kind in self.members if (found := kind.slope_range()) is not None]
+        if len(ranges) < len(self.members):
+            return None
+        highs = (high for _, high in ranges if high is not None)
+        return max(low for low, _ in ranges), min(highs, default=None)
+
+    def largest_value(self) -> Scalar | None:
+        return min(filter(None, (kind.largest_value() for kind in self.members)), default=None)
+
+    @property
+    def is_single_valued(self) -> bool:
+        return any(kind.is_single_valued for kind in self.members)
 
     def constants(self) -> dict[str, Scalar]:
         constants: dict[str, Scalar] = {}

@@ -5,6 +5,7 @@ convex for some m, that means a subgradient of this convex function, less m y. S
 tangent changes no curvature, so the inequalities hold for deviations from the solution.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -14,7 +15,7 @@ from iqc_certify.base.errors import InputError
 from iqc_certify.core.classes.base import Assumption, Curvature, Inequality, Point, Slope
 from iqc_certify.core.classes.pointwise import Sector
 from iqc_certify.core.exact import HALF, Scalar, rational
-from iqc_certify.core.forms import Form, inner, square
+from iqc_certify.core.forms import Form, constant, inner, square
 from iqc_certify.core.text import number
 
 
@@ -25,10 +26,19 @@ def positive(value: Any, name: str) -> fmpq:
     return exact
 
 
+def _trapezoid_error(p: Point, q: Point) -> Form:
+    return p.f - q.f - inner(p.u + q.u, (p.y - q.y) * HALF)
+
+
+# The trapezoid rule is exact on a quadratic.
+TRAPEZOID = Inequality("trapezoid", _trapezoid_error, "symmetric", True, is_equality=True)
+
+
 class Curved(Assumption):
     """Functions whose curvature lies in an interval."""
 
     is_whole_interval: ClassVar[bool] = True  # whether every such function is a member
+    is_interpolable = True
 
     def curvature(self) -> Curvature:
         raise NotImplementedError
@@ -52,8 +62,15 @@ class Curved(Assumption):
         name = "subgradient" if high is None else "interpolation"
         return (Inequality(name, self.interpolation, "ordered", True, self._halves),)
 
+    def further_inequalities(self) -> tuple[Inequality, ...]:
+        low, high = self.curvature()
+        return (TRAPEZOID,) if low == high else ()
+
     def slopes(self) -> tuple[Slope, ...]:
         return tuple(map(Slope, self.curvature()))
+
+    def slope_range(self) -> Curvature | None:
+        return self.curvature() if self.is_whole_interval else None
 
     def merged_with(self, other: Assumption) -> Assumption | None:
         if not (isinstance(other, Curved) and self.is_whole_interval and other.is_whole_interval):
@@ -89,6 +106,21 @@ class SmoothStronglyConvex(Curved, Sector, kind="smooth-strongly-convex"):
         return f"L-smooth and m-strongly convex, with m = {number(self.m)}, L = {number(self.L)}"
 
 
+class Quadratic(SmoothStronglyConvex, kind="quadratic"):
+    """f is a convex quadratic, whose Hessian has its eigenvalues from m to L."""
+
+    is_whole_interval = False
+
+    def further_inequalities(self) -> tuple[Inequality, ...]:
+        return (TRAPEZOID,)
+
+    def matrix_inequality(self) -> Callable[[Point, Point], Form]:
+        return lambda p, q: inner(p.y * self.L - p.u, q.u - q.y * self.m)
+
+    def describe(self) -> str:
+        return f"quadratic, with curvatures from m = {number(self.m)} to L = {number(self.L)}"
+
+
 @dataclass(frozen=True)
 class Convex(Curved, kind="convex"):
     """f is convex. It may be nonsmooth, and infinite outside a convex set."""
@@ -104,6 +136,7 @@ class Indicator(Convex, kind="indicator"):
     """f is zero on a closed convex set and infinite outside, so its proximal map projects."""
 
     is_whole_interval = False
+    minds_tangent = minds_domain = is_zero_on_domain = True
 
     # Less its tangent, f is no longer constant: a proof has only convexity to use.
     def witness_inequalities(self) -> tuple[Inequality, ...]:
@@ -114,16 +147,70 @@ class Indicator(Convex, kind="indicator"):
         return "the indicator of a closed convex set"
 
 
+@dataclass(frozen=True)
+class BoundedSet(Indicator, kind="bounded-set"):
+    """f is the indicator of a closed convex set whose diameter is at most D."""
+
+    D: fmpq
+
+    def __init__(self, D: Any) -> None:
+        self._set(D=positive(D, "D"))
+
+    def further_inequalities(self) -> tuple[Inequality, ...]:
+        def diameter(p: Point, q: Point) -> Form:
+            return constant(self.D**2) - square(p.y - q.y)
+
+        return (Inequality("diameter", diameter, "symmetric"),)
+
+    def witness_inequalities(self) -> tuple[Inequality, ...]:
+        return (*super().witness_inequalities(), *self.further_inequalities())
+
+    def describe(self) -> str:
+        return f"the indicator of a closed convex set of diameter at most D = {number(self.D)}"
+
+
+@dataclass(frozen=True)
+class ConvexLipschitz(Convex, kind="convex-lipschitz"):
+    """f is convex, and no subgradient is longer than L."""
+
+    L: fmpq
+
+    is_whole_interval = False
+    minds_tangent = True
+
+    def __init__(self, L: Any) -> None:
+        self._set(L=positive(L, "L"))
+
+    def further_inequalities(self) -> tuple[Inequality, ...]:
+        return (Inequality("length", lambda p, _: constant(self.L**2) - square(p.u), "single"),)
+
+    def witness_inequalities(self) -> tuple[Inequality, ...]:
+        return (*self.inequalities(), *self.further_inequalities())
+
+    def slope_range(self) -> Curvature:
+        return self.curvature()
+
+    def largest_value(self) -> Scalar:
+        return self.L
+
+    def describe(self) -> str:
+        return f"convex and L-Lipschitz, with L = {number(self.L)}"
+
+
 class SupportFunction(Convex, kind="support-function"):
     """f(x) is the largest <c, x> over a closed convex set of c, as every norm is."""
 
     is_whole_interval = False
+    minds_tangent = minds_origin = minds_domain = True
 
-    def witness_inequalities(self) -> tuple[Inequality, ...]:
+    def further_inequalities(self) -> tuple[Inequality, ...]:
         def homogeneous(p: Point, _: Point) -> Form:
             return p.f - inner(p.u, p.y)
 
-        return (*self.inequalities(), Inequality("homogeneous", homogeneous, "solution", True))
+        return (Inequality("homogeneous", homogeneous, "single", True, is_equality=True),)
+
+    def witness_inequalities(self) -> tuple[Inequality, ...]:
+        return (*self.inequalities(), *self.further_inequalities())
 
     def describe(self) -> str:
         return "the support function of a closed convex set"
@@ -218,7 +305,7 @@ class LinearImage(Curved, kind="linear-image"):
     s_min: fmpq
     s_max: fmpq
 
-    is_whole_interval = False
+    is_whole_interval = is_interpolable = False
 
     def __init__(self, function: Assumption, s_min: Any, s_max: Any) -> None:
         self._set(function=function, s_min=rational(s_min, "s_min"), s_max=positive(s_max, "s_max"))
@@ -263,6 +350,9 @@ class GradientDominated(Assumption, kind="gradient-dominated"):
             Inequality("minimum", lambda p, _: p.f, "solution", uses_values=True),
             Inequality("dominance", self.dominance, "solution", uses_values=True),
         )
+
+    def slope_range(self) -> Curvature:
+        return self.m, None
 
     def dominance(self, p: Point, _: Point) -> Form:
         return square(p.u) - p.f * (2 * self.m)

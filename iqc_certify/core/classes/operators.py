@@ -5,9 +5,9 @@ from typing import Any, ClassVar
 
 from flint import fmpq
 
-from iqc_certify.core.classes.base import Assumption, Inequality, Point
+from iqc_certify.core.classes.base import Assumption, Curvature, Inequality, Point
 from iqc_certify.core.classes.functions import positive
-from iqc_certify.core.exact import rational
+from iqc_certify.core.exact import ZERO, rational
 from iqc_certify.core.forms import Form, Vector, inner, square
 from iqc_certify.core.text import number
 
@@ -16,6 +16,7 @@ class Operator(Assumption):
     """One inequality on the differences y and u between two points."""
 
     is_function: ClassVar[bool] = False
+    is_interpolable = True  # by the extension theorems of Kirszbraun and Minty
 
     def form(self, y: Vector, u: Vector) -> Form:
         raise NotImplementedError
@@ -33,6 +34,9 @@ class Monotone(Operator, kind="monotone"):
 
     def form(self, y: Vector, u: Vector) -> Form:
         return inner(u, y)
+
+    def slope_range(self) -> Curvature:
+        return ZERO, None
 
     def describe(self) -> str:
         return "monotone"
@@ -52,6 +56,9 @@ class StronglyMonotone(Operator, kind="strongly-monotone"):
     def form(self, y: Vector, u: Vector) -> Form:
         return inner(u - y * self.m, y)
 
+    def slope_range(self) -> Curvature:
+        return self.m, None
+
     def describe(self) -> str:
         return f"m-strongly monotone, with m = {number(self.m)}"
 
@@ -67,6 +74,13 @@ class Lipschitz(Operator, kind="lipschitz"):
 
     def form(self, y: Vector, u: Vector) -> Form:
         return square(y * self.L) - square(u)
+
+    def slope_range(self) -> Curvature:
+        return -self.L, self.L
+
+    @property
+    def is_single_valued(self) -> bool:
+        return True
 
     def describe(self) -> str:
         return f"L-Lipschitz, with L = {number(self.L)}"
@@ -84,8 +98,28 @@ class Cocoercive(Operator, kind="cocoercive"):
     def form(self, y: Vector, u: Vector) -> Form:
         return inner(y * self.L - u, u)
 
+    def slope_range(self) -> Curvature:
+        return ZERO, self.L
+
+    @property
+    def is_single_valued(self) -> bool:
+        return True
+
     def describe(self) -> str:
         return f"(1/L)-cocoercive, with L = {number(self.L)}"
+
+
+class FixedPoint(Lipschitz, kind="fixed-point"):
+    """u = y - T(y) for an L-Lipschitz map T, whose fixed point is sought. L = 1 is nonexpansive."""
+
+    def form(self, y: Vector, u: Vector) -> Form:
+        return super().form(y, y - u)
+
+    def slope_range(self) -> Curvature:
+        return 1 - self.L, 1 + self.L
+
+    def describe(self) -> str:
+        return f"x - T(x) for an L-Lipschitz map T, with L = {number(self.L)}"
 
 
 @dataclass(frozen=True)
@@ -95,6 +129,7 @@ class WeakMinty(Operator, kind="weak-minty"):
     nu: fmpq
 
     stands_alone = True
+    is_interpolable = False
 
     def __init__(self, nu: Any) -> None:
         self._set(nu=rational(nu, "nu"))

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from flint import fmpq, fmpq_mat
 
 from iqc_certify.base.errors import InputError
-from iqc_certify.core.classes.base import Assumption, Inequality, Point, Slope
+from iqc_certify.core.classes.base import Assumption, Curvature, Inequality, Point, Slope
 from iqc_certify.core.exact import Matrix, Scalar, rational, sqrt_bounds
 from iqc_certify.core.forms import Column, Form, constant, inner
 from iqc_certify.core.inputs import exact_matrix, nested_rows
@@ -40,6 +40,9 @@ class Sector(Assumption, kind="sector"):
     def slopes(self) -> tuple[Slope, ...]:
         return Slope(self.m), Slope(self.L)
 
+    def slope_range(self) -> Curvature | None:
+        return self.m, self.L
+
     def describe(self) -> str:
         return f"sector-bounded about the solution, with m = {number(self.m)}, L = {number(self.L)}"
 
@@ -65,6 +68,9 @@ class RestrictedSecant(Assumption, kind="restricted-secant"):
 
     def slopes(self) -> tuple[Slope, ...]:
         return Slope(self.m), Slope(None)
+
+    def slope_range(self) -> Curvature:
+        return self.m, None
 
     def describe(self) -> str:
         return f"one-point strongly convex (restricted secant), with m = {number(self.m)}"

@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from flint import fmpq
-
 from iqc_certify.base.errors import InputError
 from iqc_certify.core import noise, rewrites, statements
 from iqc_certify.core.classes import functions, operators, pointwise
@@ -37,11 +35,11 @@ from iqc_certify.core.witnesses.orbit import Orbit, Spiral
 FORMAT = "iqc-certify-certificate/2"
 NAMES, NUMBERS, MATRICES = ListOf(TEXT), ListOf(NUMBER), ListOf(MATRIX)
 
-_CALLS: dict[str, Schema] = {"C": MATRIX, "D": MATRIX, "states": NAMES, "calls": NAMES}
-_LINEAR = Object(System, A=MATRIX, B=MATRIX, **_CALLS)
-_JUMP = Object(JumpSystem, probabilities=NUMBERS, A=MATRICES, B=MATRICES, **_CALLS, ridge=NUMBER)
+CALLS: dict[str, Schema] = {"C": MATRIX, "D": MATRIX, "states": NAMES, "calls": NAMES}
+LINEAR = Object(System, A=MATRIX, B=MATRIX, **CALLS)
+_JUMP = Object(JumpSystem, probabilities=NUMBERS, A=MATRICES, B=MATRICES, **CALLS, ridge=NUMBER)
 METHOD = OneOf(
-    _LINEAR,
+    LINEAR,
     _JUMP,
     Object(
         TableSystem,
@@ -52,7 +50,7 @@ METHOD = OneOf(
         update=MATRIX,
         ridge=NUMBER,
     ),
-    Object(Schedule, steps=ListOf(OneOf(_LINEAR))),
+    Object(Schedule, steps=ListOf(OneOf(LINEAR))),
 )
 
 _SECTORS = (
@@ -64,7 +62,10 @@ CLASS = OneOf(
     Object(pointwise.RestrictedSecant, m=NUMBER),
     Object(pointwise.QuadraticConstraints, matrices=MATRICES, offsets=NUMBERS),
     Object(functions.Convex),
+    Object(functions.Quadratic, m=NUMBER, L=NUMBER),
+    Object(functions.ConvexLipschitz, L=NUMBER),
     Object(functions.Indicator),
+    Object(functions.BoundedSet, D=NUMBER),
     Object(functions.SupportFunction),
     Object(functions.StronglyConvex, m=NUMBER),
     Object(functions.WeaklyConvex, m=NUMBER),
@@ -76,6 +77,7 @@ CLASS = OneOf(
     Object(operators.StronglyMonotone, m=NUMBER),
     Object(operators.Lipschitz, L=NUMBER),
     Object(operators.Cocoercive, L=NUMBER),
+    Object(operators.FixedPoint, L=NUMBER),
     Object(operators.WeakMinty, nu=NUMBER),
     Object(Stated, name=TEXT, Q=MATRIX, weight=NUMBER, at_solution=FLAG, gradient=FLAG),
 )
@@ -112,7 +114,7 @@ REWRITE = OneOf(
     Object(rewrites.SharedValues),
     Object(rewrites.FewerStates, keep=MATRIX, expand=MATRIX, states=NAMES),
     Object(rewrites.ExtraCall, oracle=TEXT, at=INTEGER),
-    Object(rewrites.Repair, system=OneOf(_LINEAR, _JUMP)),
+    Object(rewrites.Repair, system=OneOf(LINEAR, _JUMP)),
 )
 
 PROBLEM = Object(
@@ -144,21 +146,24 @@ class _Place:
         return list(value)
 
 
-class _Multipliers:
-    """A list of facts, each with its value. Those of value zero are left out."""
+class ByFact:
+    """A list of facts, each with its multiplier. Those of value zero are left out."""
 
-    entry = Object(dict, rule=TEXT, subject=TEXT, places=ListOf(_Place()), value=NUMBER)
+    def __init__(self, value: Schema) -> None:
+        self.value = value
+        self.entry = Object(dict, rule=TEXT, subject=TEXT, places=ListOf(_Place()), value=value)
 
-    def read(self, data: Any, where: str) -> dict[FactName, fmpq]:
+    def read(self, data: Any, where: str) -> dict[FactName, Any]:
         entries = ListOf(self.entry).read(data, where)
         values = {FactName(e["rule"], e["subject"], e["places"]): e["value"] for e in entries}
         if len(values) < len(entries):
             raise InputError(f"{where} gives a fact twice")
         return values
 
-    def write(self, value: Mapping[FactName, fmpq]) -> list[dict[str, Any]]:
+    def write(self, value: Mapping[FactName, Any]) -> list[dict[str, Any]]:
         return [
-            name._asdict() | {"places": list(map(list, name.places)), "value": str(multiplier)}
+            name._asdict()
+            | {"places": list(map(list, name.places)), "value": self.value.write(multiplier)}
             for name, multiplier in value.items()
             if multiplier
         ]
@@ -171,7 +176,7 @@ PROOF = Object(
     rho2=NUMBER,
     matrices=ByName(MATRIX),
     weights=NUMBERS,
-    multipliers=ByName(_Multipliers()),
+    multipliers=ByName(ByFact(NUMBER)),
 )
 
 WITNESS = OneOf(

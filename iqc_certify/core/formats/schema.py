@@ -85,6 +85,21 @@ class ListOf:
         return [self.item.write(item) for item in value]
 
 
+class Row:
+    """A list with one item of each of these kinds."""
+
+    def __init__(self, *items: Schema) -> None:
+        self.items = items
+
+    def read(self, data: Any, where: str) -> tuple[Any, ...]:
+        if len(require(list, data, where)) != len(self.items):
+            raise InputError(f"{where} must have {len(self.items)} items")
+        return tuple(item.read(x, where) for item, x in zip(self.items, data, strict=True))
+
+    def write(self, value: Any) -> list[Any]:
+        return [item.write(x) for item, x in zip(self.items, value, strict=True)]
+
+
 @dataclass(frozen=True)
 class ByName:
     item: Schema

@@ -12,7 +12,17 @@ def _momentum_step(x: Any, x_prev: Any, grad: Any, alpha: Any, beta: Any, gamma:
     return x + beta * (x - x_prev) - alpha * grad(y), x
 
 
-@algorithm(defaults={"alpha": "1/L"}, closed_form="max(abs(1 - alpha*m), abs(1 - alpha*L))")
+_FLATTEST = "m/(m/L - 1 + (1 - alpha*m)^(-2*N)) if m > 0 else L/(2*N*alpha*L + 1)"
+
+
+@algorithm(
+    defaults={"alpha": "1/L"},
+    closed_form="max(abs(1 - alpha*m), abs(1 - alpha*L))",
+    after_steps={
+        "value": f"R^2/2*max({_FLATTEST}, L*(1 - alpha*L)^(2*N)) if 0 < alpha*L <= 2 else None",
+        "distance": "R^2*max(abs(1 - alpha*m), abs(1 - alpha*L))^(2*N)",
+    },
+)
 def gradient(x: Any, *, grad: Any, alpha: Any) -> Any:
     """Gradient descent with a constant step."""
     return x - alpha * grad(x)

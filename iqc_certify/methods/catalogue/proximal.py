@@ -12,6 +12,7 @@ _REFLECTION = "max((alpha*L - 1)/(alpha*L + 1), (1 - alpha*m)/(1 + alpha*m))"
     defaults={"alpha": 1},
     assumes={"f": ("smooth-strongly-convex", "strongly-convex", "strongly-monotone")},
     closed_form="1/(1 + alpha*m)",
+    after_steps={"value": "R^2/(4*alpha*N + (2/L if L > 0 else 0)) if m == 0 else None"},
 )
 def proximal_point(x: Any, *, prox: Any, alpha: Any) -> Any:
     """The proximal point method."""
@@ -22,6 +23,7 @@ def proximal_point(x: Any, *, prox: Any, alpha: Any) -> Any:
     defaults={"alpha": "1/L"},
     assumes={"g": _CONVEX},
     closed_form="max(abs(1 - alpha*m), abs(1 - alpha*L))",
+    after_steps={"value": "R^2/(4*alpha*N) if m == 0 and 0 < alpha*L <= 1 else None"},
 )
 def proximal_gradient(x: Any, *, grad_f: Any, prox_g: Any, alpha: Any) -> Any:
     """The proximal gradient method, or forward-backward splitting, for f + g."""

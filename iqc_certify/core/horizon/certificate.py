@@ -1,0 +1,144 @@
+"""The certificate of a bound after N steps, and its part of format 2, key by key."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from flint import fmpq
+
+from iqc_certify.base.errors import InputError
+from iqc_certify.core.formats.format2 import CALLS, CLASS, FORMAT, LINEAR, NUMBERS, ByFact
+from iqc_certify.core.formats.schema import (
+    FLAG,
+    INTEGER,
+    MATRIX,
+    NUMBER,
+    TEXT,
+    ByName,
+    ListOf,
+    Object,
+    OneOf,
+    OrNull,
+    Row,
+)
+from iqc_certify.core.forms import Form
+from iqc_certify.core.horizon.chain import ChainProof
+from iqc_certify.core.horizon.example import Example
+from iqc_certify.core.horizon.members import Member, Members
+from iqc_certify.core.horizon.method import Horizon
+from iqc_certify.core.horizon.quantity import Gap, Quantity, Reading
+from iqc_certify.core.horizon.table import Table
+from iqc_certify.core.horizon.transcript import (
+    Condition,
+    Finite,
+    Line,
+    MatrixCondition,
+    Transcript,
+    Visit,
+)
+from iqc_certify.core.stored import Stored
+from iqc_certify.core.system import InverseSystem
+
+STATEMENT = {"kind": "after-steps"}
+
+
+class _Form:
+    """A list of G_ij with i <= j, a list of weights on scalars, and a constant."""
+
+    parts = Object(
+        dict,
+        gram=ListOf(Row(INTEGER, INTEGER, NUMBER)),
+        values=ListOf(Row(INTEGER, NUMBER)),
+        constant=NUMBER,
+    )
+
+    def read(self, data: Any, where: str) -> Form:
+        parts = self.parts.read(data, where)
+        gram = {(0, i, j): entry for i, j, entry in parts["gram"] if i <= j}
+        values = dict(parts["values"])
+        if len(gram) + len(values) < len(parts["gram"]) + len(parts["values"]):
+            raise InputError(f"{where} must give each entry once, with i <= j")
+        return Form(gram, values, parts["constant"])
+
+    def write(self, form: Form) -> dict[str, Any]:
+        return {
+            "gram": [[i, j, str(entry)] for (_, i, j), entry in form.gram.items() if entry],
+            "values": [[i, str(weight)] for i, weight in form.values.items() if weight],
+            "constant": str(form.constant),
+        }
+
+
+FORM = _Form()
+QUANTITY = Object(
+    Quantity,
+    readings=ListOf(Object(Reading, kind=TEXT, weights=NUMBERS)),
+    Q=MATRIX,
+    values=ListOf(Object(Gap, weight=NUMBER, point=NUMBERS)),
+)
+_INVERSE = Object(InverseSystem, A=MATRIX, B=MATRIX, **CALLS, inverse=ListOf(INTEGER))
+PROBLEM = OneOf(
+    Object(
+        Horizon,
+        steps=ListOf(OneOf(LINEAR, _INVERSE)),
+        count=INTEGER,
+        assumptions=ByName(CLASS),
+        rest=MATRIX,
+        initial=ListOf(OrNull(NUMBER)),
+        start=QUANTITY,
+        size=NUMBER,
+        measure=QUANTITY,
+        iterate=TEXT,
+        error=NUMBER,
+    ),
+    Object(
+        Transcript,
+        assumptions=ByName(CLASS),
+        vectors=ListOf(Object(Line, label=TEXT, terms=OrNull(ListOf(Row(INTEGER, NUMBER))))),
+        scalars=ListOf(TEXT),
+        visits=ListOf(
+            Object(Visit, oracle=TEXT, y=INTEGER, u=INTEGER, value=OrNull(INTEGER), role=TEXT)
+        ),
+        conditions=ListOf(Object(Condition, label=TEXT, form=FORM, is_equality=FLAG)),
+        matrices=ListOf(Object(MatrixCondition, label=TEXT, entries=ListOf(ListOf(FORM)))),
+        measures=ListOf(FORM),
+    ),
+)
+PROOF = Object(
+    ChainProof,
+    cuts=ListOf(INTEGER),
+    potentials=ListOf(FORM),
+    multipliers=ByFact(NUMBER),
+    matrices=ByFact(MATRIX),
+)
+_MEMBER = Object(Member, slope=NUMBER, turn=NUMBER, height=NUMBER, softness=NUMBER)
+EXAMPLE = OneOf(
+    Object(Members, oracles=ByName(_MEMBER), inputs=NUMBERS),
+    Object(Table, X=MATRIX, weights=NUMBERS, scalars=NUMBERS),
+)
+
+
+@dataclass(frozen=True, repr=False)
+class BoundCertificate(Stored):
+    """An upper bound with its proof, an example, or both."""
+
+    problem: Finite
+    bound: fmpq | None
+    proof: ChainProof | None
+    witness: Example | None
+
+    def __post_init__(self) -> None:
+        if (self.bound is None) != (self.proof is None):
+            raise InputError("a certificate has both `bound` and a proof, or neither")
+        if self.proof is None and self.witness is None:
+            raise InputError("the certificate claims nothing: it has no proof and no witness")
+
+    def as_data(self) -> dict[str, Any]:
+        return {"format": FORMAT, "statement": STATEMENT, **BODY.write(self)}
+
+
+BODY = Object(
+    BoundCertificate,
+    problem=PROBLEM,
+    bound=OrNull(NUMBER),
+    proof=OrNull(PROOF),
+    witness=OrNull(EXAMPLE),
+)

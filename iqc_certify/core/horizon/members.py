@@ -1,0 +1,243 @@
+"""Examples that are explicit members of the classes, on which the run is replayed.
+
+Each oracle is u = slope y + clip(y / softness, -height, height). With a height of zero it is
+linear, and a complex slope turns the plane. Otherwise it acts on the line, and is the gradient of
+a quadratic plus a Huber function; with a softness of zero, of a quadratic plus height |y|.
+"""
+
+import operator
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from flint import acb, arb, fmpq, fmpq_mat
+
+from iqc_certify.base.errors import InvalidCertificate
+from iqc_certify.core.classes.base import Assumption
+from iqc_certify.core.exact import ZERO, identity
+from iqc_certify.core.horizon.example import Attained, Example, Realized
+from iqc_certify.core.horizon.transcript import Finite, Transcript
+from iqc_certify.core.precision import working_precision
+from iqc_certify.core.text import combination, listed, number
+from iqc_certify.core.witnesses.linear import Graph
+
+N = TypeVar("N")
+
+
+class Member(NamedTuple):
+    slope: fmpq
+    turn: fmpq = ZERO  # the imaginary part of the slope
+    height: fmpq = ZERO
+    softness: fmpq = ZERO
+
+    def slopes(self) -> tuple[fmpq, fmpq | None]:
+        """The least and the greatest; None is infinity."""
+        if not self.height:
+            return self.slope, self.slope
+        if not self.softness:
+            return self.slope, None
+        inner = self.slope + 1 / self.softness
+        return min(self.slope, inner), max(self.slope, inner)
+
+    def graph(self) -> Graph:
+        """Of its linear part."""
+        if not self.turn:
+            return Graph.scalar(self.slope)
+        return Graph(identity(2), fmpq_mat([[self.slope, -self.turn], [self.turn, self.slope]]))
+
+    def belongs_to(self, kind: Assumption) -> bool:
+        if not self.height:
+            return self.graph().belongs_to(kind)
+        allowed, largest, (low, high) = kind.slope_range(), kind.largest_value(), self.slopes()
+        if allowed is None or self.turn or self.height < 0:
+            return False
+        if largest is not None and (self.slope or self.height > largest):
+            return False
+        return allowed[0] <= low and (
+            allowed[1] is None or (high is not None and high <= allowed[1])
+        )
+
+    def describe(self, name: str, is_function: bool) -> str:
+        if not self.height:
+            return self.graph().describe(name, is_function)
+        if not self.softness:
+            terms = ["x^2/2", "|x|"] if is_function else ["x", "sign(x)"]
+            return f"{name}(x) = {combination([self.slope, self.height], terms)}"
+        knee = number(abs(self.height * self.softness))
+        if not is_function:
+            terms = ["x", f"clip(x, -{knee}, {knee})"]
+            return f"{name}(x) = {combination([self.slope, 1 / self.softness], terms)}"
+        text = combination([self.slope, 1 / self.softness], ["x^2/2", "huber(x)"])
+        return f"{name}(x) = {text}, where huber is x^2/2 up to |x| = {knee} and then linear"
+
+
+class Oracle(NamedTuple, Generic[N]):
+    """A member in the numbers of a replay."""
+
+    slope: N
+    height: N
+    softness: N
+
+
+class Numbers(NamedTuple):
+    """The arithmetic of a replay."""
+
+    lift: Callable[[fmpq], Any]
+    clip: Callable[[Any, Any, Any], Any]  # of (z, d, h): z/d cut off at -h and h, also for d = 0
+    product: Callable[[Any, Any], Any]  # the inner product of the line or the plane
+
+
+class Replay:
+    """Runs a transcript on oracles that vanish at the origin, which is then every solution."""
+
+    def __init__(self, run: Transcript, numbers: Numbers) -> None:
+        self.run, self.numbers, lift = run, numbers, numbers.lift
+        self.lines = []  # for each vector: its terms, or those of the call that returns it
+        for index, line in enumerate(run.vectors):
+            call = run.calls.get(index)
+            terms = (line.terms or ()) if call is None else call.terms
+            step = None if call is None or not call.step else lift(call.step)
+            lifted = [(i, None if weight == 1 else lift(weight)) for i, weight in terms]
+            self.lines.append((lifted, call, step))
+
+    def __call__(
+        self, oracles: Mapping[str, Oracle], inputs: Mapping[int, Any]
+    ) -> tuple[list[Any], Realized]:
+        """Every vector, and the values of the forms."""
+        (lift, clip, product), vectors = self.numbers, list[Any]()
+        bent, zero = {}, lift(ZERO)  # the part of each call's answer that is not linear
+        for index, (terms, call, step) in enumerate(self.lines):
+            v = inputs.get(index, zero)
+            for count, (i, weight) in enumerate(terms):
+                term = vectors[i] if weight is None else vectors[i] * weight
+                v = v + term if count else term
+            if call is not None:
+                slope, height, softness = oracles[call.visit.oracle]
+                if step is None:
+                    bent[index] = clip(v, softness, height)
+                    v = slope * v + bent[index]
+                else:  # solve y = v - step u for u
+                    damping = 1 + step * slope
+                    bent[index] = clip(v, softness * damping + step, height)
+                    v = (slope * v + bent[index]) / damping
+            vectors.append(v)
+
+        def value(scalar: int) -> Any:
+            """One that no call gives is zero."""
+            if (u := self.run.call_with_value.get(scalar)) is None:
+                return zero
+            visit = self.run.calls[u].visit
+            y, w, softness = vectors[visit.y], bent[u], oracles[visit.oracle].softness
+            return (product(vectors[u] + w, y) - softness * product(w, w)) / 2
+
+        return vectors, Realized(lambda i, j: product(vectors[i], vectors[j]), value, lift)
+
+
+def can_replay(run: Transcript) -> bool:
+    """Whether each visit is a solution or a call, and each value belongs to one point."""
+    owners: dict[int, tuple[str, int]] = {}
+    for visit in run.visits:
+        call = run.calls.get(visit.u)
+        if visit.role != "solution" and (call is None or call.visit != visit):
+            return False
+        kind = run.assumptions[visit.oracle]
+        may_be_zero = visit.role == "solution" or kind.is_zero_on_domain or not kind.is_function
+        if visit.value is None and not may_be_zero:
+            return False
+        if visit.value is not None and owners.setdefault(visit.value, visit[:2]) != visit[:2]:
+            return False
+    return not run.matrices
+
+
+def _sign(z: Any, height: Any) -> Any:
+    if not (z >= 0 or z < 0):
+        raise InvalidCertificate("the example comes too close to a kink to be replayed")
+    return height if z >= 0 else -height
+
+
+def _clip_ball(z: Any, divisor: arb, height: arb) -> arb:
+    if height.is_zero():
+        return height
+    return _sign(z, height) if divisor.is_zero() else (z / divisor).min(height).max(-height)
+
+
+def _clip_exact(z: fmpq, divisor: fmpq, height: fmpq) -> fmpq:
+    return max(min(z / divisor, height), -height) if divisor else _sign(z, height)
+
+
+LINE = Numbers(arb, _clip_ball, operator.mul)
+PLANE = Numbers(arb, _clip_ball, lambda a, b: a.real * b.real + a.imag * b.imag)
+EXACT = Numbers(fmpq, _clip_exact, operator.mul)
+
+
+@dataclass(frozen=True)
+class Members(Example, kind="members"):
+    oracles: dict[str, Member]
+    inputs: tuple[fmpq, ...]  # each free vector that no call returns, as a point of the line
+
+    def replayed(self, run: Transcript) -> tuple[list[Any], Realized]:
+        """In balls, at the working precision.
+
+        But a run on multiples of |x| may land on the kink. Its numbers stay short, and exact.
+        """
+        members = self.oracles.values()
+        numbers = PLANE if any(member.turn for member in members) else LINE
+        if not any(member.slope or member.turn or member.softness for member in members):
+            numbers = EXACT
+        lift, oracles = numbers.lift, {}
+        for name, (slope, turn, height, softness) in self.oracles.items():
+            factor = acb(arb(slope), arb(turn)) if turn else lift(slope)
+            oracles[name] = Oracle(factor, lift(height), lift(softness))
+        inputs = dict(zip(run.inputs, map(lift, self.inputs), strict=True))
+        return Replay(run, numbers)(oracles, inputs)
+
+    def check(self, problem: Finite) -> Attained:
+        run = problem.transcript
+        self._require_members(problem)
+        with working_precision(precision(run)):
+            vectors, realized = self.replayed(run)
+            for visit in run.visits:
+                if visit.role == "solution" and not vectors[visit.y] == vectors[visit.u] == 0:
+                    raise InvalidCertificate("the example's solution must be the origin")
+            is_ray = all(kind.largest_value() is None for kind in run.assumptions.values())
+            for label, form, is_equality in run.conditions:
+                part = realized.without_constant(form)
+                total = part + realized.lift(form.constant)
+                if not (total == 0 if is_equality else total >= 0):
+                    raise InvalidCertificate(f"the example is not shown to satisfy {label}")
+                is_ray = is_ray and bool(part == 0 if is_equality else part >= 0)
+            measures = [arb(realized(form)) for form in run.measures]
+            if not all(measure.is_finite() for measure in measures):
+                raise InvalidCertificate("the example cannot be replayed")
+            is_ray = is_ray and all(realized.without_constant(form) > 0 for form in run.measures)
+            return Attained(min(measure.lower().fmpq() for measure in measures), is_ray)
+
+    def _require_members(self, problem: Finite) -> None:
+        run, members = problem.transcript, self.oracles.values()
+        fits = self.oracles.keys() == run.assumptions.keys() and len(self.inputs) == len(run.inputs)
+        if not (fits and can_replay(run)):
+            raise InvalidCertificate("the example's oracles and inputs do not fit the run")
+        if any(member.turn for member in members) and any(member.height for member in members):
+            raise InvalidCertificate("an example in the plane has linear oracles only")
+        for name, kind in run.assumptions.items():
+            if not self.oracles[name].belongs_to(kind):
+                raise InvalidCertificate(f"the example's {name} is not {kind.describe()}")
+        least = {name: member.slopes()[0] for name, member in self.oracles.items()}
+        if any(1 + call.step * least[call.visit.oracle] <= 0 for call in run.calls.values()):
+            raise InvalidCertificate("a proximal step has no single solution on the example")
+        if problem.needs_minimum and sum(least.values()) < 0:
+            raise InvalidCertificate("the origin need not be a minimizer of the example")
+
+    def describe(self, problem: Finite) -> str:
+        run = problem.transcript
+        texts = [
+            m.describe(name, run.assumptions[name].is_function) for name, m in self.oracles.items()
+        ]
+        inputs = zip(run.inputs, self.inputs, strict=True)
+        starts = [f"{run.vectors[i].label} = {number(value)}" for i, value in inputs if value]
+        return f"{listed(texts or ['the line'])}, from {listed(starts or ['the solution'])}"
+
+
+def precision(run: Transcript) -> int:
+    """Balls widen by a few bits a step."""
+    return 192 + 4 * len(run.free)

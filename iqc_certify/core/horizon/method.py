@@ -1,0 +1,316 @@
+"""N steps of a method, with a start and a measure, and the transcript that they stand for.
+
+The state at rest is `rest` times (x*, u*_2, ..., u*_k), where u*_j is the value of oracle j at the
+solution. Moving the origin to x*, or subtracting each oracle's tangent there, maps runs to runs.
+Where that also keeps the classes, the start and the measure, x* or the u*_j are taken to be zero.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from flint import fmpq, fmpq_mat
+
+from iqc_certify.base.errors import InputError, unknown_name
+from iqc_certify.core.classes.base import Assumption
+from iqc_certify.core.exact import ONE, ZERO, beside
+from iqc_certify.core.forms import (
+    NOTHING,
+    ORIGIN,
+    Form,
+    Vector,
+    constant,
+    inner,
+    signal,
+    square,
+    weighted_sum,
+)
+from iqc_certify.core.horizon.quantity import Quantity, Reading
+from iqc_certify.core.horizon.transcript import MAX_FREE, Condition, Finite, Recorder, Transcript
+from iqc_certify.core.system import System, quoted, require_shape
+from iqc_certify.core.text import combination, number
+
+MAX_STEPS = 2000
+ITERATES = ("last", "best", "average")
+SHOWN_STEPS = 3  # of a method whose steps all differ
+
+
+@dataclass(frozen=True)
+class Horizon(Finite, kind="method"):
+    """The worst `measure` after `count` steps, from any start at which `start` <= `size`."""
+
+    steps: tuple[System, ...]  # they are taken in turn, and then again from the first
+    count: int
+    assumptions: dict[str, Assumption]  # by oracle
+    rest: fmpq_mat
+    initial: tuple[fmpq | None, ...]  # each state as a multiple of one vector; None: any vector
+    start: Quantity
+    size: fmpq
+    measure: Quantity
+    # "best": its least value at k = 0, ..., N. "average": at the mean of the states 1, ..., N.
+    iterate: str = "last"
+    error: fmpq = ZERO  # each explicit call returns u + e, for any e with |e| <= error |u|
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.count <= MAX_STEPS or not 0 < len(self.steps) <= MAX_STEPS + 1:
+            raise InputError(f"a bound is limited to {MAX_STEPS} steps")
+        if self.count * max(len(step.calls) for step in self.steps) > MAX_FREE:
+            raise InputError(f"a bound is limited to {MAX_FREE} oracle calls")
+        if not self.assumptions or any(
+            step.states != self.states or not self.assumptions.keys() >= set(step.calls)
+            for step in self.steps
+        ):
+            raise InputError("the steps need the same states, and an assumption on each oracle")
+        require_shape("the state at rest", self.rest, len(self.states), len(self.assumptions))
+        for step in self.steps:
+            left, right = step.fixed_point_equations(tuple(self.assumptions))
+            if left * self.rest != right:
+                raise InputError("the state at rest is not a fixed point of every step")
+        if len(self.initial) != len(self.states) or min(self.size, self.error) < 0:
+            raise InputError("each state needs a start, and no size or error is negative")
+        if self.iterate not in ITERATES:
+            raise unknown_name("iterate", self.iterate, ITERATES)
+        for quantity in (self.start, self.measure):
+            quantity.require_states(len(self.states))
+        if self.iterate == "average" and (self.measure.looks_ahead or not self.count):
+            raise InputError("an average needs a step, and has no next state for a residual")
+        if self.uses_values and not all(kind.is_function for kind in self.assumptions.values()):
+            raise InputError("an operator has no function value: measure the distance or residual")
+
+    @property
+    def states(self) -> tuple[str, ...]:
+        return self.steps[0].states
+
+    @property
+    def uses_values(self) -> bool:
+        return bool(self.start.values or self.measure.values)
+
+    @cached_property
+    def needs_minimum(self) -> bool:
+        growth = [kind.least_growth() for kind in self.assumptions.values()]
+        is_minimum = all(c is not None for c in growth) and sum(c or 0 for c in growth) >= 0
+        return self.uses_values and not is_minimum
+
+    @property
+    def smoothness(self) -> fmpq | None:
+        """The largest curvature, where there is one function."""
+        first, *others = self.assumptions.values()
+        return None if others else (first.curvature() or (ZERO, None))[1]
+
+    @property
+    def is_interpolable(self) -> bool:
+        for step in self.steps:  # a proximal step must have one solution only
+            for i, oracle in enumerate(step.calls):
+                low, _ = self.assumptions[oracle].curvature() or (ZERO, None)
+                if 1 - step.D[i, i] * low <= 0:
+                    return False
+        has_minimum = not self.needs_minimum or self.smoothness is not None
+        return has_minimum and super().is_interpolable
+
+    def is_indifferent_to(self, column: int) -> bool:
+        """Whether x* (column 0) or a u*_j can be taken to be zero."""
+        kinds, moved = self.assumptions.values(), [line[column] for line in self.rest.tolist()]
+        minds_tangent = self.error or any(kind.minds_tangent for kind in kinds)
+        if any(kind.minds_origin for kind in kinds) or (column and minds_tangent):
+            return False
+        tied = [[c, move] for c, move in zip(self.initial, moved, strict=True) if c is not None]
+        if fmpq_mat(tied).rank() > int(any(c for c, _ in tied)):  # the start cannot follow
+            return False
+        points = (*self.start.points, *self.measure.points)
+        return all(
+            sum(w * move for w, move in zip(p, moved, strict=True)) == int(not column)
+            for p in points
+        )
+
+    @cached_property
+    def transcript(self) -> Transcript:
+        return _Writer(self).transcript()
+
+    def measure_text(self) -> str:
+        if self.iterate == "average":
+            text = self.measure.text(self.states, "mean", self._objective())
+            return f"{text}, where [mean] is the average over k = 1, ..., {self.count}"
+        if self.iterate == "best":
+            text = self.measure.text(self.states, "k", self._objective())
+            return f"the least over k = 0, ..., {self.count} of {text}"
+        return self.measure.text(self.states, str(self.count), self._objective())
+
+    def _objective(self) -> str:
+        names = " + ".join(self.assumptions)
+        return names if len(self.assumptions) == 1 else f"({names})"
+
+    def start_text(self) -> str:
+        return f"{self.start.text(self.states, '0', self._objective())} <= {number(self.size)}"
+
+    def premises(self) -> list[tuple[str, str]]:
+        classes = [
+            ("class", f"{name} is {kind.describe()}") for name, kind in self.assumptions.items()
+        ]
+        return [("start", self.start_text()), *classes]
+
+    def describe(self) -> list[str]:
+        lines = self._describe_steps()
+        lines += [f"{name} is {kind.describe()}" for name, kind in self.assumptions.items()]
+        if self.error:
+            lines.append(f"each explicit call returns u + e, with |e| <= {number(self.error)} |u|")
+        total = "the oracle can return" if len(self.assumptions) == 1 else "the oracles add up to"
+        least = ", and a minimizer" if self.needs_minimum else ""
+        lines.append(f"x* is a point where {total} zero{least}")
+        solution = ["x*", *(f"{name}'(x*)" for name in list(self.assumptions)[1:])]
+        for state, line, c in zip(self.states, self.rest.tolist(), self.initial, strict=True):
+            start = "anywhere" if c is None else f"at {combination([c], ['x0'])}"
+            lines.append(
+                f"{quoted(state)} starts {start}, and rests at {combination(line, solution)}"
+            )
+        return [
+            *lines,
+            f"x0 is any vector with {self.start_text()}; a star marks the value at rest",
+        ]
+
+    def _describe_steps(self) -> list[str]:
+        period = len(self.steps)
+        if period == 1:
+            return self.steps[0].describe()
+        lines = []
+        for k in sorted({*range(min(period, SHOWN_STEPS)), period - 1}):
+            if k > SHOWN_STEPS:
+                lines.append(f"steps {SHOWN_STEPS} to {k - 1} are in the certificate")
+            again = f" of each {period}" if period < self.count else ""
+            lines += [f"step {k}{again}:", *(f"    {line}" for line in self.steps[k].describe())]
+        return lines
+
+
+class _State(NamedTuple):
+    """The vectors of the states at one time, and of those that follow, if a step was taken."""
+
+    time: str
+    now: Sequence[int]
+    following: Sequence[int] = ()
+
+
+class _Writer:
+    def __init__(self, horizon: Horizon) -> None:
+        self.horizon, self.run = horizon, Recorder(horizon.assumptions)
+        run, oracles = self.run, list(horizon.assumptions)
+        labels = ["x*", *(f"{name}'(x*)" for name in oracles[1:])]
+        self.solution = [
+            0 if horizon.is_indifferent_to(column) else run.free(label)
+            for column, label in enumerate(labels)
+        ]
+        x_star, *values = self.solution
+        first = run.combine(((u, -ONE) for u in values), f"{oracles[0]}'(x*)")
+        if len(oracles) > 1:
+            for name, kind in horizon.assumptions.items():
+                if kind.stands_alone:
+                    raise InputError(
+                        f"{name} is one term of a sum, so it need not vanish at the solution, and "
+                        f"cannot be assumed to be {kind.describe()}"
+                    )
+        self.optimum = NOTHING
+        for oracle, u in zip(oracles, [first, *values], strict=True):
+            self.optimum += run.visit(oracle, x_star, u, "solution").point().f
+        self.rest = horizon.rest.tolist()
+        self.rows = [(beside(s.C, s.D).tolist(), beside(s.A, s.B).tolist()) for s in horizon.steps]
+
+    def transcript(self) -> Transcript:
+        horizon, run, N = self.horizon, self.run, self.horizon.count
+        x0 = run.free("x0") if any(horizon.initial) else 0
+        state = [
+            run.free(f"{name}[0]") if c is None else run.combine([(x0, c)], f"{name}[0]")
+            for name, c in zip(horizon.states, horizon.initial, strict=True)
+        ]
+        measures, mean = [], [0] * len(state)
+        for k in range(N + 1):
+            # A quantity is read after the step from its state, whose calls it may then share.
+            looks_ahead = horizon.measure.looks_ahead or (k == 0 and horizon.start.looks_ahead)
+            at = _State(str(k), state, self._step(k, state) if k < N or looks_ahead else ())
+            if k == 0:
+                form = constant(horizon.size) - self._form(horizon.start, at)
+                run.conditions.append(Condition("the start", form))
+            if horizon.iterate == "best" or (horizon.iterate == "last" and k == N):
+                measures.append(self._form(horizon.measure, at))
+            state = list(at.following)
+            if horizon.iterate == "average" and k < N:
+                mean = [
+                    run.combine([(total, ONE), (new, fmpq(1, N))], f"mean({name})[{k + 1}]")
+                    for name, total, new in zip(horizon.states, mean, state, strict=True)
+                ]
+        if horizon.iterate == "average":
+            measures.append(self._form(horizon.measure, _State("mean", mean)))
+        if horizon.needs_minimum and horizon.smoothness is not None:
+            # A gradient step from any point ends no lower than the minimum.
+            for visit in run.visits[1:]:
+                _, u, f = visit.point()
+                form = f - self.optimum - square(u, 1 / (2 * horizon.smoothness))
+                run.conditions.append(
+                    Condition(f"the minimum, from {run.vectors[visit.y].label}", form)
+                )
+        return run.transcript(measures)
+
+    def _step(self, k: int, state: Sequence[int]) -> list[int]:
+        run, period = self.run, len(self.horizon.steps)
+        step, (queries, updates) = self.horizon.steps[k % period], self.rows[k % period]
+        inputs = list(state)
+        for i, (oracle, query) in enumerate(zip(step.calls, queries, strict=True)):
+            label = f"y[{k}]" if len(queries) == 1 else f"y{i + 1}[{k}]"
+            parts, own = list(zip(inputs, query, strict=False)), query[len(inputs)]
+            if i in step.inverse:
+                u = run.combine(parts, f"{oracle}'({label})")
+                inputs.append(run.visit(oracle, run.free(label), u).y)
+            elif own:
+                inputs.append(run.implicit(oracle, parts, -own, label).u)
+            else:
+                inputs.append(
+                    self._observed(run.explicit(oracle, run.combine(parts, label)).u, label)
+                )
+        return [
+            run.combine(zip(inputs, update, strict=True), f"{name}[{k + 1}]")
+            for name, update in zip(step.states, updates, strict=True)
+        ]
+
+    def _observed(self, u: int, label: str) -> int:
+        if not self.horizon.error:
+            return u
+        error = self.run.free(f"error at {label}")
+        form = square(signal(u), self.horizon.error**2) - square(signal(error))
+        self.run.conditions.append(Condition(f"the error at {label}", form))
+        return self.run.combine([(u, ONE), (error, ONE)], f"observed at {label}")
+
+    def _form(self, quantity: Quantity, at: _State) -> Form:
+        vectors = [self._vector(reading, at) for reading in quantity.readings]
+        terms = [
+            (quantity.Q[a, b], inner(vectors[a], vectors[b]))
+            for a in range(len(vectors))
+            for b in range(len(vectors))
+        ]
+        for weight, point in quantity.values:
+            y = self._point(point, at)
+            gap = NOTHING - self.optimum
+            for oracle in self.horizon.assumptions:
+                gap += self.run.found(oracle, y, only_value=True).point().f
+            if self.horizon.needs_minimum and self.horizon.smoothness is None:
+                self.run.conditions.append(Condition(f"the minimum, at k = {at.time}", gap))
+            terms.append((weight, gap))
+        return weighted_sum(terms)
+
+    def _point(self, weights: Sequence[fmpq], at: _State) -> int:
+        return self.run.combine(zip(at.now, weights, strict=True), f"point[{at.time}]")
+
+    def _vector(self, reading: Reading, at: _State) -> Vector:
+        kind, weights = reading
+        if kind == "gradient":
+            y = self._point(weights, at)
+            visits = (
+                self.run.found(oracle, y, only_value=False) for oracle in self.run.assumptions
+            )
+            parts = [(visit.u, ONE) for visit in visits]
+        elif kind == "move":
+            parts = [*zip(at.following, weights, strict=True)]
+            parts += [(number, -weight) for number, weight in zip(at.now, weights, strict=True)]
+        else:
+            parts = [*zip(at.now, weights, strict=True)]
+            for weight, line in zip(weights, self.rest, strict=True):
+                parts += [(u, -weight * c) for u, c in zip(self.solution, line, strict=True)]
+        found = self.run.combine(parts, f"{kind}[{at.time}]")
+        return signal(found) if found else ORIGIN

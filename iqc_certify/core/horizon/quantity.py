@@ -1,0 +1,94 @@
+"""A start or a measure: a quadratic expression in a method's state at one time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
+from typing import NamedTuple
+
+from flint import fmpq, fmpq_mat
+
+from iqc_certify.base.errors import InputError
+from iqc_certify.core.exact import ONE, identity
+from iqc_certify.core.system import quoted, require_shape
+from iqc_certify.core.text import combination
+
+MAX_TERMS = 200
+
+
+class Reading(NamedTuple):
+    """A vector that is read off a combination z of the states.
+
+    "error" is z less its value at rest. "gradient" is the sum of the oracles at z; where a proximal
+    step gave z, it has the subgradient that the step found. "move" is the next z less this one.
+    """
+
+    kind: str
+    weights: tuple[fmpq, ...]
+
+
+class Gap(NamedTuple):
+    """`weight` times the objective at a combination of the states, less the objective at x*."""
+
+    weight: fmpq
+    point: tuple[fmpq, ...]
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """sum_ab Q_ab <readings[a], readings[b]> + the sum of the `values`."""
+
+    readings: tuple[Reading, ...]
+    Q: fmpq_mat
+    values: tuple[Gap, ...]
+
+    def __post_init__(self) -> None:
+        if len(self.readings) + len(self.values) > MAX_TERMS:
+            raise InputError(f"a start or a measure is limited to {MAX_TERMS} terms")
+        if any(reading.kind not in ("error", "gradient", "move") for reading in self.readings):
+            raise InputError("a reading is an error, a gradient or a move")
+        Q = require_shape("Q", self.Q, len(self.readings), len(self.readings))
+        if Q.transpose() != Q:
+            raise InputError("the matrix of a start or a measure must be symmetric")
+
+    @classmethod
+    def squares(cls, *readings: Reading) -> "Quantity":
+        return cls(readings, identity(len(readings)), ())
+
+    @classmethod
+    def gap(cls, point: tuple[fmpq, ...]) -> "Quantity":
+        return cls((), fmpq_mat(0, 0), (Gap(ONE, point),))
+
+    @property
+    def looks_ahead(self) -> bool:
+        return any(reading.kind == "move" for reading in self.readings)
+
+    @property
+    def points(self) -> Iterator[tuple[fmpq, ...]]:
+        """Where it asks the oracles."""
+        yield from (point for _, point in self.values)
+        yield from (weights for kind, weights in self.readings if kind == "gradient")
+
+    def require_states(self, count: int) -> None:
+        if any(len(weights) != count for _, weights in (*self.readings, *self.values)):
+            raise InputError("a start or a measure needs one weight for each state")
+
+    def text(self, states: Sequence[str], time: str, objective: str) -> str:
+        def at(weights: Sequence[fmpq], mark: str) -> str:
+            return combination(weights, [quoted(state) + mark for state in states])
+
+        def vector(reading: Reading) -> str:
+            kind, weights = reading
+            if kind == "gradient":
+                return f"{objective}'({at(weights, f'[{time}]')})"
+            later = str(int(time) + 1) if time.isdigit() else f"{time}+1"
+            marks = (f"[{later}]", f"[{time}]") if kind == "move" else (f"[{time}]", "*")
+            names = [quoted(state) + mark for mark in marks for state in states]
+            return combination([*weights, *(-weight for weight in weights)], names)
+
+        weights = [weight for weight, _ in self.values]
+        names = [f"{objective}({at(p, f'[{time}]')}) - {objective}(x*)" for _, p in self.values]
+        for a, b in combinations_with_replacement(range(len(self.readings)), 2):
+            left, right = vector(self.readings[a]), vector(self.readings[b])
+            weights.append(self.Q[a, b] * (1 if a == b else 2))
+            names.append(f"|{left}|^2" if a == b else f"<{left}, {right}>")
+        return names[0] if weights == [1] else combination(weights, names)

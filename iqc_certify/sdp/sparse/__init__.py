@@ -1,0 +1,1 @@
+"""Large sparse semidefinite programs with exact data, and rational points that satisfy them."""

@@ -1,0 +1,101 @@
+"""From a question about N steps to a checked result."""
+
+import sys
+import time
+from inspect import cleandoc
+from typing import Any
+
+from iqc_certify.base.errors import InputError, unknown_name
+from iqc_certify.core.exact import rational
+from iqc_certify.core.noise import Noise
+from iqc_certify.methods.algorithm import Algorithm
+from iqc_certify.methods.expressions import Scope
+from iqc_certify.present.bound_result import BoundResult
+from iqc_certify.search.horizon.bracket import Bracket, Report, pairs_text
+from iqc_certify.spec.horizon.posing import PosedBound, pose_bound, with_bound_options
+from iqc_certify.spec.options import BOUND_OPTIONS, Options
+from iqc_certify.spec.spec import Spec
+from iqc_certify.spec.written.run import WrittenRun
+
+PATIENCE = 2  # seconds, after which a search says what it is doing
+NOTICEABLE = 10  # times the tolerance: a narrower bracket needs no remark
+
+
+def bound(
+    method: Algorithm | Spec | WrittenRun,
+    *assumptions: Any,
+    noise: Noise | None = None,
+    progress: bool | None = None,
+    **options: Any,
+) -> BoundResult:
+    """Prove how large a measure can be after N steps, and find an example that comes close.
+
+    Args:
+        method: an algorithm, a problem from `load_problem`, or a `WrittenRun`.
+        assumptions: a class for each oracle. For a written run, the scalar that is to be bounded;
+            or a list of scalars, of which the least counts.
+        noise: a `RelativeError` of each explicit call.
+        progress: whether a long search says what it is doing; by default, only on a terminal.
+
+    Options:
+        tight: go on to all pairs of points, however long that takes.
+        tol: the width of the bracket, relative to the bound, at which to stop (default 1e-6).
+    """
+    if not isinstance(method, WrittenRun):
+        spec = with_bound_options(Spec.of(method, assumptions, noise), options)
+        return solve_bound(pose_bound(spec), progress)
+    if unknown := options.keys() - {"tight", "tol"}:
+        raise unknown_name("option for a written run", min(unknown), ["tight", "tol"])
+    if len(assumptions) != 1 or noise is not None:
+        raise InputError("a written run takes one measure, as in bound(run, f(x) - f(x_star))")
+    given = {name: value for name, value in options.items() if value is not None}
+    return solve_bound(method.posed(assumptions[0], Options.read(given, Scope({}))), progress)
+
+
+bound.__doc__ = cleandoc(bound.__doc__ or "") + "".join(
+    f"\n    {name}: {help}" for name, help in BOUND_OPTIONS.items()
+)
+
+
+def solve_bound(posed: PosedBound, progress: bool | None = False) -> BoundResult:
+    bracket = Bracket(posed.problem, posed.options.tol, wants_example=not posed.is_relaxed)
+    try:
+        bracket.narrow(posed.options.tight, _reporter(bracket, progress))
+    except OverflowError:
+        raise InputError(
+            "the problem's numbers are too large or too small for the search"
+        ) from None
+    source = None if bracket.reach is None else pairs_text(bracket.reach)
+    return BoundResult(posed, bracket.claim(), source, _advice(bracket, posed))
+
+
+def _reporter(bracket: Bracket, wanted: bool | None) -> Report:
+    is_wanted = sys.stderr is not None and (sys.stderr.isatty() if wanted is None else wanted)
+    start = time.monotonic()
+
+    def report(doing: str, is_long: bool) -> None:
+        seconds = time.monotonic() - start
+        if is_wanted and (is_long or seconds > PATIENCE):
+            best = "none" if bracket.upper is None else f"{float(bracket.upper.bound):.4g}"
+            print(f"{seconds:.0f} s, best bound {best}: seeking {doing}", file=sys.stderr)
+
+    return report
+
+
+def _advice(bracket: Bracket, posed: PosedBound) -> str | None:
+    claim, tolerance = bracket.claim(), NOTICEABLE * bracket.tolerance
+    if claim is not None and (
+        claim.status == "unbounded"
+        or (claim.width is not None and claim.width <= rational(tolerance))
+    ):
+        return None
+    if bracket.upper is None:
+        return "does the start bound everything that the measure depends on?"
+    bound = float(bracket.upper.bound)
+    if bound - bracket.limit <= tolerance * abs(bound):
+        return "in floats, these inequalities allow no lower bound, but points that meet them need not be a real run"
+    if bracket.is_exhausted:
+        return "the proof may use all pairs of points, and no example was found that meets it"
+    if posed.options.tight or not bracket.has_more:
+        return "a proof from more distant pairs may be lower, but is past the limit of the search"
+    return "a proof from more distant pairs may be lower: try tight"

@@ -1,0 +1,135 @@
+"""Narrow the bracket on a worst case: cheap examples first, then ever larger proofs."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from flint import fmpq
+
+from iqc_certify.base.errors import InvalidCertificate
+from iqc_certify.core.horizon.chain import Outline
+from iqc_certify.core.horizon.checker import BoundClaim, CheckedExample, ProvedBound, conclude
+from iqc_certify.core.horizon.facts import Facts
+from iqc_certify.core.horizon.members import can_replay
+from iqc_certify.core.horizon.table import MAX_VISITS
+from iqc_certify.core.horizon.transcript import Finite
+from iqc_certify.search.horizon.members import worst_members
+from iqc_certify.search.horizon.plans import WHOLE, Plan, near_plan, reaches, whole_plan
+from iqc_certify.search.horizon.tables import table_of
+from iqc_certify.search.horizon.trials import Trials
+from iqc_certify.search.horizon.upper import PlanSearch, outline_of
+
+# Work is the sum over the stages of the cube of the entries in their matrices. One block of 40
+# vectors, which takes about a second, is 5.5e8.
+QUICK, WITHOUT_PROOF, MOST = 1e9, 6e9, 2e11
+SMALL = 16  # free vectors, up to which a chain that needs facial reduction saves nothing
+Report = Callable[[str, bool], None]  # what comes next, and whether it will take long
+
+
+def work_of(outline: Outline) -> float:
+    lines, carried, total = outline.run.vectors, 0, 0.0
+    for old, new in zip(outline.old, outline.new, strict=True):
+        carried = min(carried, len(old)) + sum(lines[number].terms is None for number in new)
+        total += (carried * (carried + 1) / 2) ** 3
+    return total
+
+
+def pairs_text(reach: int) -> str:
+    if reach == WHOLE:
+        return "all pairs of points"
+    return "neighbouring points" if reach == 1 else f"points up to {reach} calls apart"
+
+
+@dataclass
+class Bracket:
+    """It always holds the best that has been checked, so a search can be interrupted."""
+
+    problem: Finite
+    tolerance: float
+    wants_example: bool = True
+    upper: ProvedBound | None = None
+    lower: CheckedExample | None = None
+    limit: float = -np.inf  # in floats: no proof from the facts can be below it
+    reach: int | None = None  # that of the plan behind the proof
+    is_exhausted: bool = False  # whether every fact was tried
+    next_work: float = np.inf  # of the cheapest plan that was too costly
+
+    @property
+    def has_more(self) -> bool:
+        """Whether a tight search could try a larger plan."""
+        return self.next_work <= MOST
+
+    def claim(self) -> BoundClaim | None:
+        if self.upper is None and self.lower is None:
+            return None
+        return conclude(self.problem, self.upper, self.lower)
+
+    def is_enough(self, bound: fmpq) -> bool:
+        return float(bound) - self.limit <= self.tolerance * abs(float(bound))
+
+    @property
+    def is_closed(self) -> bool:
+        if self.lower is not None and self.lower.attained.is_ray:
+            return True
+        return self.upper is not None and self.is_enough(self.upper.bound)
+
+    def _offer(self, example: CheckedExample | None) -> None:
+        if example is not None and self.wants_example:
+            found = example.attained
+            if self.lower is None or found.is_ray or found.lower > self.lower.attained.lower:
+                self.lower = example
+                self.limit = max(self.limit, float(min(found.lower, fmpq(10) ** 300)))
+
+    def narrow(self, tight: bool, report: Report) -> None:
+        run = self.problem.transcript
+        facts, trials = Facts(run), Trials(self.problem) if can_replay(run) else None
+        if trials is not None:
+            self._offer(worst_members(trials))
+        pilot = None if trials is None else trials.pilot
+        skips_chain = len(run.free) <= SMALL and (
+            pilot is None or not pilot.vectors[run.free].any(axis=1).all()
+        )
+        for plan, outline in self._plans(facts, tight, skips_chain):
+            if self.is_closed:
+                return
+            report(f"a proof from {pairs_text(plan.reach)}", work_of(outline) > QUICK)
+            search = PlanSearch(self.problem, facts, plan, outline, pilot)
+            found = search.search(self.is_enough, self.tolerance)
+            if found is not None and (self.upper is None or found.bound < self.upper.bound):
+                self.upper, self.reach = found, plan.reach
+            if found is None and trials is not None:
+                self._offer(worst_members(trials, from_solution=True))
+            if not self.is_closed and len(run.visits) <= MAX_VISITS and run.free:
+                report("an example", False)
+                table = table_of(self.problem, facts, search, trials, self.limit, self.tolerance)
+                if table is not None:
+                    self._offer(table.example)
+                    self.limit = max(self.limit, table.value)
+            self.is_exhausted = plan.reach == WHOLE
+
+    def _plans(
+        self, facts: Facts, tight: bool, skips_chain: bool
+    ) -> Iterator[tuple[Plan, Outline]]:
+        """Those that are cheaper than all pairs, and then all pairs, as far as work allows."""
+        size = len(facts.run.free)
+        whole = (size * (size + 1) / 2) ** 3
+
+        def allowed() -> float:
+            return MOST if tight else QUICK if self.upper else WITHOUT_PROOF
+
+        for reach in () if skips_chain else reaches(facts.run):
+            plan = near_plan(facts, reach)
+            try:
+                outline = outline_of(facts, plan)
+            except InvalidCertificate:  # it is too large to check
+                break
+            if work_of(outline) > min(whole, allowed()):
+                self.next_work = work_of(outline)
+                break
+            yield plan, outline
+            if self.is_closed:
+                return
+        self.next_work = min(self.next_work, whole)
+        if whole <= allowed():
+            plan = whole_plan(facts)
+            yield plan, outline_of(facts, plan)

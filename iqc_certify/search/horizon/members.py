@@ -1,0 +1,186 @@
+"""The worst explicit members: each oracle is searched along a few families of one parameter."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+from flint import fmpq
+
+from iqc_certify.base.errors import InvalidCertificate
+from iqc_certify.core.exact import ZERO, binary, rational, simplest_between
+from iqc_certify.core.horizon.checker import CheckedExample, check_example
+from iqc_certify.core.horizon.members import Member, Members, Oracle
+from iqc_certify.sdp.solvers import Array
+from iqc_certify.search.horizon.trials import Family, Trials, linear
+
+GRID = 96  # runs at once cost hardly more than one
+MAX_COMBINATIONS = 3000
+ZOOMS = 6
+FLAT = 1e-9  # a peak whose neighbours are this close to it is found
+SAFETY = 1e-13  # by which a rounded start is shrunk, so that it meets its condition
+
+
+class Choice(NamedTuple):
+    family: Family
+    t: float
+
+    def oracle(self) -> Oracle[Any]:
+        return self.family(np.array([self.t]))
+
+
+def _families(trials: Trials, name: str) -> list[Family]:
+    kind, unit = trials.run.assumptions[name], trials.unit(name)
+    families = [trials.line(name)]
+    if kind.is_zero_on_domain:
+        return [lambda t: linear(0 * t)]
+    if not kind.is_function:
+        families.append(trials.arc(name))
+    allowed = kind.slope_range()
+    if allowed is not None and allowed[0] != allowed[1]:
+        low, high = allowed
+        least, most = np.log(_knees(trials, name))
+        softness = 0.0 if high is None else 1 / float(high - low)
+
+        def huber(t: Array) -> Oracle[Any]:
+            return Oracle(float(low), unit * np.exp(least + t * (most - least)), softness)
+
+        families.append(huber)
+        if high is not None:  # flat near the solution, and steep far from it
+            families.append(lambda t: Oracle(float(high), huber(t).height, -softness))
+    return families
+
+
+def _knees(trials: Trials, name: str) -> tuple[float, float]:
+    """The range of distances from the solution at which a kink may matter, from a start of 1."""
+    run, least, most = trials.run, 1.0, 1.0
+    if trials.pilot is not None and trials.starts:
+        points = [v.y for v in run.visits if v.oracle == name and v.role != "solution"]
+        sizes = abs(trials.pilot.vectors[points] / trials.pilot.vectors[trials.starts[0]]).max(
+            axis=1
+        )
+        least, most = sizes[sizes > 0].min(initial=1.0), sizes.max(initial=1.0)
+    return least * 1e-2 / len(run.free) ** 2, 4 * most
+
+
+def _joined(oracles: list[Oracle[Any]]) -> Oracle[Any]:
+    parts = [np.broadcast_arrays(*oracle) for oracle in oracles]
+    return Oracle(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _best_choices(trials: Trials, inputs: Mapping[int, float]) -> tuple[dict[str, Choice], float]:
+    families = {name: _families(trials, name) for name in trials.run.assumptions}
+    count = np.prod([len(own) for own in families.values()], dtype=float)
+    size = int(np.clip((MAX_COMBINATIONS / count) ** (1 / max(1, len(families))), 2, GRID))
+    grid = np.linspace(0, 1, size)
+    members = [_joined([family(grid) for family in own]) for own in families.values()]
+    counts = [len(oracle.slope) for oracle in members]
+    if np.prod(counts, dtype=float) <= 2 * MAX_COMBINATIONS:
+        picks = np.array(list(product(*map(range, counts)))).T
+    else:
+        picks = np.random.default_rng(0).integers(counts, size=(MAX_COMBINATIONS, len(counts))).T
+    oracles = {
+        name: Oracle(*(part[pick] for part in oracle))
+        for name, oracle, pick in zip(families, members, picks, strict=True)
+    }
+    measures = _measures(trials, oracles, inputs)
+    best = int(measures.argmax())
+    choices = {
+        name: Choice(own[pick[best] // size], grid[pick[best] % size])
+        for (name, own), pick in zip(families.items(), picks, strict=True)
+    }
+    value = measures[best]
+    for name in (
+        [*choices] * min(len(choices), 2) if np.isfinite(value) and len(choices) < 5 else ()
+    ):
+        choices[name], value = _zoomed(trials, choices, name, 1 / (size - 1), inputs, value)
+    return choices, value
+
+
+def _measures(
+    trials: Trials, oracles: Mapping[str, Oracle[Any]], inputs: Mapping[int, float]
+) -> Array:
+    """Of the runs that the checker can replay."""
+    measures = trials(oracles, inputs).measure
+    turns = sum(np.imag(oracle.slope) != 0 for oracle in oracles.values())
+    kinks = sum(oracle.height != 0 for oracle in oracles.values())
+    return np.where(np.multiply(turns, kinks), -np.inf, measures)
+
+
+def _zoomed(
+    trials: Trials,
+    choices: dict[str, Choice],
+    name: str,
+    width: float,
+    inputs: Mapping[int, float],
+    value: float,
+) -> tuple[Choice, float]:
+    best, oracles = choices[name], {other: choice.oracle() for other, choice in choices.items()}
+    for _ in range(ZOOMS):
+        t = np.linspace(max(best.t - width, 0), min(best.t + width, 1), GRID)
+        measures = _measures(trials, oracles | {name: best.family(t)}, inputs)
+        peak, width = int(measures.argmax()), t[1] - t[0]
+        if measures[peak] > value + abs(value) * 1e-14:
+            best, value = best._replace(t=t[peak]), measures[peak]
+        if (
+            best.t in (0, 1)
+            or measures[max(peak - 1, 0) : peak + 2].min() >= value - abs(value) * FLAT
+        ):
+            break
+    return best, value
+
+
+def _simple(value: float, error: float) -> fmpq:
+    """A short fraction this close to the value, relatively."""
+    if not value:
+        return ZERO
+    found = simplest_between(binary(abs(value) * (1 - error)), binary(abs(value) * (1 + error)))
+    return found if value > 0 else -found
+
+
+def _member(trials: Trials, name: str, oracle: Oracle[Any], scale: float) -> Member:
+    """The ends of the class are taken exactly."""
+    slope, height, softness = (np.ravel(part)[0] for part in oracle)
+    low, high = trials.ranges[name]
+    if slope.imag:
+        return Member(rational(float(slope.real)), rational(float(slope.imag)))
+    ends = [
+        end
+        for end in (low, high)
+        if end is not None and abs(float(end) - slope.real) <= 1e-14 * abs(slope)
+    ]
+    exact = ends[0] if ends else _simple(float(slope.real), 1e-12)
+    if not height:
+        return Member(exact)
+    size = _simple(float(height * scale), 1e-10)
+    size = min(size, trials.run.assumptions[name].largest_value() or size)
+    return Member(
+        exact, ZERO, size, ZERO if high is None else int(np.sign(softness)) / (high - low)
+    )
+
+
+def _examples(
+    trials: Trials, choices: dict[str, Choice], inputs: Mapping[int, float]
+) -> Iterator[Members]:
+    """The best run in exact numbers: with a simple start if that will do, and else a safe one."""
+    oracles = {name: choice.oracle() for name, choice in choices.items()}
+    (scale,) = np.sqrt(trials(oracles, inputs).scale)
+    scale = float(scale) if np.isfinite(scale) else 1.0
+    members = {name: _member(trials, name, oracle, scale) for name, oracle in oracles.items()}
+    starts = [inputs.get(number, 0.0) * scale for number in trials.run.inputs]
+    yield Members(members, tuple(_simple(start, SAFETY) for start in starts))
+    for shrunk in (1 - 10 * SAFETY, 1 - 1e-9):
+        yield Members(members, tuple(rational(start * shrunk) for start in starts))
+
+
+def worst_members(trials: Trials, from_solution: bool = False) -> CheckedExample | None:
+    """`from_solution` starts there, which only a kink can make into a run that moves."""
+    inputs = {} if from_solution else trials.inputs
+    with np.errstate(all="ignore"):
+        choices, value = _best_choices(trials, inputs)
+    if value > -np.inf:
+        for example in _examples(trials, choices, inputs):
+            with suppress(InvalidCertificate):
+                return check_example(trials.problem, example)
+    return None

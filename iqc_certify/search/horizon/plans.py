@@ -1,0 +1,71 @@
+"""Which facts a proof may use, and where its chain is cut: from the cheapest plan to all facts."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+from iqc_certify.core.horizon.chain import Difference
+from iqc_certify.core.horizon.facts import Facts, Pair
+from iqc_certify.core.horizon.transcript import Transcript
+
+WHOLE = 0  # the reach of the plan that has every fact
+
+
+class Plan(NamedTuple):
+    reach: int  # how many visits apart the two points of a pair may be, unless one is a solution
+    pairs: list[Pair]
+    cuts: list[int]
+
+
+def near_plan(facts: Facts, reach: int) -> Plan:
+    run, pairs = facts.run, []
+    for rule in facts.rules.values():
+        visits = facts.visits[rule.oracle]
+        solutions = [i for i in visits if run.visits[i].role == "solution"]
+        others = [i for i in visits if run.visits[i].role != "solution"]
+        near = {(i, j) for i in visits for j in (i, *solutions)}
+        near.update((i, j) for k, i in enumerate(others) for j in others[k + 1 : k + 1 + reach])
+        both_ways = sorted(near.union((j, i) for i, j in near))
+        pairs += filter(facts.applies, (Pair(rule, p, q) for p, q in both_ways))
+    return Plan(reach, pairs, _cuts(run, stride=reach))
+
+
+def whole_plan(facts: Facts) -> Plan:
+    return Plan(WHOLE, list(facts.pairs()), [])
+
+
+def _cuts(run: Transcript, stride: int) -> list[int]:
+    """Before every `stride` calls, so that a stage ends with the point of the next call."""
+    visited = {number for visit in run.visits if visit.role != "solution" for number in visit[1:3]}
+    answers = {visit.u for visit in run.visits}
+    points = {visit.y for visit in run.visits if visit.u < visit.y}
+    new = [i for i in run.free if i in visited and (i in answers or i in points)]
+    return new[stride::stride]
+
+
+def reaches(run: Transcript) -> Iterator[int]:
+    """Doubling, while a stage stays well below the whole run."""
+    yield 1
+    reach = 4
+    while 4 * reach * len(run.assumptions) <= len(run.free):
+        yield reach
+        reach *= 2
+
+
+class Positions:
+    """Chooses each stage's basis: oracle values, differences of points, and one point.
+
+    Successive points are close, and floats would lose their difference.
+    """
+
+    def __init__(self, run: Transcript) -> None:
+        answers = {visit.u for visit in run.visits}
+        self.weights: list[float] = []  # how each vector moves if all free points move by 1
+        for number, (_, terms) in enumerate(run.vectors):
+            moved = sum(self.weights[i] * float(weight) for i, weight in terms or ())
+            self.weights.append(float(number not in answers) if terms is None else round(moved, 6))
+
+    def __call__(self, vectors: list[int]) -> list[Difference]:
+        points = [number for number in vectors if self.weights[number] == 1]
+        others = [(number, 0) for number in vectors if self.weights[number] != 1]
+        return [*others, *((later, earlier) for earlier, later in pairwise(points))]

@@ -1,0 +1,208 @@
+"""An example from the dual of a plan: points that nearly satisfy all facts, mixed with a little of
+a run that satisfies them strictly.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import combinations_with_replacement
+from typing import NamedTuple
+
+import numpy as np
+from flint import fmpq, fmpq_mat
+
+from iqc_certify.base.errors import InvalidCertificate
+from iqc_certify.core.exact import ONE, ZERO, binary, identity, row
+from iqc_certify.core.forms import Form
+from iqc_certify.core.horizon.checker import CheckedExample, check_example
+from iqc_certify.core.horizon.example import Realized
+from iqc_certify.core.horizon.facts import Facts
+from iqc_certify.core.horizon.table import MAX_EXACT, Table, all_vectors, matrix_facts, slacks
+from iqc_certify.core.horizon.transcript import Finite, Transcript
+from iqc_certify.sdp.solvers import Array
+from iqc_certify.sdp.sparse.elimination import Elimination
+from iqc_certify.sdp.sparse.layout import Dual, floats
+from iqc_certify.sdp.sparse.minimize import inner_dual
+from iqc_certify.search.horizon.plans import WHOLE
+from iqc_certify.search.horizon.trials import Trials, linear
+from iqc_certify.search.horizon.upper import PlanSearch
+
+INNER_SLOPES = np.array([0.15, 0.5, 0.85])  # along the linear members of each class
+DEPTHS = (1e-3, 1e-5)  # of a dual solution that is to satisfy the facts strictly
+NEGLIGIBLE = 1e-4  # a coordinate this small beside the largest is first left out
+LEAST_SHARE = 1e-12  # of the strict run, which must outweigh rounding
+SHARE_FOR_EQUATIONS = 1e-4  # and also what restoring equations changes
+
+
+class Points(NamedTuple):
+    X: Array  # a row for each free vector
+    scalars: Array
+
+    def realized(self, run: Transcript) -> Realized:
+        vectors = np.array(all_vectors(run, list(self.X), float))
+        gram = (vectors @ vectors.T).tolist()
+        return Realized(lambda i, j: gram[i][j], self.scalars.item, float)
+
+    def measure(self, run: Transcript) -> float:
+        return min(map(self.realized(run), run.measures))
+
+    def slacks(self, facts: Facts) -> Array:
+        """Of the inequalities; for a matrix, its least eigenvalue."""
+        realized = self.realized(facts.run)
+        found = [slack for slack, is_equality in slacks(facts, realized) if not is_equality]
+        for fact in matrix_facts(facts):
+            M = np.array([list(map(realized, line)) for line in fact.entries])
+            found.append(np.linalg.eigvalsh(M + M.T)[0])
+        return np.array(found)
+
+    def mixed(self, other: "Points", share: float) -> "Points":
+        X = np.hstack([self.X * np.sqrt(1 - share), other.X * np.sqrt(share)])
+        return Points(X, (1 - share) * self.scalars + share * other.scalars)
+
+    def principal(self, threshold: float) -> "Points":
+        """Turned so that the first coordinates are the largest, and without the least."""
+        lengths = np.linalg.norm(self.X, axis=1, keepdims=True)
+        _, values, axes = np.linalg.svd(
+            self.X / np.where(lengths > 0, lengths, 1), full_matrices=False
+        )
+        return self._replace(X=self.X @ axes[values >= threshold * values[0]].T)
+
+
+def points_of(search: PlanSearch, dual: Dual) -> Points:
+    """Each stage's new vectors follow from the carried ones by regression."""
+    run, stages = search.program.run, search.checker.chain.stages
+    place = {number: position for position, number in enumerate(run.free)}
+    X, rows, used = np.zeros((len(place), len(place))), {0: np.zeros(len(place))}, 0
+    for stage, factor in zip(stages, dual.factors, strict=False):
+        size, carried = len(stage.basis), stage.carried
+        if not size:
+            continue
+        lower = np.linalg.qr(factor.T, mode="r").T
+        old = np.array([rows[a] - rows[b] for a, b in stage.basis[:carried]]).reshape(
+            carried, len(place)
+        )
+        lengths = np.linalg.norm(lower[:carried], axis=1, keepdims=True) + 1e-300
+        white = np.linalg.lstsq(lower[:carried, :carried] / lengths, old / lengths, rcond=1e-9)[0]
+        new = lower[carried:, :carried] @ white
+        new[:, used : used + size - carried] = lower[carried:, carried:]
+        used += size - carried
+        X[[place[number] for number, _ in stage.basis[carried:]]] = new
+        rows = dict(
+            zip(stage.span.numbers, floats(stage.span.T) @ np.vstack([old, new]), strict=True)
+        )
+    scalars = np.zeros(len(run.scalars))
+    scalars[search.program.scalars] = -dual.equations
+    return Points(X, scalars)
+
+
+def _strict_points(search: PlanSearch, trials: Trials | None) -> Iterator[Points]:
+    """Runs that may satisfy every inequality strictly."""
+    run = search.program.run
+    if trials is not None:
+        oracles = {
+            name: linear(trials.line(name)(np.roll(INNER_SLOPES, k)).slope)
+            for k, name in enumerate(run.assumptions)
+        }
+        trial = trials(oracles, trials.inputs)
+        if np.isfinite(trial.scale).all():
+            weights = trial.scale / (2 * len(trial.scale))
+            X = np.array([trial.vectors[number] * np.sqrt(weights) for number in run.free])
+            values = [np.sum(trial.realized.scalar(i) * weights) for i in range(len(run.scalars))]
+            yield Points(X, np.array(values))
+    if search.plan.reach == WHOLE:
+        for depth in DEPTHS:
+            if (dual := inner_dual(search.scaled, depth)) is not None:
+                yield points_of(search, dual)
+
+
+class Found(NamedTuple):
+    value: float  # of points that satisfy the facts in floats: no proof from them can be lower
+    example: CheckedExample | None
+
+
+def table_of(
+    problem: Finite,
+    facts: Facts,
+    search: PlanSearch,
+    trials: Trials | None,
+    to_beat: float,
+    tolerance: float,
+) -> Found | None:
+    """None unless its measure is above `to_beat`."""
+    run, equations = facts.run, _equations(facts)
+    if equations and (search.plan.reach != WHOLE or len(run.free) > MAX_EXACT):
+        return None
+    dual = search.latest.dual() if search.latest else inner_dual(search.scaled, 0)
+    if dual is None:
+        return None
+    worst = points_of(search, dual)
+    for strict in _strict_points(search, None if equations else trials):
+        room = strict.slacks(facts)
+        if (room >= 0).all():
+            break
+    else:
+        return None
+    mixtures = []
+    for points in (worst.principal(NEGLIGIBLE), worst.principal(0)):
+        lacking = np.maximum(-points.slacks(facts), 0)
+        share = 1.05 * (lacking / (lacking + room + 1e-300)).max(initial=0)
+        share += SHARE_FOR_EQUATIONS if equations else LEAST_SHARE
+        mixture = points.mixed(strict, min(share, 1))
+        mixtures.append((mixture.measure(run), mixture))
+    value = max(measure for measure, _ in mixtures)
+    if not value > to_beat:
+        return None
+    for measure, points in mixtures if problem.is_interpolable else ():
+        if measure >= value - tolerance / 4 * abs(value):
+            with suppress(InvalidCertificate):
+                return Found(value, check_example(problem, _table(run, points, equations)))
+    return Found(value, None)
+
+
+def _equations(facts: Facts) -> list[Form]:
+    run = facts.run
+    forms = [form for _, form, is_equality in run.conditions if is_equality]
+    if any(rule.is_equality for rule in facts.rules.values()):
+        forms += [
+            rule.at(run.visits[p], run.visits[q])
+            for rule, p, q in facts.pairs()
+            if rule.is_equality
+        ]
+    return forms
+
+
+def _table(run: Transcript, points: Points, equations: list[Form]) -> Table:
+    scalars = list(map(binary, points.scalars.tolist()))
+    if not equations:
+        X = points.principal(0).X
+        return Table(
+            fmpq_mat(*X.shape, [*map(binary, X.ravel().tolist())]),
+            (ONE,) * X.shape[1],
+            tuple(scalars),
+        )
+    # Equations are linear in the inner products. They are restored there, and then factored.
+    size, gram = len(run.free), points.X @ points.X.T
+    entries = list(combinations_with_replacement(range(size), 2))
+    rows = all_vectors(run, [row(identity(size), i) for i in range(size)], fmpq)
+    linears = []
+    for form in equations:
+        M = fmpq_mat(size, size)
+        for (_, i, j), entry in form.gram.items():
+            M += rows[i].transpose() * rows[j] * (entry if i == j else 2 * entry)
+        weights = [M[i, i] if i == j else M[i, j] + M[j, i] for i, j in entries]
+        weights = [form.constant, *weights, *map(form.weight, range(len(scalars)))]
+        linears.append({j: weight for j, weight in enumerate(weights) if weight})
+    room = [0.0, *(np.sqrt(gram[i, i] * gram[j, j]) for i, j in entries), *abs(points.scalars)]
+    x = Elimination(linears, room).restore(
+        [ONE, *(binary(float(gram[at])) for at in entries), *scalars]
+    )
+    G = fmpq_mat(size, size)
+    for (i, j), entry in zip(entries, x[1:], strict=False):
+        G[i, j] = G[j, i] = entry
+    columns, weights = [], []
+    for i in range(size):
+        if (pivot := G[i, i]) != ZERO:
+            columns.append(row(G, i) / pivot)
+            weights.append(pivot)
+            G -= columns[-1].transpose() * columns[-1] * pivot
+    X_exact = fmpq_mat([column.entries() for column in columns]).transpose()
+    return Table(X_exact, tuple(weights), tuple(x[1 + len(entries) :]))

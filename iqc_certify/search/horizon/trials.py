@@ -1,0 +1,189 @@
+"""Many runs at once, in floats, on members of the classes: linear ones, and ones with a kink.
+
+They give the size of every signal, and often an example that is already the worst.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from flint import fmpq
+
+from iqc_certify.core.classes.base import ANY_PAIR, SOLUTION, Assumption
+from iqc_certify.core.exact import ZERO, rational
+from iqc_certify.core.horizon.example import Realized
+from iqc_certify.core.horizon.members import Member, Numbers, Oracle, Replay
+from iqc_certify.core.horizon.transcript import Finite
+from iqc_certify.sdp.solvers import Array
+
+PILOTS = 25  # linear runs that give the sizes of the signals
+STEEP = 1e3  # over the inverse of a step: the slope that stands for infinity
+GOLDEN = (5**0.5 - 1) / 2
+Family: TypeAlias = Callable[[Array], Oracle[Any]]  # members, for a parameter from 0 to 1
+
+
+def _clip(z: Any, divisor: Any, height: Any) -> Any:
+    if not isinstance(height, np.ndarray):  # a linear oracle
+        return 0.0
+    return np.minimum(np.maximum((z.real + 1e-300) / (divisor.real + 1e-300), -height), height)
+
+
+def _product(a: Any, b: Any) -> Any:
+    return (a * np.conj(b)).real
+
+
+def linear(slope: Any) -> Oracle[Any]:
+    return Oracle(slope, 0.0, 0.0)
+
+
+class Trial(NamedTuple):
+    """Runs, each with the largest multiple of it that meets the conditions."""
+
+    vectors: list[Any]
+    realized: Realized
+    scale: Array  # squared; infinite if nothing limits it, and NaN if no multiple will do
+    measure: Array  # at that scale; minus infinity for a run that is of no use
+
+
+class Trials:
+    def __init__(self, problem: Finite) -> None:
+        self.problem, self.run = problem, problem.transcript
+        self.replay = Replay(self.run, Numbers(float, _clip, _product))
+        at_solution = {i for v in self.run.visits if v.role == "solution" for i in (v.y, v.u)}
+        for number in sorted(at_solution, reverse=True):
+            at_solution.update(i for i, _ in self.run.vectors[number].terms or ())
+        first_call = min(self.run.calls, default=len(self.run.vectors))
+        self.starts = [i for i in self.run.inputs if i < first_call and i not in at_solution]
+        # The first start is 1, and the others are spread about it.
+        self.inputs = {number: (-GOLDEN) ** k for k, number in enumerate(self.starts)}
+
+    def __call__(self, oracles: Mapping[str, Oracle[Any]], inputs: Mapping[int, float]) -> Trial:
+        shape = np.broadcast_shapes(
+            *(np.shape(x) for oracle in oracles.values() for x in oracle), (1,)
+        )
+        with np.errstate(all="ignore"):
+            vectors, realized = self.replay(oracles, inputs)
+            scale = np.full(shape, np.inf)
+            for _, form, is_equality in self.run.conditions:
+                part, room = realized.without_constant(form), float(form.constant)
+                scale = np.where(part < 0, np.minimum(scale, np.divide(room, -part)), scale)
+                if room < 0 or is_equality:
+                    scale = np.where((part == 0) & (room == 0), scale, np.nan)
+            for name, kind in self.run.assumptions.items():
+                if (largest := kind.largest_value()) is not None:
+                    slope, height, _ = oracles[name]
+                    scale = np.minimum(scale, np.divide(float(largest), height) ** 2)
+                    scale = np.where(slope == 0, scale, np.nan)
+            measure = np.full(shape, np.inf)
+            for form in self.run.measures:
+                part = realized.without_constant(form)
+                part = np.where(part == 0, 0, part * scale)
+                measure = np.minimum(
+                    measure, np.where(np.isnan(scale), np.nan, part) + float(form.constant)
+                )
+        return Trial(vectors, realized, scale, np.where(np.isnan(measure), -np.inf, measure))
+
+    @cached_property
+    def ranges(self) -> dict[str, tuple[fmpq, fmpq | None]]:
+        """The slopes of the linear members of each class, as far as they are known."""
+        return {name: _slope_range(kind) for name, kind in self.run.assumptions.items()}
+
+    def unit(self, oracle: str) -> float:
+        """A typical slope: the width of the class, or else the inverse of a step."""
+        low, high = self.ranges[oracle]
+        if high is not None and high != low:
+            return float(high - low)
+        steps = [
+            call.step
+            for call in self.run.calls.values()
+            if call.step and call.visit.oracle == oracle
+        ]
+        if not steps:
+            returned = {u for u, call in self.run.calls.items() if call.visit.oracle == oracle}
+            lines = (line.terms or () for line in self.run.vectors)
+            steps = [abs(w) for terms in lines for i, w in terms if i in returned]
+        return 1 / float(np.median(list(map(float, steps)))) if steps else 1.0
+
+    def line(self, oracle: str) -> Family:
+        """Linear members, from the flattest to the steepest, and crowded near the flattest."""
+        (low, high), unit = self.ranges[oracle], self.unit(oracle)
+        width = STEEP * unit if high is None else float(high - low)
+        least = 0.1 / len(self.run.free) ** 2 * (1 / STEEP if high is None else 1)
+
+        def family(t: Array) -> Oracle[Any]:
+            share = least * (np.exp(t * np.log(1 + 1 / least)) - 1)
+            return linear(float(low) + width * np.where(t >= 1, 1, share))
+
+        return family
+
+    def arc(self, oracle: str) -> Family:
+        """Linear operators of the plane, on the boundary of the class."""
+        (low, high), unit = self.ranges[oracle], self.unit(oracle)
+        forms = sectors(self.run.assumptions[oracle])
+        centre = float(low) + (unit if high is None else float(high - low) / 2)
+
+        def family(t: Array) -> Oracle[Any]:
+            direction, radius = np.exp(1j * np.pi * t**2) * -1, np.full(len(t), STEEP * unit)
+            for a, b, c in forms:  # a + 2 b Re(s) + c |s|^2 >= 0, along s = centre + r direction
+                inside, pull = a + 2 * b * centre + c * centre**2, (b + c * centre) * direction.real
+                with np.errstate(all="ignore"):
+                    reached = inside / (np.sqrt(pull**2 - c * inside) - pull)
+                radius = np.where(reached > 0, np.minimum(radius, reached), radius)
+            return linear(centre + radius * (1 - 1e-12) * direction)
+
+        return family
+
+    @cached_property
+    def pilot(self) -> "Pilot | None":
+        """None if linear members say nothing of the sizes."""
+        kinds, t = self.run.assumptions, np.linspace(0, 1, PILOTS)
+        if any(kind.largest_value() is not None for kind in kinds.values()):
+            return None
+        oracles = {}
+        for k, (name, kind) in enumerate(kinds.items()):
+            own = (np.arange(PILOTS) * GOLDEN * k) % 1 if k else t
+            slopes = self.line(name)(own).slope
+            if not kind.is_function:
+                slopes = np.where(np.arange(PILOTS) % 2, self.arc(name)(own).slope, slopes)
+            oracles[name] = linear(slopes)
+        return Pilot.of(self(oracles, self.inputs), len(self.run.scalars))
+
+
+class Pilot(NamedTuple):
+    """Typical runs, a column for each."""
+
+    vectors: Any
+    scalars: Array  # the largest magnitude of each, the measure first
+
+    @classmethod
+    def of(cls, trial: Trial, scalars: int) -> "Pilot | None":
+        is_usable = np.isfinite(trial.scale) & (trial.scale > 0) & np.isfinite(trial.measure)
+        if not is_usable.any():
+            return None
+        scale = np.where(is_usable, trial.scale, 0)
+        with np.errstate(all="ignore"):
+            vectors = np.array(np.broadcast_arrays(*trial.vectors, scale)[:-1]) * np.sqrt(scale)
+            values = [trial.realized.scalar(i) * scale for i in range(1, scalars)]
+        values = np.array([trial.measure, *values])[:, is_usable]
+        return cls(vectors[:, is_usable], abs(values).max(axis=1))
+
+
+def sectors(kind: Assumption) -> list[tuple[float, float, float]]:
+    """(a, b, c) for each inequality a |y|^2 + 2 b <y, u> + c |u|^2 >= 0 about the solution."""
+    forms = (one.form(ANY_PAIR[0], SOLUTION) for one in kind.sector_inequalities())
+    return [(float(f.entry(0, 0)), float(f.entry(0, 1)), float(f.entry(1, 1))) for f in forms]
+
+
+def _slope_range(kind: Assumption) -> tuple[fmpq, fmpq | None]:
+    found = kind.slope_range() or kind.curvature()
+    if found is not None:
+        return found
+    # The ends of the interval in which all its inequalities hold, by trying their roots.
+    roots = [ZERO]
+    for a, b, c in sectors(kind):
+        found_roots = np.roots([c, 2 * b, a])
+        roots += [rational(f"{root.real:.12g}") for root in found_roots if not root.imag]
+    members = [root for root in roots if Member(root).belongs_to(kind)] or roots
+    low, high = min(members), max(members)
+    return low, None if Member(2 * abs(high) + 1).belongs_to(kind) else high

@@ -1,0 +1,142 @@
+"""The best bound that one plan gives."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cached_property
+
+import numpy as np
+from flint import fmpq
+
+from iqc_certify.base.errors import InvalidCertificate
+from iqc_certify.core.exact import magnitude, round_up
+from iqc_certify.core.horizon.chain import Outline
+from iqc_certify.core.horizon.checker import ChainChecker, ProvedBound
+from iqc_certify.core.horizon.facts import Facts
+from iqc_certify.core.horizon.transcript import Finite
+from iqc_certify.sdp.solvers import Array
+from iqc_certify.sdp.sparse.faces import reduced
+from iqc_certify.sdp.sparse.layout import Layout, Scaled, Sizes, balanced_sizes
+from iqc_certify.sdp.sparse.minimize import Candidate, candidates
+from iqc_certify.sdp.sparse.program import Sdp
+from iqc_certify.search.horizon.plans import WHOLE, Plan, Positions
+from iqc_certify.search.horizon.program import ChainProgram
+from iqc_certify.search.horizon.trials import Pilot
+
+DIGITS = 12  # of a bound as it is stated
+BLUR = 0.1  # added to the pilot's correlations, as the worst run is none of the pilot's
+MAX_WHITENED = 12  # coordinates of a block; whitening a larger one would make its columns dense
+
+
+def outline_of(facts: Facts, plan: Plan) -> Outline:
+    names = [*(pair.name for pair in plan.pairs), *facts.stated]
+    if plan.reach == WHOLE:
+        names += facts.of_classes
+    return Outline(facts, plan.cuts, names)
+
+
+class PlanSearch:
+    def __init__(
+        self, problem: Finite, facts: Facts, plan: Plan, outline: Outline, pilot: Pilot | None
+    ) -> None:
+        self.checker = ChainChecker(problem, outline, Positions(facts.run))
+        self.program = ChainProgram(facts, self.checker.chain, plan.pairs)
+        self.plan, self.pilot = plan, pilot
+        self.best: ProvedBound | None = None
+        self.latest: Candidate | None = None  # of the program as it is, with nothing reduced
+
+    @cached_property
+    def _signals(self) -> list[Array]:
+        """The pilot's runs in the basis of each stage."""
+        assert self.pilot is not None
+        stages, vectors = self.checker.chain.stages, self.pilot.vectors
+        a, b = (
+            np.array([pair for stage in stages for pair in stage.basis], dtype=int).reshape(-1, 2).T
+        )
+        return np.split(
+            vectors[a] - vectors[b], np.cumsum([len(stage.basis) for stage in stages])[:-1]
+        )
+
+    @cached_property
+    def _idle(self) -> list[list[int]]:
+        """The coordinates of each block that the pilot does not move, such as x*."""
+        if self.pilot is None:
+            return []
+        idle = [np.flatnonzero(~X.any(axis=1)).tolist() for X in self._signals]
+        return idle + [[] for _ in self.program.matrices]
+
+    @cached_property
+    def scaled(self) -> Scaled:
+        return self._scaled(self.program.sdp)
+
+    @property
+    def _pilot_knows_all(self) -> bool:
+        return self.pilot is not None and not any(self._idle) and not self.program.matrices
+
+    def _scaled(self, sdp: Sdp) -> Scaled:
+        layout = Layout(sdp, clean=not self._pilot_knows_all)
+        if self.pilot is None or self.program.matrices:
+            return Scaled(layout, balanced_sizes(layout))
+        frames: list[Array] = [np.zeros(0)] * len(sdp.blocks)
+        for size, which, _ in layout.groups():
+            X = np.array([self._signals[b][list(sdp.blocks[b].kept)] for b in which])
+            if not X.any(axis=2).all():
+                return Scaled(layout, balanced_sizes(layout))
+            for b, frame in zip(which, _whitening(X, size), strict=True):
+                frames[b] = frame
+        equations = np.zeros(len(sdp.equations))
+        known = {
+            id(row): s
+            for row, s in zip(self.program.sdp.equations, self.program.scalars, strict=True)
+        }
+        for number, row in enumerate(sdp.equations):
+            if id(row) in known:
+                equations[number] = self.pilot.scalars[known[id(row)]]
+        return Scaled(layout, Sizes(frames, equations))
+
+    def _attempts(self) -> Iterator[Scaled]:
+        if self._pilot_knows_all:
+            yield self.scaled
+        face = reduced(self.program.sdp, self._idle)
+        if face is not None and (face != self.program.sdp or not self._pilot_knows_all):
+            yield self._scaled(face)
+
+    def search(self, is_enough: Callable[[fmpq], bool], tolerance: float) -> ProvedBound | None:
+        """Stops at a bound that is enough, or that this plan cannot improve on."""
+        for scaled in self._attempts():
+            for candidate in candidates(scaled):
+                if scaled.layout.sdp is self.program.sdp:
+                    self.latest = candidate
+                if candidate.is_inside and (
+                    self.best is None or candidate.cost < float(self.best.bound)
+                ):
+                    self._check(candidate)
+                if self.best is not None:
+                    bound = self.best.bound
+                    if is_enough(bound) or float(bound) - candidate.limit <= tolerance / 2 * abs(
+                        float(bound)
+                    ):
+                        return self.best
+            if self.best is not None:
+                break
+        return self.best
+
+    def _check(self, candidate: Candidate) -> None:
+        if (x := candidate.exact()) is not None:
+            proof, bound = self.program.proof(x)
+            with suppress(InvalidCertificate):
+                self.best = self.checker.check(
+                    proof, round_up(bound, DIGITS - 1 - magnitude(bound))
+                )
+
+
+def _whitening(X: Array, size: int) -> Array:
+    """For each stack of runs X: a W with W W' near X X'; or its diagonal, for a large block."""
+    largest = abs(X).max(axis=2)
+    if size > MAX_WHITENED:
+        return largest
+    X = X / largest[:, :, None]
+    X /= np.linalg.norm(X, axis=2, keepdims=True)
+    correlation = (X @ X.conj().transpose(0, 2, 1)).real
+    return largest[:, :, None] * np.linalg.cholesky(
+        (correlation + BLUR * np.eye(size)) / (1 + BLUR)
+    )

@@ -1,0 +1,1 @@
+"""Posing a bound after N steps of a method."""

@@ -1,0 +1,119 @@
+"""A start or a measure from a user's text. It is parsed, and never executed.
+
+    f(x) - f_star + |grad(x)|^2/(2*L) + m*|z - x_star|^2
+
+The names are the method's states. f is the objective and grad the sum of the oracles.
+"""
+
+import ast
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+from flint import fmpq, fmpq_mat
+
+from iqc_certify.base.errors import InputError, excerpt, located, unknown_name
+from iqc_certify.core.exact import ONE, ZERO
+from iqc_certify.core.horizon.quantity import Gap, Quantity, Reading
+from iqc_certify.methods.expressions import Scope, parse
+from iqc_certify.methods.signals import Tracer, TracerScope
+from iqc_certify.spec.inequalities import as_calls
+
+_NOT_QUADRATIC = "each term must be a number times <a, b>, |a|^2 or a function value"
+_OPTIMUM = "f_star"
+
+
+class _Star(NamedTuple):
+    """The key of a state's value at rest."""
+
+    state: str
+
+
+class _Product(NamedTuple):
+    left: Reading
+    right: Reading
+
+
+class Vocabulary(TracerScope):
+    """A vector is a `Tracer` on states, stars and gradients; a scalar on products and values."""
+
+    def __init__(self, states: Sequence[str], rest: fmpq_mat, outer: Scope) -> None:
+        super().__init__(outer.arithmetic)
+        self.states, self.rest = states, rest
+        self.definitions, self.values = outer.definitions, dict(outer.values)
+        keys: dict[str, Hashable] = {"x_star": "x*", _OPTIMUM: _OPTIMUM}
+        for state in states:
+            keys |= {state: state, f"{state}_star": _Star(state)}
+        self.values |= {name: Tracer({key: ONE}, self.arithmetic) for name, key in keys.items()}
+        self.outer = outer
+
+    def node(self, node: ast.expr) -> Any:
+        match node:
+            case ast.Name(name) if name not in self.values:
+                if name not in self.definitions:
+                    raise unknown_name("name", name, [*self.values, *self.definitions])
+                return self.outer[name]
+            case ast.Call(ast.Name("f" | "F"), [ast.Name("x_star")], []):
+                return self[_OPTIMUM]
+            case ast.Call(ast.Name("f" | "F"), [point], []):
+                return self._single(Gap(ONE, self._point(self.node(point))))
+            case ast.Call(ast.Name("grad" | "forward"), [point], []):
+                return self._single(Reading("gradient", self._point(self.node(point))))
+            case ast.Call(ast.Name("inner"), [left, right], []):
+                return self._inner(self.node(left), self.node(right))
+            case ast.BinOp(ast.Call(ast.Name("norm"), [inside], []), ast.Pow(), power):
+                if self.node(power) == 2:
+                    return self._inner(*[self.node(inside)] * 2)
+                raise InputError(_NOT_QUADRATIC)
+            case ast.Call(ast.Name("inner" | "norm")):
+                raise InputError(_NOT_QUADRATIC)
+        return super().node(node)
+
+    def _single(self, key: Hashable) -> Tracer:
+        return Tracer({key: ONE}, self.arithmetic)
+
+    def _point(self, value: Any) -> tuple[fmpq, ...]:
+        if not isinstance(value, Tracer) or not value.support.issubset(self.states):
+            raise InputError(f"a point must be a combination of {', '.join(self.states)}")
+        return tuple(value.weights.get(state, ZERO) for state in self.states)
+
+    def _readings(self, value: Any) -> dict[Reading, fmpq]:
+        if not isinstance(value, Tracer) or any(
+            isinstance(key, Gap | _Product) or key == _OPTIMUM for key in value.support
+        ):
+            raise InputError("<a, b> and |a| take combinations of states and gradients")
+        weights = [value.weights.get(state, ZERO) for state in self.states]
+        stars = [value.weights.get(_Star(state), ZERO) for state in self.states]
+        left = fmpq_mat([[w + star for w, star in zip(weights, stars, strict=True)]]) * self.rest
+        left[0, 0] += value.weights.get("x*", ZERO)
+        if any(left):
+            raise InputError("a vector must vanish at the solution, as x - x_star does")
+        found = {key: w for key, w in value.weights.items() if isinstance(key, Reading)}
+        return found | ({Reading("error", tuple(weights)): ONE} if any(weights) else {})
+
+    def _inner(self, left: Any, right: Any) -> Tracer:
+        lefts, rights = self._readings(left), self._readings(right)
+        weights: dict[Hashable, fmpq] = {
+            _Product(a, b): v * w for a, v in lefts.items() for b, w in rights.items()
+        }
+        return Tracer(weights, self.arithmetic)
+
+    def point(self, text: str) -> tuple[fmpq, ...]:
+        with located(f"in the output {excerpt(text)}"):
+            return self._point(self.checked(parse(text)))
+
+    def quantity(self, text: str, what: str) -> Quantity:
+        with located(f"in the {what} {excerpt(text, 100)}"):
+            total = self.checked(parse(as_calls(text)))
+            terms = dict(total.weights) if isinstance(total, Tracer) else {None: ONE}
+            optimum = terms.pop(_OPTIMUM, ZERO)
+            if not all(isinstance(key, Gap | _Product) for key in terms):
+                raise InputError(_NOT_QUADRATIC)
+            values = [Gap(w, key.point) for key, w in terms.items() if isinstance(key, Gap)]
+            if sum((gap.weight for gap in values), start=optimum):
+                raise InputError("function values must enter as differences, as in f(x) - f_star")
+            products = {key: w for key, w in terms.items() if isinstance(key, _Product)}
+            readings = list(dict.fromkeys(reading for pair in products for reading in pair))
+            Q = fmpq_mat(len(readings), len(readings))
+            for (left, right), weight in products.items():
+                Q[readings.index(left), readings.index(right)] += weight / 2
+            return Quantity(tuple(readings), Q + Q.transpose(), tuple(values))

@@ -1,0 +1,1 @@
+"""A whole run, written in Python as on paper."""

@@ -1,0 +1,210 @@
+"""The functions and operators of a written run, their sums, and the steps that they take."""
+
+from typing import Any, NamedTuple
+
+from flint import fmpq
+
+from iqc_certify.base.errors import InputError, excerpt
+from iqc_certify.core.exact import ONE, ZERO
+from iqc_certify.core.forms import NOTHING
+from iqc_certify.core.horizon.transcript import Condition, Visit
+from iqc_certify.spec.written.algebra import Constraint, RunScalar, RunVector, Sheet
+
+
+class Book(Sheet):
+    """A sheet, and what its oracles need to know of one another."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.reusing: set[str] = set()  # the oracles that give one answer at each point
+        self.is_relaxed = False  # whether a step was stated only by what it implies
+
+    def assume(self, constraint: Any, label: str | None = None) -> None:
+        if not isinstance(constraint, Constraint) or constraint.sheet is not self:
+            raise InputError(f"{excerpt(constraint)} is no comparison of this run's scalars")
+        label = label or f"assumption {len(self.conditions) + 1}"
+        self.conditions.append(Condition(label, constraint.form, constraint.is_equality))
+
+    def vector(self, number: int) -> RunVector:
+        return RunVector(self, {number: ONE})
+
+
+class OraclePoint(NamedTuple):
+    y: RunVector
+    u: RunVector
+    f: RunScalar
+
+
+class InexactProx(NamedTuple):
+    y: RunVector  # the approximate proximal point
+    v: RunVector  # the approximate subgradient there
+    gap: RunScalar  # the duality gap of the proximal problem, times the step
+
+
+class RunOracle:
+    """A function or an operator; or a sum of them, with any weights."""
+
+    __array_ufunc__ = None
+
+    def __init__(self, book: Book, parts: dict[str, fmpq], is_function: bool) -> None:
+        self.book, self.is_function = book, is_function
+        self.parts = {name: weight for name, weight in parts.items() if weight}
+
+    def __add__(self, other: Any) -> "RunOracle":
+        if isinstance(other, int) and other == 0:  # the start of a sum
+            return self
+        if not isinstance(other, RunOracle) or other.book is not self.book:
+            raise InputError(f"{excerpt(other)} is no function or operator of this run")
+        parts = {
+            n: self.parts.get(n, ZERO) + other.parts.get(n, ZERO) for n in self.parts | other.parts
+        }
+        return RunOracle(self.book, parts, self.is_function and other.is_function)
+
+    def __mul__(self, factor: Any) -> "RunOracle":
+        scale = self.book.number(factor)
+        return RunOracle(self.book, {n: scale * w for n, w in self.parts.items()}, self.is_function)
+
+    def __truediv__(self, divisor: Any) -> "RunOracle":
+        return self * (RunScalar.of(self.book, 1) / divisor).form.constant
+
+    def __sub__(self, other: "RunOracle") -> "RunOracle":
+        return self + other * -1
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __call__(self, x: RunVector) -> Any:
+        """A function's value, which may be infinite outside its domain; an operator's vector."""
+        if not self.is_function:
+            return self.grad(x)
+        y, total = self._number(x), NOTHING
+        for name, weight in self.parts.items():
+            if weight < 0:  # an infinite value could not be subtracted
+                self.book.found(name, y, only_value=False)
+            total += self.book.found(name, y, only_value=True).point().f * weight
+        return RunScalar(self.book, total)
+
+    def _number(self, x: Any) -> int:
+        return RunVector.of(self.book, x).written()
+
+    def _answer(self, name: str, y: int) -> Visit:
+        if name in self.book.reusing:
+            return self.book.found(name, y, only_value=False)
+        return self.book.explicit(name, y)
+
+    def grad(self, x: RunVector) -> RunVector:
+        """The gradient, or any subgradient. To ask for one is to assume that x has one."""
+        y = self._number(x)
+        terms = (self.book.vector(self._answer(n, y).u) * w for n, w in self.parts.items())
+        return sum(terms, start=RunVector(self.book, {}))
+
+    def through(self, x: RunVector, u: RunVector) -> None:
+        """Assume that it can return u at x."""
+        self._through(self._number(x), RunVector.of(self.book, u), "call")
+
+    def _through(self, y: int, u: RunVector, role: str) -> None:
+        """One part gets what the others leave: a set-valued one, where there is one."""
+        book = self.book
+        if not self.parts:
+            raise InputError("this sum of functions is zero")
+        last = max(self.parts, key=lambda name: not book.assumptions[name].is_single_valued)
+        for name, weight in self.parts.items():
+            if name != last and role == "solution":
+                free = book.free(f"{name}'({book.vectors[y].label})")
+                u -= book.vector(book.visit(name, y, free, role).u) * weight
+            elif name != last:
+                u -= book.vector(self._answer(name, y).u) * weight
+        book.visit(last, y, (u / self.parts[last]).written(), role)
+
+    def solution(self, name: str = "x*") -> RunVector:
+        """A new point at which it can return zero: a minimizer, if it is convex."""
+        y = self.book.point(name)
+        self._through(y, RunVector(self.book, {}), "solution")
+        return self.book.vector(y)
+
+    def point_with(self, u: RunVector) -> RunVector:
+        """A new point at which it can return u."""
+        given = self.book.vector(self._number(u))
+        y = self.book.vector(self.book.point(self.book.label()))
+        self.through(y, given)
+        return y
+
+    def lmo(self, c: RunVector) -> RunVector:
+        """A minimizer of <c, y> + f(y). For an indicator, that is Frank-Wolfe's step."""
+        return self.point_with(-RunVector.of(self.book, c))
+
+    def prox(self, x: RunVector, step: Any = 1) -> RunVector:
+        """The point y = x - step u, with u returned at y: a proximal step, resolvent or projection."""
+        book, size = self.book, self.book.number(step)
+        if size <= 0:
+            raise InputError("a proximal step must be positive")
+        start, label = book.balanced(RunVector.of(book, x).weights), book.label()
+        values = {name: book.free(f"{name}'({label})") for name in self.parts}
+        moves = [(values[name], -size * weight) for name, weight in self.parts.items()]
+        y = book.combine([*start, *moves], label)
+        for name, u in values.items():
+            book.visit(name, y, u)
+        return book.vector(y)
+
+    resolvent = prox
+
+    def inexact_grad(self, x: RunVector, error: Any, relative: bool = True) -> RunVector:
+        """Any vector within `error` of the gradient; times the gradient's length, if `relative`."""
+        book, exact = self.book, self.grad(x)
+        miss = book.vector(book.free(book.label()))
+        size = book.number(error) ** 2
+        book.assume(miss**2 <= (size * exact**2 if relative else size))
+        return exact + miss
+
+    def line_search(self, x: RunVector, *directions: RunVector) -> RunVector:
+        """The best point of x + span(directions).
+
+        It is known only by its gradient, which is orthogonal to the directions and to the step.
+        That allows more points than the search can return, so the run gets no example.
+        """
+        book = self.book
+        y = book.vector(book.point(book.label()))
+        gradient, book.is_relaxed = self.grad(y), True
+        for direction in (y - x, *directions):
+            book.assume(gradient @ direction == 0)
+        return y
+
+    def found(self, x: RunVector) -> RunVector:
+        """The subgradient that the step to x found, or the first that was asked for there."""
+        y = self._number(x)
+        visits = ((self.book.found(name, y, only_value=False), w) for name, w in self.parts.items())
+        return sum((self.book.vector(v.u) * w for v, w in visits), start=RunVector(self.book, {}))
+
+    def divergence(self, x: RunVector, y: RunVector) -> RunScalar:
+        """Bregman's f(x) - f(y) - <u, x - y>, with the u that was `found` at y."""
+        u = self.found(y)
+        return self(x) - self(y) - u @ (x - y)
+
+    def mirror_step(
+        self, x: RunVector, direction: RunVector, plus: "RunOracle | None" = None
+    ) -> RunVector:
+        """A minimizer over y of <direction, y> + divergence(y, x) + plus(y)."""
+        return (self if plus is None else self + plus).point_with(self.found(x) - direction)
+
+    def epsilon_subgradient(self, x: RunVector) -> tuple[RunVector, RunScalar]:
+        """A subgradient u from any other point, and the least e for which it is an e-subgradient."""
+        other = self.book.vector(self.book.point(self.book.label()))
+        u = self.grad(other)
+        return u, self(x) - self(other) - u @ (x - other)
+
+    def inexact_prox(self, x: RunVector, step: Any = 1) -> InexactProx:
+        """Any primal and dual point for prox(x, step). Bound their `gap` with `assume`."""
+        y = self.book.vector(self.book.point(self.book.label()))
+        v, slack = self.epsilon_subgradient(y)
+        return InexactProx(y, v, (y - x + step * v) ** 2 / 2 + step * slack)
+
+    @property
+    def points(self) -> list[OraclePoint]:
+        """Those of a single oracle so far, for stating inequalities of one's own between them."""
+        if list(self.parts.values()) != [1]:
+            raise InputError("only a single function or operator has a list of points")
+        book = self.book
+        visits = (v for v in book.visits if v.oracle in self.parts and v.role != "probe")
+        return [
+            OraclePoint(book.vector(v.y), book.vector(v.u), RunScalar(book, v.point().f))
+            for v in visits
+        ]
