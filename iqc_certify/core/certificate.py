@@ -69,3 +69,9 @@ class Certificate(Stored):
             return cls.from_json(text)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
+
+
+def of_a_rate(certificate: "Certificate | BoundCertificate", purpose: str) -> Certificate:
+    if isinstance(certificate, BoundCertificate):
+        raise InputError(f"{purpose} takes the certificate of a rate, not of a bound after N steps")
+    return certificate

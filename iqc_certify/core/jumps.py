@@ -60,8 +60,8 @@ class JumpSystem(Dynamics, kind="jump"):
         p, A, B = zip(*(next(new) if old.probability else old for old in written), strict=True)
         return JumpSystem(p, A, B, C, D, self.states, self.calls, self.ridge)
 
-    def solution_signals(self) -> tuple[fmpq_mat, fmpq_mat]:
-        points, values = super().solution_signals()
+    def solution_signals(self, oracles: Sequence[str] = ()) -> tuple[fmpq_mat, fmpq_mat]:
+        points, values = super().solution_signals(oracles)
         return points, values - self.ridge * points
 
     def check_fixed_points(self) -> None:

@@ -74,8 +74,8 @@ class Arithmetic:
             "max": max,
             "exp": partial(self._enclosed, arb.exp),
             "log": partial(self._enclosed, arb.log),
-            "floor": lambda value: fmpq(value.floor()),
-            "mod": lambda value, period: value - (value / period).floor() * period,
+            "floor": _floor,
+            "mod": _mod,
             "valuation": _valuation,
         }
 
@@ -112,6 +112,14 @@ class Arithmetic:
                 raise InputError("the value is not a real number of reasonable size")
             rounded = round_significant(value.mid().fmpq(), ROUNDED_DIGITS)
             return rounded if value == arb(rounded) else self.irrational(rounded)
+
+
+def _floor(value: fmpq) -> fmpq:
+    return fmpq(value.floor())
+
+
+def _mod(value: fmpq, period: fmpq) -> fmpq:
+    return value - _floor(value / period) * period
 
 
 def _valuation(value: fmpq, base: fmpq) -> fmpq:
@@ -219,7 +227,7 @@ class Scope:
                 usual = spelt_as(name, self.definitions)
                 if usual is not None and name != "M":  # M is also a common name for L
                     return self[usual]
-                if name in ("k", "N") or f"{name}_0" in self.definitions:
+                if name in ("k", "N", "R") or f"{name}_0" in self.definitions:
                     raise InputError(needs_bound(name))
                 if name.lower() in ("nan", "inf", "infinity"):
                     raise InputError(f"{name} is not a finite number")

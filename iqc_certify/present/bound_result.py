@@ -21,7 +21,7 @@ LONGEST = 160  # characters of a measure in the summary; the certificate has all
 
 @dataclass(frozen=True, repr=False)
 class BoundResult:
-    """bound_lower <= the worst case <= bound. Floats are rounded outward; `certificate` is exact."""
+    """bound_lower <= the worst case <= bound. Floats are rounded outward."""
 
     posed: PosedBound
     claim: BoundClaim | None

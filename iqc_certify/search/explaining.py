@@ -3,7 +3,7 @@
 from typing import Any
 
 from iqc_certify.base.errors import InputError, excerpt
-from iqc_certify.core.certificate import Certificate
+from iqc_certify.core.certificate import Certificate, of_a_rate
 from iqc_certify.core.checker import verify
 from iqc_certify.present.document import Document
 from iqc_certify.present.explanation import write_explanation
@@ -13,7 +13,7 @@ from iqc_certify.search.upper.shortening import COST, shorten
 def certificate_of(source: Any) -> Certificate:
     """That of a result, a claim or a check; or the one in a file."""
     if isinstance(source, str) or hasattr(source, "__fspath__"):
-        return Certificate.load(source)
+        return of_a_rate(Certificate.load(source), "explain")
     certificate = getattr(source, "certificate", source)
     if certificate is None:
         raise InputError("there is nothing to explain: neither a proof nor a witness was found")

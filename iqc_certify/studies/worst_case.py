@@ -10,7 +10,7 @@ import numpy as np
 
 from iqc_certify.base.errors import InputError, excerpt
 from iqc_certify.base.files import PathLike
-from iqc_certify.core.certificate import Certificate
+from iqc_certify.core.certificate import Certificate, of_a_rate
 from iqc_certify.core.checker import verify
 from iqc_certify.core.precision import working_precision
 from iqc_certify.core.problem import Problem
@@ -157,7 +157,9 @@ def worst_case(
     certificate = (source if isinstance(source, Result) else verify(source)).certificate
     if certificate is None or certificate.witness is None:
         raise InputError("there is no worst case to show: no witness was found")
+    certificate = of_a_rate(certificate, "worst_case")
     problem, witness = certificate.problem, certificate.witness
+    assert witness is not None
     if planar and isinstance(witness, Orbit) and len(witness.spirals) > 1:
         linear = slowest_linear(problem)
         low = 0 * witness.rho if linear is None else linear.rho

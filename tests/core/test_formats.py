@@ -9,6 +9,7 @@ from support import ROOT
 import iqc_certify as iqc
 from iqc_certify.core.formats import format2
 from iqc_certify.core.formats.schema import ByName, ListOf, Object, OneOf, OrNull
+from iqc_certify.core.horizon.certificate import BODY
 
 STORED = ROOT / "tests" / "certificates"
 CLAIMS = json.loads((STORED / "format-1-claims.json").read_text())  # by the release that wrote them
@@ -89,7 +90,7 @@ def words_of(schema, seen):
 
 def test_the_specification_names_every_kind_and_key():
     text = (ROOT / "docs" / "certificate-format.md").read_text()
-    words = words_of(format2.CERTIFICATE, set())
+    words = words_of(format2.CERTIFICATE, set()) | words_of(BODY, set())
     for path in STORED.glob("format-2/*.json"):
         words |= set(re.findall(r'"rule": "([^"]*)"', path.read_text()))
     assert {"carried-call", "groups", "interpolation"} <= words

@@ -284,8 +284,13 @@ def test_a_root_in_a_symbolic_lmi():
     assert shown.matrix[1, 1] == 1 / (m * L) - sympy.Symbol("lambda_1")
 
 
-def test_every_algorithm_has_a_symbolic_lmi(cli):
+def test_every_algorithm_with_constant_coefficients_has_a_symbolic_lmi(cli):
+    varying = {"fast-gradient", "fista", "optimized-gradient", "item", "silver", "halpern"}
+    varying |= {"subgradient", "frank-wolfe"}
     for name in cli("list", "--json").json["algorithms"].keys() - {"linear"}:
+        if name in varying:
+            assert cli("lmi", name).status == 2 and "`bound`" in cli.err, cli.err
+            continue
         assert cli("lmi", name).status == 0, cli.err
         assert "V[k] = " in cli.out
     assert cli("lmi", HOMEWORK / "3a.toml", "--show", "X9").status == 2

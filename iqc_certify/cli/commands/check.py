@@ -9,7 +9,7 @@ from iqc_certify.base.errors import InputError
 from iqc_certify.base.files import CERTIFICATE, check_outputs
 from iqc_certify.cli.arguments import Expression, SearchFlags, ValueFlags, is_certificate, spec_of
 from iqc_certify.cli.json_output import AsJson, print_json
-from iqc_certify.core.certificate import Certificate
+from iqc_certify.core.certificate import Certificate, of_a_rate
 from iqc_certify.core.text import number
 from iqc_certify.present.columns import with_usual_keys
 from iqc_certify.search.certify import certify
@@ -54,7 +54,7 @@ def command(
     lists = {"multipliers": multipliers, "weights": weights}
     given = {"rho2": rho2, "P": P, **{k: v and f"[{v.strip()}]" for k, v in lists.items()}}
     if is_certificate(target, values, search, *given.values()):
-        checks = {"": check_certificate(Certificate.load(target))}
+        checks = {"": check_certificate(of_a_rate(Certificate.load(target), "check"))}
     else:
         checks = {
             ", ".join(f"{k} = {number(v)}" for k, v in case.values.items()): _check(case, given)

@@ -109,7 +109,7 @@ PROOF = Object(
     multipliers=ByFact(NUMBER),
     matrices=ByFact(MATRIX),
 )
-_MEMBER = Object(Member, slope=NUMBER, turn=NUMBER, height=NUMBER, softness=NUMBER)
+_MEMBER = Object(Member, slope=NUMBER, turn=NUMBER, depth=NUMBER, height=NUMBER, softness=NUMBER)
 EXAMPLE = OneOf(
     Object(Members, oracles=ByName(_MEMBER), inputs=NUMBERS),
     Object(Table, X=MATRIX, weights=NUMBERS, scalars=NUMBERS),

@@ -1,6 +1,7 @@
 """An example is a realization of a run. Its measure is a lower bound on the worst case."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from flint import fmpq
@@ -25,7 +26,8 @@ class Example(Record):
         raise NotImplementedError
 
 
-class Realized(NamedTuple):
+@dataclass(frozen=True)
+class Realized:
     """Values for a run's inner products and scalars: floats, arrays, balls or rationals."""
 
     product: Callable[[int, int], Any]  # of two vectors

@@ -1,38 +1,41 @@
 """Examples that are explicit members of the classes, on which the run is replayed.
 
-Each oracle is u = slope y + clip(y / softness, -height, height). With a height of zero it is
+Each oracle is u = slope y + clip(y / softness, -depth, height). With no depth and no height it is
 linear, and a complex slope turns the plane. Otherwise it acts on the line, and is the gradient of
-a quadratic plus a Huber function; with a softness of zero, of a quadratic plus height |y|.
+a quadratic plus a Huber function; with a softness of zero, of a quadratic plus a kink at 0.
 """
 
 import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from flint import acb, arb, fmpq, fmpq_mat
 
 from iqc_certify.base.errors import InvalidCertificate
 from iqc_certify.core.classes.base import Assumption
-from iqc_certify.core.exact import ZERO, identity
+from iqc_certify.core.exact import ONE, ZERO, identity
 from iqc_certify.core.horizon.example import Attained, Example, Realized
 from iqc_certify.core.horizon.transcript import Finite, Transcript
 from iqc_certify.core.precision import working_precision
 from iqc_certify.core.text import combination, listed, number
 from iqc_certify.core.witnesses.linear import Graph
 
-N = TypeVar("N")
-
 
 class Member(NamedTuple):
     slope: fmpq
     turn: fmpq = ZERO  # the imaginary part of the slope
+    depth: fmpq = ZERO
     height: fmpq = ZERO
     softness: fmpq = ZERO
 
+    @property
+    def is_linear(self) -> bool:
+        return not (self.depth or self.height)
+
     def slopes(self) -> tuple[fmpq, fmpq | None]:
         """The least and the greatest; None is infinity."""
-        if not self.height:
+        if self.is_linear:
             return self.slope, self.slope
         if not self.softness:
             return self.slope, None
@@ -46,44 +49,45 @@ class Member(NamedTuple):
         return Graph(identity(2), fmpq_mat([[self.slope, -self.turn], [self.turn, self.slope]]))
 
     def belongs_to(self, kind: Assumption) -> bool:
-        if not self.height:
+        if self.is_linear:
             return self.graph().belongs_to(kind)
         allowed, largest, (low, high) = kind.slope_range(), kind.largest_value(), self.slopes()
-        if allowed is None or self.turn or self.height < 0:
+        if allowed is None or self.turn or min(self.depth, self.height) < 0:
             return False
-        if largest is not None and (self.slope or self.height > largest):
+        if largest is not None and (self.slope or max(self.depth, self.height) > largest):
             return False
-        return allowed[0] <= low and (
-            allowed[1] is None or (high is not None and high <= allowed[1])
-        )
+        least, greatest = allowed
+        return least <= low and (greatest is None or (high is not None and high <= greatest))
 
     def describe(self, name: str, is_function: bool) -> str:
-        if not self.height:
+        slope, _, depth, height, softness = self
+        if self.is_linear:
             return self.graph().describe(name, is_function)
-        if not self.softness:
+        if not softness and depth == height:
             terms = ["x^2/2", "|x|"] if is_function else ["x", "sign(x)"]
-            return f"{name}(x) = {combination([self.slope, self.height], terms)}"
-        knee = number(abs(self.height * self.softness))
-        if not is_function:
-            terms = ["x", f"clip(x, -{knee}, {knee})"]
-            return f"{name}(x) = {combination([self.slope, 1 / self.softness], terms)}"
-        text = combination([self.slope, 1 / self.softness], ["x^2/2", "huber(x)"])
-        return f"{name}(x) = {text}, where huber is x^2/2 up to |x| = {knee} and then linear"
+            return f"{name}(x) = {combination([slope, height], terms)}"
+        name = f"{name}'(x)" if is_function else f"{name}(x)"
+        if not softness:
+            sides = f"({number(height)} for x > 0, {number(-depth)} for x < 0)"
+            return f"{name} = {combination([slope, ONE], ['x', sides])}"
+        ends = ", ".join(map(number, sorted([-depth * softness, height * softness])))
+        return f"{name} = {combination([slope, 1 / softness], ['x', f'clip(x, {ends})'])}"
 
 
-class Oracle(NamedTuple, Generic[N]):
+class Oracle(NamedTuple):
     """A member in the numbers of a replay."""
 
-    slope: N
-    height: N
-    softness: N
+    slope: Any
+    depth: Any = 0.0
+    height: Any = 0.0
+    softness: Any = 0.0
 
 
 class Numbers(NamedTuple):
     """The arithmetic of a replay."""
 
     lift: Callable[[fmpq], Any]
-    clip: Callable[[Any, Any, Any], Any]  # of (z, d, h): z/d cut off at -h and h, also for d = 0
+    clip: Callable[[Any, Any, Oracle], Any]  # z/d between -depth and height, also for d = 0
     product: Callable[[Any, Any], Any]  # the inner product of the line or the plane
 
 
@@ -112,13 +116,13 @@ class Replay:
                 term = vectors[i] if weight is None else vectors[i] * weight
                 v = v + term if count else term
             if call is not None:
-                slope, height, softness = oracles[call.visit.oracle]
+                slope, _, _, softness = oracle = oracles[call.visit.oracle]
                 if step is None:
-                    bent[index] = clip(v, softness, height)
+                    bent[index] = clip(v, softness, oracle)
                     v = slope * v + bent[index]
                 else:  # solve y = v - step u for u
                     damping = 1 + step * slope
-                    bent[index] = clip(v, softness * damping + step, height)
+                    bent[index] = clip(v, softness * damping + step, oracle)
                     v = (slope * v + bent[index]) / damping
             vectors.append(v)
 
@@ -149,20 +153,22 @@ def can_replay(run: Transcript) -> bool:
     return not run.matrices
 
 
-def _sign(z: Any, height: Any) -> Any:
+def _side(z: Any, oracle: Oracle) -> Any:
     if not (z >= 0 or z < 0):
         raise InvalidCertificate("the example comes too close to a kink to be replayed")
-    return height if z >= 0 else -height
+    return oracle.height if z >= 0 else -oracle.depth
 
 
-def _clip_ball(z: Any, divisor: arb, height: arb) -> arb:
-    if height.is_zero():
-        return height
-    return _sign(z, height) if divisor.is_zero() else (z / divisor).min(height).max(-height)
+def _clip_ball(z: Any, divisor: arb, oracle: Oracle) -> arb:
+    if oracle.depth.is_zero() and oracle.height.is_zero():
+        return oracle.height
+    if divisor.is_zero():
+        return _side(z, oracle)
+    return (z / divisor).min(oracle.height).max(-oracle.depth)
 
 
-def _clip_exact(z: fmpq, divisor: fmpq, height: fmpq) -> fmpq:
-    return max(min(z / divisor, height), -height) if divisor else _sign(z, height)
+def _clip_exact(z: fmpq, divisor: fmpq, oracle: Oracle) -> fmpq:
+    return max(min(z / divisor, oracle.height), -oracle.depth) if divisor else _side(z, oracle)
 
 
 LINE = Numbers(arb, _clip_ball, operator.mul)
@@ -178,16 +184,16 @@ class Members(Example, kind="members"):
     def replayed(self, run: Transcript) -> tuple[list[Any], Realized]:
         """In balls, at the working precision.
 
-        But a run on multiples of |x| may land on the kink. Its numbers stay short, and exact.
+        But a run on kinks alone may land on the kink. Its numbers stay short, and exact.
         """
         members = self.oracles.values()
         numbers = PLANE if any(member.turn for member in members) else LINE
         if not any(member.slope or member.turn or member.softness for member in members):
             numbers = EXACT
         lift, oracles = numbers.lift, {}
-        for name, (slope, turn, height, softness) in self.oracles.items():
+        for name, (slope, turn, *kink) in self.oracles.items():
             factor = acb(arb(slope), arb(turn)) if turn else lift(slope)
-            oracles[name] = Oracle(factor, lift(height), lift(softness))
+            oracles[name] = Oracle(factor, *map(lift, kink))
         inputs = dict(zip(run.inputs, map(lift, self.inputs), strict=True))
         return Replay(run, numbers)(oracles, inputs)
 
@@ -217,7 +223,7 @@ class Members(Example, kind="members"):
         fits = self.oracles.keys() == run.assumptions.keys() and len(self.inputs) == len(run.inputs)
         if not (fits and can_replay(run)):
             raise InvalidCertificate("the example's oracles and inputs do not fit the run")
-        if any(member.turn for member in members) and any(member.height for member in members):
+        if any(member.turn for member in members) and not all(m.is_linear for m in members):
             raise InvalidCertificate("an example in the plane has linear oracles only")
         for name, kind in run.assumptions.items():
             if not self.oracles[name].belongs_to(kind):

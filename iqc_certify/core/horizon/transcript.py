@@ -10,6 +10,7 @@ realizations, of the least of the `measures`.
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
 from flint import fmpq
@@ -123,15 +124,16 @@ class Transcript(Finite, kind="run"):
         require_names("oracle", tuple(self.assumptions), MAX_FREE)
         require_names("vector", tuple(line.label for line in self.vectors), MAX_VECTORS)
         require_names("scalar", self.scalars, MAX_VECTORS)
-        labels = tuple(one.label for one in (*self.conditions, *self.matrices))
+        labels = (*(one.label for one in self.conditions), *(one.label for one in self.matrices))
         require_names("condition", labels, MAX_VECTORS)
         if not (self.vectors and self.vectors[0].terms == () and self.scalars and self.measures):
             raise InputError("a run has the zero vector first, a scalar, and a measure")
         if len(self.free) > MAX_FREE:
             raise InputError(f"a run is limited to {MAX_FREE} oracle calls and free vectors")
         for number, line in enumerate(self.vectors):
-            if any(not 0 < earlier < number for earlier, _ in line.terms or ()):
-                raise InputError(f"{line.label} must be a combination of earlier vectors")
+            order = [0, *(earlier for earlier, _ in line.terms or ()), number]
+            if number and any(a >= b for a, b in pairwise(order)):
+                raise InputError(f"{line.label} must combine earlier vectors, in their order")
         for _, entries in self.matrices:
             if not 0 < len(entries) <= MAX_MATRIX or {*map(len, entries)} != {len(entries)}:
                 raise InputError(f"a matrix condition is square, with at most {MAX_MATRIX} rows")
@@ -194,9 +196,8 @@ class Transcript(Finite, kind="run"):
             terms = self.vectors[visit.y].terms
             if visit.y < visit.u:
                 found.setdefault(visit.u, Call(visit, ((visit.y, ONE),), ZERO))
-            elif terms and terms[-1][0] == visit.u and terms[-1][1] < 0:
-                if all(earlier < visit.u for earlier, _ in terms[:-1]):
-                    found.setdefault(visit.u, Call(visit, terms[:-1], -terms[-1][1]))
+            elif terms and (step := -terms[-1][1]) > 0 and terms[-1][0] == visit.u:
+                found.setdefault(visit.u, Call(visit, terms[:-1], step))
         return found
 
     @cached_property

@@ -27,6 +27,8 @@ def solve(
     # The program arrives scaled, and split into blocks.
     settings.equilibrate_enable = settings.presolve_enable = False
     settings.chordal_decomposition_enable = False
+    settings.iterative_refinement_enable = False  # it takes a third of the time, and gains nothing
+    settings.static_regularization_constant = 3e-8  # at the default, corrections often break down
     cones = [clarabel.ZeroConeT(zeros), clarabel.NonnegativeConeT(cone.scalars)]
     cones += [clarabel.PSDTriangleConeT(size) for size in cone.blocks]
     count = len(cost)

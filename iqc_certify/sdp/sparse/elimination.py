@@ -9,7 +9,7 @@ from iqc_certify.core.exact import ZERO
 from iqc_certify.sdp.sparse.program import Linear
 
 # Of the best in its row. Among such pivots, one is taken that disturbs few other equations, and no
-# earlier one if possible: along a chain, a late error could swamp the tiny unknowns of early stages.
+# earlier one if possible: a late error could swamp the tiny unknowns early in a chain.
 GOOD_PIVOT = 1e-3
 
 

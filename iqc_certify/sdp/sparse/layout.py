@@ -103,7 +103,8 @@ class Layout:
 
         `matrices` has a stack of W, or of their diagonals, for each size of block.
         """
-        data, rows, columns = [scalars], [np.arange(self.scalars)], [np.arange(self.scalars)]
+        first: Any = np.arange(self.scalars)
+        data, rows, columns = [scalars], [first], [first]
         for (size, _, own), W in zip(self.groups(), matrices, strict=True):
             i, j, weights, _ = packing(size)
             if W.ndim == 2:

@@ -18,7 +18,7 @@ from iqc_certify.sdp.sparse.elimination import Elimination
 from iqc_certify.sdp.sparse.layout import Dual, Scaled
 from iqc_certify.sdp.sparse.program import UNIT
 
-FIRST_MARGIN = 3e-8  # over the number of blocks
+FIRST_MARGIN = 1e-7  # over the rows of all the blocks
 FIRST_TOLERANCE, LATER_TOLERANCE = 1e-10, 1e-9
 # The radius of each correction, and the share of the cost that its margin may take.
 CORRECTIONS = ((1e-3, 1e-7), (1e-4, 4e-7), (1e-4, 1e-5))
@@ -64,12 +64,12 @@ def candidates(scaled: Scaled) -> Iterator[Candidate]:
     G, offset = scaled.G[:, 1:], scaled.G[:, [UNIT]].toarray().ravel()
     inward = layout.identity.copy()
     inward[: layout.scalars] = 0  # a multiplier may be zero
-    margin = FIRST_MARGIN / max(1, len(layout.cone.blocks))
+    margin = FIRST_MARGIN / max(1, sum(layout.cone.blocks))
     answer = solve(cost, G, offset - margin * inward, layout.zeros, layout.cone, FIRST_TOLERANCE)
     if answer is None:
         return
     x, z = answer
-    price = (abs(cost @ x) or 1) / (inward @ z or 1)  # of a margin
+    price = float((abs(cost @ x) or 1) / (inward @ z or 1))  # of a margin
     for radius, share in (*CORRECTIONS, (0, 0)):
         slack = G @ x + offset
         spectra = [np.linalg.eigh(S) for _, S in layout.unpacked(slack)]

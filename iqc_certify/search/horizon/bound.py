@@ -5,6 +5,8 @@ import time
 from inspect import cleandoc
 from typing import Any
 
+import numpy as np
+
 from iqc_certify.base.errors import InputError, unknown_name
 from iqc_certify.core.exact import rational
 from iqc_certify.core.noise import Noise
@@ -60,7 +62,8 @@ bound.__doc__ = cleandoc(bound.__doc__ or "") + "".join(
 def solve_bound(posed: PosedBound, progress: bool | None = False) -> BoundResult:
     bracket = Bracket(posed.problem, posed.options.tol, wants_example=not posed.is_relaxed)
     try:
-        bracket.narrow(posed.options.tight, _reporter(bracket, progress))
+        with np.errstate(all="ignore"):  # floats only suggest, and may overflow on the way
+            bracket.narrow(posed.options.tight, _reporter(bracket, progress))
     except OverflowError:
         raise InputError(
             "the problem's numbers are too large or too small for the search"
@@ -93,7 +96,10 @@ def _advice(bracket: Bracket, posed: PosedBound) -> str | None:
         return "does the start bound everything that the measure depends on?"
     bound = float(bracket.upper.bound)
     if bound - bracket.limit <= tolerance * abs(bound):
-        return "in floats, these inequalities allow no lower bound, but points that meet them need not be a real run"
+        return (
+            "floats suggest that these inequalities prove no better bound, but points that "
+            "satisfy them need not be a real run"
+        )
     if bracket.is_exhausted:
         return "the proof may use all pairs of points, and no example was found that meets it"
     if posed.options.tight or not bracket.has_more:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from flint import fmpq
@@ -83,8 +84,8 @@ class Bracket:
     def narrow(self, tight: bool, report: Report) -> None:
         run = self.problem.transcript
         facts, trials = Facts(run), Trials(self.problem) if can_replay(run) else None
-        if trials is not None:
-            self._offer(worst_members(trials))
+        members = iter(()) if trials is None else worst_members(trials)
+        self._offer(next(members, None))
         pilot = None if trials is None else trials.pilot
         skips_chain = len(run.free) <= SMALL and (
             pilot is None or not pilot.vectors[run.free].any(axis=1).all()
@@ -98,7 +99,9 @@ class Bracket:
             if found is not None and (self.upper is None or found.bound < self.upper.bound):
                 self.upper, self.reach = found, plan.reach
             if found is None and trials is not None:
-                self._offer(worst_members(trials, from_solution=True))
+                members = chain(worst_members(trials, from_solution=True), members)
+            while not self.is_closed and (member := next(members, None)):
+                self._offer(member)
             if not self.is_closed and len(run.visits) <= MAX_VISITS and run.free:
                 report("an example", False)
                 table = table_of(self.problem, facts, search, trials, self.limit, self.tolerance)

@@ -1,9 +1,10 @@
 """The worst explicit members: each oracle is searched along a few families of one parameter."""
 
+import math
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from itertools import product
-from typing import Any, NamedTuple
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 from flint import fmpq
@@ -13,11 +14,14 @@ from iqc_certify.core.exact import ZERO, binary, rational, simplest_between
 from iqc_certify.core.horizon.checker import CheckedExample, check_example
 from iqc_certify.core.horizon.members import Member, Members, Oracle
 from iqc_certify.sdp.solvers import Array
-from iqc_certify.search.horizon.trials import Family, Trials, linear
+from iqc_certify.search.horizon.trials import Family, Trials
 
 GRID = 96  # runs at once cost hardly more than one
 MAX_COMBINATIONS = 3000
 ZOOMS = 6
+MAX_STARTS = 8  # of a refined search, each with other families
+MAX_ZOOMED = 4  # oracles; with more, the best point of the grid stands
+FAR = 1e3  # times the largest distance: a kink that no run reaches
 FLAT = 1e-9  # a peak whose neighbours are this close to it is found
 SAFETY = 1e-13  # by which a rounded start is shrunk, so that it meets its condition
 
@@ -26,7 +30,7 @@ class Choice(NamedTuple):
     family: Family
     t: float
 
-    def oracle(self) -> Oracle[Any]:
+    def oracle(self) -> Oracle:
         return self.family(np.array([self.t]))
 
 
@@ -34,7 +38,7 @@ def _families(trials: Trials, name: str) -> list[Family]:
     kind, unit = trials.run.assumptions[name], trials.unit(name)
     families = [trials.line(name)]
     if kind.is_zero_on_domain:
-        return [lambda t: linear(0 * t)]
+        return [lambda t: Oracle(0 * t)]
     if not kind.is_function:
         families.append(trials.arc(name))
     allowed = kind.slope_range()
@@ -43,12 +47,15 @@ def _families(trials: Trials, name: str) -> list[Family]:
         least, most = np.log(_knees(trials, name))
         softness = 0.0 if high is None else 1 / float(high - low)
 
-        def huber(t: Array) -> Oracle[Any]:
-            return Oracle(float(low), unit * np.exp(least + t * (most - least)), softness)
+        def height(t: Array) -> Array:
+            return unit * np.exp(least + t * (most - least))
 
-        families.append(huber)
+        steep = unit * np.exp(most) * FAR
+        families.append(lambda t: Oracle(float(low), height(t), height(t), softness))
+        if kind.largest_value() is None:  # a wall behind the solution
+            families.append(lambda t: Oracle(float(low), steep, height(t), softness))
         if high is not None:  # flat near the solution, and steep far from it
-            families.append(lambda t: Oracle(float(high), huber(t).height, -softness))
+            families.append(lambda t: Oracle(float(high), height(t), height(t), -softness))
     return families
 
 
@@ -64,12 +71,17 @@ def _knees(trials: Trials, name: str) -> tuple[float, float]:
     return least * 1e-2 / len(run.free) ** 2, 4 * most
 
 
-def _joined(oracles: list[Oracle[Any]]) -> Oracle[Any]:
+def _joined(oracles: list[Oracle]) -> Oracle:
     parts = [np.broadcast_arrays(*oracle) for oracle in oracles]
     return Oracle(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _best_choices(trials: Trials, inputs: Mapping[int, float]) -> tuple[dict[str, Choice], float]:
+def _first_choices(
+    trials: Trials, inputs: Mapping[int, float]
+) -> Iterator[tuple[dict[str, Choice], float, float]]:
+    """For each way to pick the families, best first: a point of a coarse grid, its measure, and
+    the spacing of the grid.
+    """
     families = {name: _families(trials, name) for name in trials.run.assumptions}
     count = np.prod([len(own) for own in families.values()], dtype=float)
     size = int(np.clip((MAX_COMBINATIONS / count) ** (1 / max(1, len(families))), 2, GRID))
@@ -77,30 +89,23 @@ def _best_choices(trials: Trials, inputs: Mapping[int, float]) -> tuple[dict[str
     members = [_joined([family(grid) for family in own]) for own in families.values()]
     counts = [len(oracle.slope) for oracle in members]
     if np.prod(counts, dtype=float) <= 2 * MAX_COMBINATIONS:
-        picks = np.array(list(product(*map(range, counts)))).T
+        picks = np.indices(counts).reshape(len(counts), math.prod(counts))
     else:
         picks = np.random.default_rng(0).integers(counts, size=(MAX_COMBINATIONS, len(counts))).T
     oracles = {
         name: Oracle(*(part[pick] for part in oracle))
         for name, oracle, pick in zip(families, members, picks, strict=True)
     }
-    measures = _measures(trials, oracles, inputs)
-    best = int(measures.argmax())
-    choices = {
-        name: Choice(own[pick[best] // size], grid[pick[best] % size])
-        for (name, own), pick in zip(families.items(), picks, strict=True)
-    }
-    value = measures[best]
-    for name in (
-        [*choices] * min(len(choices), 2) if np.isfinite(value) and len(choices) < 5 else ()
-    ):
-        choices[name], value = _zoomed(trials, choices, name, 1 / (size - 1), inputs, value)
-    return choices, value
+    measures, seen = _measures(trials, oracles, inputs), set()
+    for best in np.argsort(-measures, kind="stable"):
+        which, steps = np.divmod(picks[:, best], size)
+        if measures[best] > -np.inf and tuple(which) not in seen:
+            seen.add(tuple(which))
+            pairs = zip(families.items(), which, grid[steps], strict=True)
+            yield {name: Choice(own[i], t) for (name, own), i, t in pairs}, measures[best], grid[1]
 
 
-def _measures(
-    trials: Trials, oracles: Mapping[str, Oracle[Any]], inputs: Mapping[int, float]
-) -> Array:
+def _measures(trials: Trials, oracles: Mapping[str, Oracle], inputs: Mapping[int, float]) -> Array:
     """Of the runs that the checker can replay."""
     measures = trials(oracles, inputs).measure
     turns = sum(np.imag(oracle.slope) != 0 for oracle in oracles.values())
@@ -139,9 +144,9 @@ def _simple(value: float, error: float) -> fmpq:
     return found if value > 0 else -found
 
 
-def _member(trials: Trials, name: str, oracle: Oracle[Any], scale: float) -> Member:
+def _member(trials: Trials, name: str, oracle: Oracle, scale: float) -> Member:
     """The ends of the class are taken exactly."""
-    slope, height, softness = (np.ravel(part)[0] for part in oracle)
+    slope, depth, height, softness = (np.ravel(part)[0] for part in oracle)
     low, high = trials.ranges[name]
     if slope.imag:
         return Member(rational(float(slope.real)), rational(float(slope.imag)))
@@ -153,11 +158,11 @@ def _member(trials: Trials, name: str, oracle: Oracle[Any], scale: float) -> Mem
     exact = ends[0] if ends else _simple(float(slope.real), 1e-12)
     if not height:
         return Member(exact)
-    size = _simple(float(height * scale), 1e-10)
-    size = min(size, trials.run.assumptions[name].largest_value() or size)
-    return Member(
-        exact, ZERO, size, ZERO if high is None else int(np.sign(softness)) / (high - low)
-    )
+    below, above = (_simple(float(size * scale), 1e-10) for size in (depth, height))
+    if (largest := trials.run.assumptions[name].largest_value()) is not None:
+        below, above = min(below, largest), min(above, largest)
+    knee = ZERO if high is None else int(np.sign(softness)) / (high - low)
+    return Member(exact, ZERO, below, above, knee)
 
 
 def _examples(
@@ -174,13 +179,19 @@ def _examples(
         yield Members(members, tuple(rational(start * shrunk) for start in starts))
 
 
-def worst_members(trials: Trials, from_solution: bool = False) -> CheckedExample | None:
-    """`from_solution` starts there, which only a kink can make into a run that moves."""
-    inputs = {} if from_solution else trials.inputs
-    with np.errstate(all="ignore"):
-        choices, value = _best_choices(trials, inputs)
-    if value > -np.inf:
-        for example in _examples(trials, choices, inputs):
-            with suppress(InvalidCertificate):
-                return check_example(trials.problem, example)
-    return None
+def worst_members(trials: Trials, from_solution: bool = False) -> Iterator[CheckedExample]:
+    """Ever worse ones, the most promising first.
+
+    `from_solution` starts there, which only a kink can make into a run that moves.
+    """
+    inputs, best = {} if from_solution else trials.inputs, -np.inf
+    for choices, value, width in islice(_first_choices(trials, inputs), MAX_STARTS):
+        if np.isfinite(value) and len(choices) <= MAX_ZOOMED:
+            for name in [*choices] * min(len(choices), 2):
+                choices[name], value = _zoomed(trials, choices, name, width, inputs, value)
+        if value > best:
+            for example in _examples(trials, choices, inputs):
+                with suppress(InvalidCertificate):
+                    yield check_example(trials.problem, example)
+                    best = value
+                    break

@@ -18,7 +18,7 @@ class Plan(NamedTuple):
 
 
 def near_plan(facts: Facts, reach: int) -> Plan:
-    run, pairs = facts.run, []
+    run, pairs = facts.run, list[Pair]()
     for rule in facts.rules.values():
         visits = facts.visits[rule.oracle]
         solutions = [i for i in visits if run.visits[i].role == "solution"]

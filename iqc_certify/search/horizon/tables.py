@@ -16,6 +16,7 @@ from iqc_certify.core.forms import Form
 from iqc_certify.core.horizon.checker import CheckedExample, check_example
 from iqc_certify.core.horizon.example import Realized
 from iqc_certify.core.horizon.facts import Facts
+from iqc_certify.core.horizon.members import Oracle
 from iqc_certify.core.horizon.table import MAX_EXACT, Table, all_vectors, matrix_facts, slacks
 from iqc_certify.core.horizon.transcript import Finite, Transcript
 from iqc_certify.sdp.solvers import Array
@@ -23,14 +24,15 @@ from iqc_certify.sdp.sparse.elimination import Elimination
 from iqc_certify.sdp.sparse.layout import Dual, floats
 from iqc_certify.sdp.sparse.minimize import inner_dual
 from iqc_certify.search.horizon.plans import WHOLE
-from iqc_certify.search.horizon.trials import Trials, linear
+from iqc_certify.search.horizon.trials import Trials
 from iqc_certify.search.horizon.upper import PlanSearch
 
 INNER_SLOPES = np.array([0.15, 0.5, 0.85])  # along the linear members of each class
 DEPTHS = (1e-3, 1e-5)  # of a dual solution that is to satisfy the facts strictly
 NEGLIGIBLE = 1e-4  # a coordinate this small beside the largest is first left out
-LEAST_SHARE = 1e-12  # of the strict run, which must outweigh rounding
-SHARE_FOR_EQUATIONS = 1e-4  # and also what restoring equations changes
+SHARES = 10 ** np.arange(-10, 1, 0.5)  # of the strict run, at which better values are sought
+# A further share must outweigh rounding, and what restoring any equations changes.
+SPARE, SPARE_FOR_EQUATIONS = (1e-8, 1e-6), (1e-5, 1e-3)
 
 
 class Points(NamedTuple):
@@ -76,7 +78,7 @@ def points_of(search: PlanSearch, dual: Dual) -> Points:
         size, carried = len(stage.basis), stage.carried
         if not size:
             continue
-        lower = np.linalg.qr(factor.T, mode="r").T
+        lower = np.linalg.qr(factor.T).R.T
         old = np.array([rows[a] - rows[b] for a, b in stage.basis[:carried]]).reshape(
             carried, len(place)
         )
@@ -99,7 +101,7 @@ def _strict_points(search: PlanSearch, trials: Trials | None) -> Iterator[Points
     run = search.program.run
     if trials is not None:
         oracles = {
-            name: linear(trials.line(name)(np.roll(INNER_SLOPES, k)).slope)
+            name: Oracle(trials.line(name)(np.roll(INNER_SLOPES, k)).slope)
             for k, name in enumerate(run.assumptions)
         }
         trial = trials(oracles, trials.inputs)
@@ -112,6 +114,57 @@ def _strict_points(search: PlanSearch, trials: Trials | None) -> Iterator[Points
         for depth in DEPTHS:
             if (dual := inner_dual(search.scaled, depth)) is not None:
                 yield points_of(search, dual)
+
+
+class ValueGraph:
+    """The pairs that bound one function value by another. Shortest paths make them all hold.
+
+    The dual of a chain knows nothing of distant pairs, so its values often break them.
+    """
+
+    def __init__(self, facts: Facts) -> None:
+        run, edges = facts.run, []
+        first = sum(not is_equality for *_, is_equality in run.conditions)
+        for position, (rule, p, q) in enumerate(facts.pairs(), first):
+            if rule.form.values == {
+                0: 1,
+                1: -1,
+            }:  # f_q <= f_p + ..., where scalar 0 stands for zero
+                edges.append((position, run.visits[p].value or 0, run.visits[q].value or 0))
+        self.positions, self.sources, self.targets = np.array(edges, dtype=int).reshape(-1, 3).T
+        self.fixed = [0, *(v.value for v in run.visits if v.role == "solution" and v.value)]
+        self.count = len(run.scalars)
+
+    def raised(self, slack: Array) -> Array | None:
+        """The largest change of the values that keeps these slacks nonnegative, if any does."""
+        lengths = np.full((self.count, self.count), np.inf)
+        np.minimum.at(lengths, (self.sources, self.targets), slack[self.positions])
+        change = np.full(self.count, np.inf)
+        change[self.fixed] = 0
+        for _ in range(self.count):
+            lower = np.minimum(change, (change[:, None] + lengths).min(axis=0))
+            if lower[self.fixed].any():
+                break
+            if (lower == change).all():
+                return np.where(np.isfinite(change), change, 0)
+            change = lower
+        return None
+
+
+def _variants(
+    worst: Points, facts: Facts, graph: ValueGraph | None, room: Array
+) -> Iterator[tuple[Points, Array]]:
+    """The points in few dimensions and in all, and each with better values; and their slacks."""
+    few, full = worst.principal(NEGLIGIBLE), worst.principal(0)
+    for points in (few, full) if few.X.shape != full.X.shape else (full,):
+        yield points, (slack := points.slacks(facts))
+        if graph is None or not len(graph.positions):
+            continue
+        for share in SHARES:
+            if (change := graph.raised(slack + share * room)) is not None:
+                better = points._replace(scalars=points.scalars + change)
+                yield better, better.slacks(facts)
+                break
 
 
 class Found(NamedTuple):
@@ -127,7 +180,7 @@ def table_of(
     to_beat: float,
     tolerance: float,
 ) -> Found | None:
-    """None unless its measure is above `to_beat`."""
+    """An example is checked only if its measure is above `to_beat`."""
     run, equations = facts.run, _equations(facts)
     if equations and (search.plan.reach != WHOLE or len(run.free) > MAX_EXACT):
         return None
@@ -142,20 +195,23 @@ def table_of(
     else:
         return None
     mixtures = []
-    for points in (worst.principal(NEGLIGIBLE), worst.principal(0)):
-        lacking = np.maximum(-points.slacks(facts), 0)
+    for points, slack in _variants(worst, facts, None if equations else ValueGraph(facts), room):
+        lacking = np.maximum(-slack, 0)
         share = 1.05 * (lacking / (lacking + room + 1e-300)).max(initial=0)
-        share += SHARE_FOR_EQUATIONS if equations else LEAST_SHARE
-        mixture = points.mixed(strict, min(share, 1))
-        mixtures.append((mixture.measure(run), mixture))
+        for spare in SPARE_FOR_EQUATIONS if equations else SPARE:
+            mixture = points.mixed(strict, min(share + spare, 1))
+            mixtures.append((mixture.measure(run), mixture))
     value = max(measure for measure, _ in mixtures)
-    if not value > to_beat:
-        return None
-    for measure, points in mixtures if problem.is_interpolable else ():
-        if measure >= value - tolerance / 4 * abs(value):
+    if not problem.is_interpolable:
+        return Found(value, None)
+    # Of those that are about as good as the best, the one in fewest dimensions comes first.
+    enough = value - tolerance / 4 * abs(value)
+    mixtures.sort(key=lambda found: (-min(found[0], enough), found[1].X.shape[1]))
+    for measure, points in mixtures:
+        if measure > to_beat:
             with suppress(InvalidCertificate):
-                return Found(value, check_example(problem, _table(run, points, equations)))
-    return Found(value, None)
+                return Found(measure, check_example(problem, _table(run, points, equations)))
+    return None
 
 
 def _equations(facts: Facts) -> list[Form]:
@@ -175,7 +231,7 @@ def _table(run: Transcript, points: Points, equations: list[Form]) -> Table:
     if not equations:
         X = points.principal(0).X
         return Table(
-            fmpq_mat(*X.shape, [*map(binary, X.ravel().tolist())]),
+            fmpq_mat([[*map(binary, line)] for line in X.tolist()]),
             (ONE,) * X.shape[1],
             tuple(scalars),
         )

@@ -20,21 +20,18 @@ from iqc_certify.sdp.solvers import Array
 PILOTS = 25  # linear runs that give the sizes of the signals
 STEEP = 1e3  # over the inverse of a step: the slope that stands for infinity
 GOLDEN = (5**0.5 - 1) / 2
-Family: TypeAlias = Callable[[Array], Oracle[Any]]  # members, for a parameter from 0 to 1
+Family: TypeAlias = Callable[[Array], Oracle]  # members, for a parameter from 0 to 1
 
 
-def _clip(z: Any, divisor: Any, height: Any) -> Any:
-    if not isinstance(height, np.ndarray):  # a linear oracle
+def _clip(z: Any, divisor: Any, oracle: Oracle) -> Any:
+    if not isinstance(oracle.height, np.ndarray):  # a linear oracle
         return 0.0
-    return np.minimum(np.maximum((z.real + 1e-300) / (divisor.real + 1e-300), -height), height)
+    ratio = (z.real + 1e-300) / (divisor.real + 1e-300)
+    return np.minimum(np.maximum(ratio, -oracle.depth), oracle.height)
 
 
 def _product(a: Any, b: Any) -> Any:
     return (a * np.conj(b)).real
-
-
-def linear(slope: Any) -> Oracle[Any]:
-    return Oracle(slope, 0.0, 0.0)
 
 
 class Trial(NamedTuple):
@@ -58,7 +55,7 @@ class Trials:
         # The first start is 1, and the others are spread about it.
         self.inputs = {number: (-GOLDEN) ** k for k, number in enumerate(self.starts)}
 
-    def __call__(self, oracles: Mapping[str, Oracle[Any]], inputs: Mapping[int, float]) -> Trial:
+    def __call__(self, oracles: Mapping[str, Oracle], inputs: Mapping[int, float]) -> Trial:
         shape = np.broadcast_shapes(
             *(np.shape(x) for oracle in oracles.values() for x in oracle), (1,)
         )
@@ -72,8 +69,8 @@ class Trials:
                     scale = np.where((part == 0) & (room == 0), scale, np.nan)
             for name, kind in self.run.assumptions.items():
                 if (largest := kind.largest_value()) is not None:
-                    slope, height, _ = oracles[name]
-                    scale = np.minimum(scale, np.divide(float(largest), height) ** 2)
+                    slope, depth, height, _ = oracles[name]
+                    scale = np.minimum(scale, (float(largest) / np.maximum(depth, height)) ** 2)
                     scale = np.where(slope == 0, scale, np.nan)
             measure = np.full(shape, np.inf)
             for form in self.run.measures:
@@ -111,9 +108,9 @@ class Trials:
         width = STEEP * unit if high is None else float(high - low)
         least = 0.1 / len(self.run.free) ** 2 * (1 / STEEP if high is None else 1)
 
-        def family(t: Array) -> Oracle[Any]:
+        def family(t: Array) -> Oracle:
             share = least * (np.exp(t * np.log(1 + 1 / least)) - 1)
-            return linear(float(low) + width * np.where(t >= 1, 1, share))
+            return Oracle(float(low) + width * np.where(t >= 1, 1, share))
 
         return family
 
@@ -123,14 +120,14 @@ class Trials:
         forms = sectors(self.run.assumptions[oracle])
         centre = float(low) + (unit if high is None else float(high - low) / 2)
 
-        def family(t: Array) -> Oracle[Any]:
+        def family(t: Array) -> Oracle:
             direction, radius = np.exp(1j * np.pi * t**2) * -1, np.full(len(t), STEEP * unit)
             for a, b, c in forms:  # a + 2 b Re(s) + c |s|^2 >= 0, along s = centre + r direction
                 inside, pull = a + 2 * b * centre + c * centre**2, (b + c * centre) * direction.real
                 with np.errstate(all="ignore"):
                     reached = inside / (np.sqrt(pull**2 - c * inside) - pull)
                 radius = np.where(reached > 0, np.minimum(radius, reached), radius)
-            return linear(centre + radius * (1 - 1e-12) * direction)
+            return Oracle(centre + radius * (1 - 1e-12) * direction)
 
         return family
 
@@ -146,7 +143,7 @@ class Trials:
             slopes = self.line(name)(own).slope
             if not kind.is_function:
                 slopes = np.where(np.arange(PILOTS) % 2, self.arc(name)(own).slope, slopes)
-            oracles[name] = linear(slopes)
+            oracles[name] = Oracle(slopes)
         return Pilot.of(self(oracles, self.inputs), len(self.run.scalars))
 
 
@@ -165,8 +162,8 @@ class Pilot(NamedTuple):
         with np.errstate(all="ignore"):
             vectors = np.array(np.broadcast_arrays(*trial.vectors, scale)[:-1]) * np.sqrt(scale)
             values = [trial.realized.scalar(i) * scale for i in range(1, scalars)]
-        values = np.array([trial.measure, *values])[:, is_usable]
-        return cls(vectors[:, is_usable], abs(values).max(axis=1))
+        sizes = abs(np.array([trial.measure, *values])[:, is_usable]).max(axis=1)
+        return cls(vectors[:, is_usable], sizes)
 
 
 def sectors(kind: Assumption) -> list[tuple[float, float, float]]:

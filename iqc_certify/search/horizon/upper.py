@@ -104,11 +104,11 @@ class PlanSearch:
         """Stops at a bound that is enough, or that this plan cannot improve on."""
         for scaled in self._attempts():
             for candidate in candidates(scaled):
+                if self.best is not None and candidate.cost >= float(self.best.bound):
+                    break
                 if scaled.layout.sdp is self.program.sdp:
                     self.latest = candidate
-                if candidate.is_inside and (
-                    self.best is None or candidate.cost < float(self.best.bound)
-                ):
+                if candidate.is_inside:
                     self._check(candidate)
                 if self.best is not None:
                     bound = self.best.bound

@@ -104,7 +104,9 @@ class Vocabulary(TracerScope):
     def quantity(self, text: str, what: str) -> Quantity:
         with located(f"in the {what} {excerpt(text, 100)}"):
             total = self.checked(parse(as_calls(text)))
-            terms = dict(total.weights) if isinstance(total, Tracer) else {None: ONE}
+            if not isinstance(total, Tracer):
+                raise InputError(_NOT_QUADRATIC)
+            terms = dict(total.weights)
             optimum = terms.pop(_OPTIMUM, ZERO)
             if not all(isinstance(key, Gap | _Product) for key in terms):
                 raise InputError(_NOT_QUADRATIC)

@@ -105,7 +105,7 @@ def steps_of(algorithm: Algorithm, clock: Clock, count: int) -> tuple[System, ..
         for k in range(max(count, 1)):
             with located(f"at k = {k}"):
                 period = source.build(clock.at(k)).steps
-            steps.append(period[k % len(period)])  # type: ignore[attr-defined]
+            steps.append(period[k % len(period)])
     if any(step.is_random for step in steps):
         raise InputError("a bound after N steps needs a method without randomness")
     return tuple(steps)

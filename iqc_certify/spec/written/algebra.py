@@ -151,7 +151,7 @@ class RunVector:
 
 
 class RunScalar:
-    """A combination of inner products, function values and numbers. Comparing gives a constraint."""
+    """Inner products, function values and numbers, combined. Comparing gives a constraint."""
 
     __array_ufunc__ = None
     _op_priority = 100

@@ -133,7 +133,7 @@ class RunOracle:
         return self.point_with(-RunVector.of(self.book, c))
 
     def prox(self, x: RunVector, step: Any = 1) -> RunVector:
-        """The point y = x - step u, with u returned at y: a proximal step, resolvent or projection."""
+        """y = x - step u, with u returned at y: a proximal step, a resolvent or a projection."""
         book, size = self.book, self.book.number(step)
         if size <= 0:
             raise InputError("a proximal step must be positive")
@@ -186,7 +186,7 @@ class RunOracle:
         return (self if plus is None else self + plus).point_with(self.found(x) - direction)
 
     def epsilon_subgradient(self, x: RunVector) -> tuple[RunVector, RunScalar]:
-        """A subgradient u from any other point, and the least e for which it is an e-subgradient."""
+        """A subgradient from any other point, and the least e that makes it an e-subgradient."""
         other = self.book.vector(self.book.point(self.book.label()))
         u = self.grad(other)
         return u, self(x) - self(other) - u @ (x - other)
