@@ -285,11 +285,11 @@ def test_a_root_in_a_symbolic_lmi():
 
 
 def test_every_algorithm_with_constant_coefficients_has_a_symbolic_lmi(cli):
-    varying = {"fast-gradient", "fista", "optimized-gradient", "item", "silver", "halpern"}
-    varying |= {"subgradient", "frank-wolfe"}
+    only_bounded = {"fista", "optimized-gradient", "item", "halpern", "frank-wolfe"}
     for name in cli("list", "--json").json["algorithms"].keys() - {"linear"}:
-        if name in varying:
-            assert cli("lmi", name).status == 2 and "`bound`" in cli.err, cli.err
+        if name in only_bounded:
+            assert cli("rate", name, "--L", 2, *["--m", 1] * (name == "item")).status == 2
+            assert "`bound`" in cli.err, cli.err
             continue
         assert cli("lmi", name).status == 0, cli.err
         assert "V[k] = " in cli.out
