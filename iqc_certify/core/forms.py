@@ -11,6 +11,7 @@ Coefficients are rationals or functions of parameters. One that cancels may stay
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from iqc_certify.core.exact import ONE, ZERO, Matrix, Scalar, from_rows, is_zero
@@ -87,7 +88,7 @@ class Form:
         return isinstance(other, Form) and (self - other).is_zero()
 
     def is_zero(self) -> bool:
-        return all(c == 0 for c in (*self.gram.values(), *self.values.values(), self.constant))
+        return all(c == 0 for c in chain(self.gram.values(), self.values.values(), [self.constant]))
 
     def entry(self, i: int, j: int, block: int = 0) -> Scalar:
         """G_ij."""

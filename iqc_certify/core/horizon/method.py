@@ -8,6 +8,7 @@ Where that also keeps the classes, the start and the measure, x* or the u*_j are
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 from flint import fmpq, fmpq_mat
@@ -264,10 +265,14 @@ class _Writer:
                 inputs.append(
                     self._observed(run.explicit(oracle, run.combine(parts, label)).u, label)
                 )
-        return [
+        following = [
             run.combine(zip(inputs, update, strict=True), f"{name}[{k + 1}]")
             for name, update in zip(step.states, updates, strict=True)
         ]
+        for i, y in product(step.inverse, following):  # implied, but a short chain needs it said
+            if run.is_inside(step.calls[i], y):
+                run.found(step.calls[i], y, only_value=True)
+        return following
 
     def _observed(self, u: int, label: str) -> int:
         if not self.horizon.error:

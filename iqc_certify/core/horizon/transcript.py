@@ -318,11 +318,35 @@ class Recorder:
         u = self._returned(oracle, label)
         return self.visit(oracle, self.combine([*parts, (u, -step)], label), u)
 
+    def is_inside(self, oracle: str, y: int) -> bool:
+        """Whether the oracle is an indicator, and y a convex combination of points of its set.
+
+        It can then return 0 at y.
+        """
+        weights, total = {y: ONE}, ZERO
+        while weights and self.assumptions[oracle].is_zero_on_domain:
+            weight = weights.pop(number := max(weights))
+            terms = self.vectors[number].terms
+            if not weight:
+                continue
+            if weight > 0 and any(
+                v.role != "probe" for v in self._visits_at.get((oracle, number), ())
+            ):
+                total += weight
+            elif terms is None:
+                return False
+            else:
+                for earlier, factor in terms:
+                    weights[earlier] = weights.get(earlier, ZERO) + weight * factor
+        return total == 1
+
     def found(self, oracle: str, y: int, only_value: bool) -> Visit:
         """The first visit at y that tells what is asked; it is made if there is none."""
         for visit in self._visits_at.get((oracle, y), ()):
             if only_value or visit.role != "probe":
                 return visit
+        if only_value and self.is_inside(oracle, y):
+            return self.visit(oracle, y, 0)
         if only_value and not self.assumptions[oracle].is_single_valued:
             return self.visit(oracle, y, self._returned(oracle, self.vectors[y].label), "probe")
         return self.explicit(oracle, y)

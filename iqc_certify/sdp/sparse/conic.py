@@ -11,6 +11,7 @@ from iqc_certify.sdp.solvers import Array, Cone
 class Answer(NamedTuple):
     x: Array
     z: Array  # the multiplier of the cone constraint
+    has_settled: bool  # if not, the program probably has no strictly feasible point
 
 
 def solve(
@@ -41,4 +42,4 @@ def solve(
         return None
     x, z = np.array(found.x), np.array(found.z)
     has_failed = "Infeasible" in str(found.status) or not np.isfinite(x.sum() + z.sum())
-    return None if has_failed else Answer(x, z)
+    return None if has_failed else Answer(x, z, str(found.status) != "MaxIterations")

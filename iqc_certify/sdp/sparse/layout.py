@@ -168,7 +168,7 @@ class Scaled:
     """
 
     def __init__(self, layout: Layout, sizes: Sizes) -> None:
-        self.layout, sdp = layout, layout.sdp
+        self.layout, self.sizes, sdp = layout, sizes, layout.sdp
         self.frames = [
             np.array([sizes.blocks[b] for b in which]) for _, which, _ in layout.groups()
         ]

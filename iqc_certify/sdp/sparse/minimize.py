@@ -15,13 +15,15 @@ from iqc_certify.core.exact import ONE, ZERO, binary
 from iqc_certify.sdp.solvers import Array
 from iqc_certify.sdp.sparse.conic import solve
 from iqc_certify.sdp.sparse.elimination import Elimination
-from iqc_certify.sdp.sparse.layout import Dual, Scaled
+from iqc_certify.sdp.sparse.layout import Dual, Scaled, Sizes
 from iqc_certify.sdp.sparse.program import UNIT
 
 FIRST_MARGIN = 1e-7  # over the rows of all the blocks
 FIRST_TOLERANCE, LATER_TOLERANCE = 1e-10, 1e-9
 # The radius of each correction, and the share of the cost that its margin may take.
 CORRECTIONS = ((1e-3, 1e-7), (1e-4, 4e-7), (1e-4, 1e-5))
+FAR = 30
+SHRINKS = 1e-2  # the most that a size does in one recentring, as the dual may hide a direction
 DAMPING = 1e-7  # without it, a correction wanders along the optimal face and breaks down
 
 
@@ -41,6 +43,11 @@ class Candidate:
         """The dual's estimate of the optimum."""
         unit = self.scaled.G[:, [UNIT]].toarray().ravel()
         return float((self.scaled.cost[UNIT] - unit @ self.z) / self.scaled.unit)
+
+    @property
+    def is_well_scaled(self) -> bool:
+        """Whether its cost is about the size that was expected."""
+        return 1 / FAR < abs(self.scaled.cost @ self.x) < FAR
 
     def dual(self) -> Dual:
         return self.scaled.dual(self.z)
@@ -68,14 +75,14 @@ def candidates(scaled: Scaled) -> Iterator[Candidate]:
     answer = solve(cost, G, offset - margin * inward, layout.zeros, layout.cone, FIRST_TOLERANCE)
     if answer is None:
         return
-    x, z = answer
+    x, z, _ = answer
     price = float((abs(cost @ x) or 1) / (inward @ z or 1))  # of a margin
     for radius, share in (*CORRECTIONS, (0, 0)):
         slack = G @ x + offset
         spectra = [np.linalg.eigh(S) for _, S in layout.unpacked(slack)]
         is_inside = all(values.min() > 0 for values, _ in spectra)
         yield Candidate(scaled, np.concatenate([[1], x]), z, is_inside)
-        if not radius:
+        if not (radius and answer.has_settled):
             return
         margin = share * min(price, 1)
         scalars = radius / (abs(slack[: layout.scalars]) + radius)
@@ -90,6 +97,17 @@ def candidates(scaled: Scaled) -> Iterator[Candidate]:
         if answer is None:
             return
         x, z = x + radius * answer.x, zoom.T @ answer.z
+
+
+def recentred(candidate: Candidate) -> Scaled:
+    """The program scaled by the candidate's dual, for when the first sizes were far off."""
+    scaled, dual = candidate.scaled, candidate.dual()
+    layout, old = scaled.layout, scaled.sizes
+    frames = [np.linalg.norm(factor, axis=1) for factor in dual.factors]
+    before = [W if W.ndim == 1 else np.linalg.norm(W, axis=1) for W in old.blocks]
+    blocks = [np.maximum(new, SHRINKS * size) for new, size in zip(frames, before, strict=True)]
+    least = SHRINKS**2 * scaled.equations[: layout.zeros]
+    return Scaled(layout, Sizes(blocks, np.maximum(abs(dual.equations), least)))
 
 
 def inner_dual(scaled: Scaled, depth: float) -> Dual | None:

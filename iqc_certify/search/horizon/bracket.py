@@ -1,6 +1,6 @@
 """Narrow the bracket on a worst case: cheap examples first, then ever larger proofs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 
@@ -8,6 +8,7 @@ import numpy as np
 from flint import fmpq
 
 from iqc_certify.base.errors import InvalidCertificate
+from iqc_certify.core.exact import LARGEST_FLOAT
 from iqc_certify.core.horizon.chain import Outline
 from iqc_certify.core.horizon.checker import BoundClaim, CheckedExample, ProvedBound, conclude
 from iqc_certify.core.horizon.facts import Facts
@@ -16,13 +17,14 @@ from iqc_certify.core.horizon.table import MAX_VISITS
 from iqc_certify.core.horizon.transcript import Finite
 from iqc_certify.search.horizon.members import worst_members
 from iqc_certify.search.horizon.plans import WHOLE, Plan, near_plan, reaches, whole_plan
-from iqc_certify.search.horizon.tables import table_of
+from iqc_certify.search.horizon.tables import standing_still, tables_of
 from iqc_certify.search.horizon.trials import Trials
 from iqc_certify.search.horizon.upper import PlanSearch, outline_of
 
 # Work is the sum over the stages of the cube of the entries in their matrices. One block of 40
 # vectors, which takes about a second, is 5.5e8.
 QUICK, WITHOUT_PROOF, MOST = 1e9, 6e9, 2e11
+STALLED = 5  # times less work is spent after a plan that gained nothing
 SMALL = 16  # free vectors, up to which a chain that needs facial reduction saves nothing
 Report = Callable[[str, bool], None]  # what comes next, and whether it will take long
 
@@ -52,6 +54,7 @@ class Bracket:
     lower: CheckedExample | None = None
     limit: float = -np.inf  # in floats: no proof from the facts can be below it
     reach: int | None = None  # that of the plan behind the proof
+    has_stalled: bool = False  # whether the latest plan gained nothing
     is_exhausted: bool = False  # whether every fact was tried
     next_work: float = np.inf  # of the cheapest plan that was too costly
 
@@ -79,7 +82,24 @@ class Bracket:
             found = example.attained
             if self.lower is None or found.is_ray or found.lower > self.lower.attained.lower:
                 self.lower = example
-                self.limit = max(self.limit, float(min(found.lower, fmpq(10) ** 300)))
+                self.limit = max(self.limit, float(min(found.lower, LARGEST_FLOAT)))
+
+    def _prove(self, found: ProvedBound | None, reach: int) -> None:
+        if found is not None and self.upper is not None:
+            gain = float(self.upper.bound - found.bound)
+            self.has_stalled = gain <= self.tolerance * abs(float(found.bound))
+        if found is not None and (self.upper is None or found.bound < self.upper.bound):
+            self.upper, self.reach = found, reach
+
+    def _take(self, tables: Iterable[tuple[float, Callable[[], CheckedExample | None]]]) -> None:
+        for measure, check in tables:
+            if measure > self.limit + self.tolerance / 4 * abs(measure):
+                if self.wants_example and self.problem.is_interpolable:
+                    self._offer(check())
+                else:
+                    self.limit = measure
+            if self.is_closed:
+                return
 
     def narrow(self, tight: bool, report: Report) -> None:
         run = self.problem.transcript
@@ -96,19 +116,17 @@ class Bracket:
             report(f"a proof from {pairs_text(plan.reach)}", work_of(outline) > QUICK)
             search = PlanSearch(self.problem, facts, plan, outline, pilot)
             found = search.search(self.is_enough, self.tolerance)
-            if found is not None and (self.upper is None or found.bound < self.upper.bound):
-                self.upper, self.reach = found, plan.reach
+            self._prove(found, plan.reach)
             if found is None and trials is not None:
                 members = chain(worst_members(trials, from_solution=True), members)
             while not self.is_closed and (member := next(members, None)):
                 self._offer(member)
             if not self.is_closed and len(run.visits) <= MAX_VISITS and run.free:
                 report("an example", False)
-                table = table_of(self.problem, facts, search, trials, self.limit, self.tolerance)
-                if table is not None:
-                    self._offer(table.example)
-                    self.limit = max(self.limit, table.value)
+                self._take(tables_of(self.problem, facts, search, trials, self.tolerance))
             self.is_exhausted = plan.reach == WHOLE
+        if self.lower is None:
+            self._offer(standing_still(self.problem))
 
     def _plans(
         self, facts: Facts, tight: bool, skips_chain: bool
@@ -118,7 +136,8 @@ class Bracket:
         whole = (size * (size + 1) / 2) ** 3
 
         def allowed() -> float:
-            return MOST if tight else QUICK if self.upper else WITHOUT_PROOF
+            quick = QUICK / STALLED if self.has_stalled else QUICK
+            return MOST if tight else quick if self.upper else WITHOUT_PROOF
 
         for reach in () if skips_chain else reaches(facts.run):
             plan = near_plan(facts, reach)

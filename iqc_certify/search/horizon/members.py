@@ -10,7 +10,7 @@ import numpy as np
 from flint import fmpq
 
 from iqc_certify.base.errors import InvalidCertificate
-from iqc_certify.core.exact import ZERO, binary, rational, simplest_between
+from iqc_certify.core.exact import LARGEST_FLOAT, ZERO, binary, rational, simplest_between
 from iqc_certify.core.horizon.checker import CheckedExample, check_example
 from iqc_certify.core.horizon.members import Member, Members, Oracle
 from iqc_certify.sdp.solvers import Array
@@ -43,7 +43,7 @@ def _families(trials: Trials, name: str) -> list[Family]:
         families.append(trials.arc(name))
     allowed = kind.slope_range()
     if allowed is not None and allowed[0] != allowed[1]:
-        low, high = allowed
+        low, high = trials.ranges[name]
         least, most = np.log(_knees(trials, name))
         softness = 0.0 if high is None else 1 / float(high - low)
 
@@ -189,9 +189,10 @@ def worst_members(trials: Trials, from_solution: bool = False) -> Iterator[Check
         if np.isfinite(value) and len(choices) <= MAX_ZOOMED:
             for name in [*choices] * min(len(choices), 2):
                 choices[name], value = _zoomed(trials, choices, name, width, inputs, value)
-        if value > best:
+        if value > best + abs(best) * FLAT or best == -np.inf:
             for example in _examples(trials, choices, inputs):
                 with suppress(InvalidCertificate):
-                    yield check_example(trials.problem, example)
-                    best = value
+                    found = check_example(trials.problem, example)
+                    best = max(best, float(min(found.attained.lower, LARGEST_FLOAT)))
+                    yield found
                     break

@@ -86,6 +86,8 @@ class ChainProgram:
         ]
 
     def _add_fact(self, fact: Fact, row: dict[int, int]) -> list[Product]:
+        if fact.form.is_zero():  # no example could satisfy it strictly
+            return []
         self.multipliers[fact.name] = unknown = self._unknowns(1)
         if not fact.is_equality:
             self._nonnegative.append(unknown)

@@ -2,8 +2,8 @@
 a run that satisfies them strictly.
 """
 
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import combinations_with_replacement
 from typing import NamedTuple
 
@@ -27,7 +27,7 @@ from iqc_certify.search.horizon.plans import WHOLE
 from iqc_certify.search.horizon.trials import Trials
 from iqc_certify.search.horizon.upper import PlanSearch
 
-INNER_SLOPES = np.array([0.15, 0.5, 0.85])  # along the linear members of each class
+INNER_SLOPES = np.array([0.35, 0.6, 0.85])  # along the linear members of each class
 DEPTHS = (1e-3, 1e-5)  # of a dual solution that is to satisfy the facts strictly
 NEGLIGIBLE = 1e-4  # a coordinate this small beside the largest is first left out
 SHARES = 10 ** np.arange(-10, 1, 0.5)  # of the strict run, at which better values are sought
@@ -167,51 +167,48 @@ def _variants(
                 break
 
 
-class Found(NamedTuple):
-    value: float  # of points that satisfy the facts in floats: no proof from them can be lower
-    example: CheckedExample | None
-
-
-def table_of(
-    problem: Finite,
-    facts: Facts,
-    search: PlanSearch,
-    trials: Trials | None,
-    to_beat: float,
-    tolerance: float,
-) -> Found | None:
-    """An example is checked only if its measure is above `to_beat`."""
+def tables_of(
+    problem: Finite, facts: Facts, search: PlanSearch, trials: Trials | None, tolerance: float
+) -> Iterator[tuple[float, Callable[[], CheckedExample | None]]]:
+    """Points that satisfy the facts in floats, the most promising first: the measure of each, and
+    the call that checks it.
+    """
     run, equations = facts.run, _equations(facts)
     if equations and (search.plan.reach != WHOLE or len(run.free) > MAX_EXACT):
-        return None
+        return
     dual = search.latest.dual() if search.latest else inner_dual(search.scaled, 0)
     if dual is None:
-        return None
-    worst = points_of(search, dual)
+        return
+    worst, graph = points_of(search, dual), None if equations else ValueGraph(facts)
     for strict in _strict_points(search, None if equations else trials):
-        room = strict.slacks(facts)
-        if (room >= 0).all():
-            break
-    else:
+        if not ((room := strict.slacks(facts)) >= 0).all():
+            continue
+        mixtures = []
+        for points, slack in _variants(worst, facts, graph, room):
+            lacking = np.maximum(-slack, 0)
+            share = 1.05 * (lacking / (lacking + room + 1e-300)).max(initial=0)
+            for spare in SPARE_FOR_EQUATIONS if equations else SPARE:
+                mixture = points.mixed(strict, min(share + spare, 1))
+                mixtures.append((mixture.measure(run), mixture))
+        # Of those that are about as good as the best, the one in fewest dimensions comes first.
+        best = max(measure for measure, _ in mixtures)
+        enough = best - tolerance / 4 * abs(best)
+        mixtures.sort(key=lambda found: (-min(found[0], enough), found[1].X.shape[1]))
+        for measure, points in mixtures:
+            yield measure, partial(_checked, problem, points, equations)
+
+
+def standing_still(problem: Finite) -> CheckedExample | None:
+    """The run in which everything is zero. It shows at least that some run exists."""
+    run = problem.transcript
+    return _checked(problem, Points(np.zeros((len(run.free), 1)), np.zeros(len(run.scalars))), [])
+
+
+def _checked(problem: Finite, points: Points, equations: list[Form]) -> CheckedExample | None:
+    try:
+        return check_example(problem, _table(problem.transcript, points, equations))
+    except InvalidCertificate:
         return None
-    mixtures = []
-    for points, slack in _variants(worst, facts, None if equations else ValueGraph(facts), room):
-        lacking = np.maximum(-slack, 0)
-        share = 1.05 * (lacking / (lacking + room + 1e-300)).max(initial=0)
-        for spare in SPARE_FOR_EQUATIONS if equations else SPARE:
-            mixture = points.mixed(strict, min(share + spare, 1))
-            mixtures.append((mixture.measure(run), mixture))
-    value = max(measure for measure, _ in mixtures)
-    if not problem.is_interpolable:
-        return Found(value, None)
-    # Of those that are about as good as the best, the one in fewest dimensions comes first.
-    enough = value - tolerance / 4 * abs(value)
-    mixtures.sort(key=lambda found: (-min(found[0], enough), found[1].X.shape[1]))
-    for measure, points in mixtures:
-        if measure > to_beat:
-            with suppress(InvalidCertificate):
-                return Found(measure, check_example(problem, _table(run, points, equations)))
-    return None
 
 
 def _equations(facts: Facts) -> list[Form]:

@@ -19,6 +19,7 @@ from iqc_certify.sdp.solvers import Array
 
 PILOTS = 25  # linear runs that give the sizes of the signals
 STEEP = 1e3  # over the inverse of a step: the slope that stands for infinity
+FALLING = 0.3  # the share of the linear members that have a negative slope, where any do
 GOLDEN = (5**0.5 - 1) / 2
 Family: TypeAlias = Callable[[Array], Oracle]  # members, for a parameter from 0 to 1
 
@@ -84,7 +85,10 @@ class Trials:
     @cached_property
     def ranges(self) -> dict[str, tuple[fmpq, fmpq | None]]:
         """The slopes of the linear members of each class, as far as they are known."""
-        return {name: _slope_range(kind) for name, kind in self.run.assumptions.items()}
+        found = {name: _slope_range(kind) for name, kind in self.run.assumptions.items()}
+        if self.problem.needs_minimum:
+            return {name: (max(low, ZERO), high) for name, (low, high) in found.items()}
+        return found
 
     def unit(self, oracle: str) -> float:
         """A typical slope: the width of the class, or else the inverse of a step."""
@@ -103,14 +107,18 @@ class Trials:
         return 1 / float(np.median(list(map(float, steps)))) if steps else 1.0
 
     def line(self, oracle: str) -> Family:
-        """Linear members, from the flattest to the steepest, and crowded near the flattest."""
+        """Linear members, from the least slope to the greatest, and crowded near the flattest."""
         (low, high), unit = self.ranges[oracle], self.unit(oracle)
-        width = STEEP * unit if high is None else float(high - low)
+        top = float(low) + STEEP * unit if high is None else float(high)
+        flattest = min(max(float(low), 0), top)
         least = 0.1 / len(self.run.free) ** 2 * (1 / STEEP if high is None else 1)
+        start = FALLING if low < 0 else 0
 
         def family(t: Array) -> Oracle:
-            share = least * (np.exp(t * np.log(1 + 1 / least)) - 1)
-            return Oracle(float(low) + width * np.where(t >= 1, 1, share))
+            rising = (t - start) / (1 - start)
+            share = np.where(t >= 1, 1, least * (np.exp(rising * np.log(1 + 1 / least)) - 1))
+            falling = flattest + (float(low) - flattest) * (1 - t / FALLING) ** 2
+            return Oracle(np.where(t < start, falling, flattest + (top - flattest) * share))
 
         return family
 

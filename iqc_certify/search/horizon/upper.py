@@ -1,6 +1,6 @@
 """The best bound that one plan gives."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 
@@ -16,7 +16,7 @@ from iqc_certify.core.horizon.transcript import Finite
 from iqc_certify.sdp.solvers import Array
 from iqc_certify.sdp.sparse.faces import reduced
 from iqc_certify.sdp.sparse.layout import Layout, Scaled, Sizes, balanced_sizes
-from iqc_certify.sdp.sparse.minimize import Candidate, candidates
+from iqc_certify.sdp.sparse.minimize import Candidate, candidates, recentred
 from iqc_certify.sdp.sparse.program import Sdp
 from iqc_certify.search.horizon.plans import WHOLE, Plan, Positions
 from iqc_certify.search.horizon.program import ChainProgram
@@ -24,6 +24,9 @@ from iqc_certify.search.horizon.trials import Pilot
 
 DIGITS = 12  # of a bound as it is stated
 BLUR = 0.1  # added to the pilot's correlations, as the worst run is none of the pilot's
+# In tolerances: how near the optimum is near enough. To correct a large block costs much more.
+CLOSE, CLOSE_IF_LARGE = 0.3, 0.9
+RECENTRINGS = 3
 MAX_WHITENED = 12  # coordinates of a block; whitening a larger one would make its columns dense
 
 
@@ -93,32 +96,43 @@ class PlanSearch:
                 equations[number] = self.pilot.scalars[known[id(row)]]
         return Scaled(layout, Sizes(frames, equations))
 
-    def _attempts(self) -> Iterator[Scaled]:
-        if self._pilot_knows_all:
-            yield self.scaled
-        face = reduced(self.program.sdp, self._idle)
-        if face is not None and (face != self.program.sdp or not self._pilot_knows_all):
-            yield self._scaled(face)
-
     def search(self, is_enough: Callable[[fmpq], bool], tolerance: float) -> ProvedBound | None:
         """Stops at a bound that is enough, or that this plan cannot improve on."""
-        for scaled in self._attempts():
-            for candidate in candidates(scaled):
-                if self.best is not None and candidate.cost >= float(self.best.bound):
-                    break
-                if scaled.layout.sdp is self.program.sdp:
-                    self.latest = candidate
-                if candidate.is_inside:
-                    self._check(candidate)
-                if self.best is not None:
-                    bound = self.best.bound
-                    if is_enough(bound) or float(bound) - candidate.limit <= tolerance / 2 * abs(
-                        float(bound)
-                    ):
-                        return self.best
-            if self.best is not None:
+        self._is_enough, self._tolerance = is_enough, tolerance
+        sdp = self.program.sdp
+        # With no bound on any distance, the distance to x* is free, and leaves no margin.
+        has_distance = any(condition.form.gram for condition in self.program.run.conditions)
+        is_plain = self._pilot_knows_all and has_distance
+        last = self._attempt(self.scaled) if is_plain else None
+        if self.best is None:
+            face = reduced(sdp, self._idle)
+            if face is None:
+                return None
+            if face != sdp or not is_plain:
+                last = self._attempt(self.scaled if face == sdp else self._scaled(face))
+        for _ in range(RECENTRINGS):
+            if last is None or last.is_well_scaled:
                 break
+            last = self._attempt(recentred(last))
         return self.best
+
+    def _attempt(self, scaled: Scaled) -> Candidate | None:
+        """None if nothing is left to try; otherwise the solver's first answer."""
+        first, slack = None, CLOSE_IF_LARGE if max(scaled.layout.sizes) > MAX_WHITENED else CLOSE
+        for candidate in candidates(scaled):
+            first = first or candidate
+            if self.best is not None and candidate.cost >= float(self.best.bound):
+                break
+            if scaled.layout.sdp is self.program.sdp:
+                self.latest = candidate
+            if candidate.is_inside:
+                self._check(candidate)
+            if self.best is not None:
+                bound = float(self.best.bound)
+                is_optimal = abs(bound - candidate.limit) <= slack * self._tolerance * abs(bound)
+                if is_optimal or self._is_enough(self.best.bound):
+                    return None
+        return first
 
     def _check(self, candidate: Candidate) -> None:
         if (x := candidate.exact()) is not None:
