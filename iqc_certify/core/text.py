@@ -59,13 +59,18 @@ def signed_sum(terms: Iterable[tuple[bool, str]]) -> str:
     return text[2:] if text[0] == "+" else "-" + text[2:]
 
 
+def _is_sum(name: str) -> bool:
+    is_product = name.startswith(("|", "<")) and name.endswith(("|^2", ">"))
+    return not is_product and (" + " in name or " - " in name)
+
+
 def combination(coefficients: Iterable[Scalar], names: Sequence[str]) -> str:
     """A linear combination such as `2 x - x_prev`."""
     terms = []
     for coefficient, name in zip(coefficients, names, strict=True):
         if coefficient != 0:
             factor = "" if abs(coefficient) == 1 else number(abs(coefficient)) + " "
-            signal = f"({name})" if " + " in name or " - " in name else name
+            signal = f"({name})" if _is_sum(name) else name
             terms.append((coefficient < 0, factor + signal))
     return signed_sum(terms)
 

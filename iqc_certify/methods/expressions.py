@@ -205,6 +205,13 @@ def spelt_as(name: str, known: Iterable[str]) -> str | None:
     return name if name in matches else matches.pop() if len(matches) == 1 else None
 
 
+class Varies(InputError):
+    """A value was asked for once, and it changes from step to step."""
+
+
+VARYING = object()  # the definition of a name that has a value only within a step
+
+
 def needs_bound(name: str) -> str:
     return (
         f"a rate needs constant coefficients, and these depend on {name}. `bound` gives the worst "
@@ -224,7 +231,7 @@ class Scope:
     def __getitem__(self, name: str) -> Scalar:
         if name not in self.values:
             if name not in self.definitions:
-                usual = spelt_as(name, self.definitions)
+                usual = spelt_as(name, self.definitions.keys() - {"k"})  # K could as well be N
                 if usual is not None and name != "M":  # M is also a common name for L
                     return self[usual]
                 if name in ("k", "N", "R") or f"{name}_0" in self.definitions:
@@ -250,6 +257,8 @@ class Scope:
 
     def optional(self, value: Any, name: str) -> Scalar | None:
         """As `evaluate`, but the expression may come to None."""
+        if value is VARYING:
+            raise Varies(f"{name} changes from step to step, and a constant is needed here")
         if not isinstance(value, str):
             return self.arithmetic.number(value, name)
         try:
@@ -263,7 +272,7 @@ class Scope:
         except InputError as error:
             if len(self._pending) > 1:
                 raise
-            raise InputError(f"in {name} = {excerpt(value)}: {error}") from None
+            raise type(error)(f"in {name} = {excerpt(value)}: {error}") from None
 
     def node(self, node: ast.expr) -> Any:
         """The value of a parsed expression."""

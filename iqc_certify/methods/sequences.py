@@ -33,10 +33,21 @@ class Written(NamedTuple):
         return set(re.findall(r"[^\W\d]\w*", self.right))
 
 
+def state_name(name: str, offset: int) -> str:
+    """Of the state that holds name[k + offset]: x, x_prev, x_prev2, ..."""
+    if offset < -1:
+        return f"{name}_prev{-offset}"
+    return f"{name}_prev" if offset else name
+
+
+def _state(start: re.Match[str]) -> str:
+    return state_name(start[1], int(start[2].replace(" ", "")))
+
+
 def without_sequences(
     equations: list[Written],
-) -> tuple[list[Written], dict[str, str], dict[tuple[str, int], str]]:
-    """The equations that remain, the definitions, and the starts of vectors by name and time."""
+) -> tuple[list[Written], dict[str, str], dict[str, str]]:
+    """The equations that remain, the definitions, and the starts of the states."""
     starts = [one for one in equations if _START.fullmatch(one.left)]
     if not starts:
         return equations, {}, {}
@@ -59,16 +70,16 @@ def without_sequences(
 
         return _INDEXED.sub(renamed, text)
 
-    remaining, definitions, vector_starts = [], dict[str, str](), dict[tuple[str, int], str]()
+    remaining, definitions, vector_starts = [], dict[str, str](), dict[str, str]()
     for place, left, right in equations:
         start, name, text = _START.fullmatch(left), plain(left, place), plain(right, place)
-        key = (start[1], int(start[2].replace(" ", ""))) if start else None
+        key = _state(start) if start else None
         if name in definitions or key in vector_starts:
             raise InputError(f"{place}: {left} is defined twice")
         if Written(place, left, right).name in scalars:
             definitions[name] = text.strip()
         elif key is not None:
-            vector_starts[key] = _START.sub(lambda at: f"{at[1]}_0", text)
+            vector_starts[key] = _START.sub(lambda at: f"{_state(at)}_0", text)
         else:
             remaining.append(Written(place, left, text))
     for name in started & scalars:

@@ -14,7 +14,7 @@ from iqc_certify.base.errors import InputError, excerpt, located, unknown_name
 from iqc_certify.core.exact import ONE
 from iqc_certify.core.system import MAX_STATES
 from iqc_certify.methods.expressions import EXACT, Scope, parse
-from iqc_certify.methods.sequences import Written, without_sequences
+from iqc_certify.methods.sequences import Written, state_name, without_sequences
 from iqc_certify.methods.signals import Tracer, TracerScope
 from iqc_certify.methods.tracing import (
     EXPLICIT,
@@ -40,10 +40,7 @@ class Reference(NamedTuple):
 
     @property
     def state(self) -> str:
-        """The name of the state that holds it: x, x_prev, x_prev2, ..."""
-        if self.offset < -1:
-            return f"{self.name}_prev{-self.offset}"
-        return f"{self.name}_prev" if self.offset else self.name
+        return state_name(*self)
 
 
 class Line(NamedTuple):
@@ -91,7 +88,10 @@ class TextEquations(Traced):
             raise InputError("the update has no state: write one as x[k+1] = x - alpha*grad(x)")
         if len(self.states) > MAX_STATES:
             raise InputError(f"{len(self.states)} states are more than the limit of {MAX_STATES}")
-        self.starts = {Reference(*key).state: start for key, start in starts.items()}
+        for name, offset in self.held:  # a past value starts where the next newer one does
+            if offset < 0 and (newer := state_name(name, offset + 1)) in starts:
+                starts.setdefault(state_name(name, offset), f"{newer}_0")
+        self.starts = starts
         if unknown := self.starts.keys() - set(self.states):
             raise unknown_name("state with a start", min(unknown), self.states)
         self._require_tables()

@@ -59,7 +59,7 @@ def with_finite_sum(
     if not algorithm.samples:
         return assumptions
     f = assumptions[algorithm.sampled]
-    if not isinstance(f, SmoothStronglyConvex):
+    if type(f) is not SmoothStronglyConvex:
         return assumptions
     finite_sum = construct(default_table(algorithm, algorithm.sampled), Scope(f.constants()))
     assert isinstance(finite_sum, FiniteSum)

@@ -78,6 +78,7 @@ class Assumption(Record):
     # Whether the class is lost when a linear term is added, so that it needs u* = 0.
     stands_alone: ClassVar[bool] = False
     m_is_lower_bound: ClassVar[bool] = False  # so that no constant L may be below it
+    L_is_upper_bound: ClassVar[bool] = True  # on the slopes, if the class has an L
     # Whether finitely many points that satisfy all its inequalities lie on a member.
     is_interpolable: ClassVar[bool] = False
     # The rest is about `further_inequalities`.
@@ -279,6 +280,8 @@ def intersect(*kinds: Assumption) -> Assumption:
 def _require_a_member(kinds: list[Assumption]) -> None:
     """Every rate would hold for an empty class."""
     lower = [vars(kind)["m"] for kind in kinds if kind.m_is_lower_bound]
-    upper = [vars(kind)["L"] for kind in kinds if "L" in vars(kind)]
+    upper = [vars(kind)["L"] for kind in kinds if "L" in vars(kind) and kind.L_is_upper_bound]
+    if lower and any(kind.largest_value() is not None for kind in kinds):
+        raise InputError("no function on the whole space is both Lipschitz and strongly convex")
     if lower and upper and max(lower) > min(upper):
         raise InputError(f"m = {number(max(lower))} is larger than L = {number(min(upper))}")

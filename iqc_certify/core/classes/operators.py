@@ -112,6 +112,8 @@ class Cocoercive(Operator, kind="cocoercive"):
 class FixedPoint(Lipschitz, kind="fixed-point"):
     """u = y - T(y) for an L-Lipschitz map T, whose fixed point is sought. L = 1 is nonexpansive."""
 
+    L_is_upper_bound = False
+
     def form(self, y: Vector, u: Vector) -> Form:
         return super().form(y, y - u)
 

@@ -12,7 +12,7 @@ cost is linear in the length of the run.
 """
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -28,7 +28,16 @@ from iqc_certify.core.kernel import Fact, FactName, Identity, MatrixFact, Span
 MAX_FREE = 150  # in one stage
 MAX_WORK = 3 * 10**7  # entries of the stages' matrices
 Difference: TypeAlias = tuple[int, int]  # one vector less another, which may be vector 0
-Preference: TypeAlias = Callable[[list[int]], list[Difference]]  # for a basis of these vectors
+
+
+class Preference(NamedTuple):
+    """Another basis for each stage. It changes nothing that is proved."""
+
+    carried: Callable[[list[int]], list[Difference]]  # candidates, from the vectors still needed
+    leaning: Mapping[int, tuple[int, fmpq]]  # for a free u: an earlier y and the m of u - m y
+
+
+PLAIN = Preference(lambda _: [], {})
 
 
 @dataclass(frozen=True)
@@ -42,7 +51,7 @@ class ChainProof:
 class Stage(NamedTuple):
     facts: list[Fact | MatrixFact]
     span: Span  # its vectors, from vector 0 on, in terms of the `basis`
-    basis: list[Difference]  # what it takes as free
+    basis: list[Difference]  # what it takes as free, but for any leaning
     carried: int  # how many of those come from earlier stages
 
 
@@ -100,12 +109,11 @@ class Outline:
 
 
 class Chain:
-    def __init__(self, outline: Outline, prefer: Preference | None = None) -> None:
-        """A preference changes the basis of each stage, and so nothing that is proved."""
+    def __init__(self, outline: Outline, prefer: Preference = PLAIN) -> None:
         self.cuts, self.stages = outline.cuts, list[Stage]()
         lines, rows = outline.run.vectors, {0: fmpq_mat(1, 0)}
         for facts, old, new in zip(outline.facts, outline.old, outline.new, strict=True):
-            candidates = [*(prefer(old) if prefer else ()), *((number, 0) for number in old)]
+            candidates = [*prefer.carried(old), *((number, 0) for number in old)]
             carried, coordinates = _basis(candidates, rows)
             fresh = [number for number in new if lines[number].terms is None]
             size, padding = len(carried) + len(fresh), [ZERO] * len(fresh)
@@ -119,6 +127,11 @@ class Chain:
             for number in new:
                 if (terms := lines[number].terms) is not None:
                     rows[number] = sum((rows[i] * weight for i, weight in terms), start=rows[0])
+                elif number in prefer.leaning:
+                    y, slope = prefer.leaning[number]
+                    if y >= number:
+                        raise InvalidCertificate("a vector can lean only on an earlier one")
+                    rows[number] = rows[number] + rows[y] * slope
             span, basis = Span(list(rows), stack(*rows.values())), [(i, 0) for i in fresh]
             self.stages.append(Stage(facts, span, carried + basis, len(carried)))
 

@@ -9,7 +9,7 @@ from iqc_certify.base.errors import InvalidCertificate
 from iqc_certify.core import kernel
 from iqc_certify.core.exact import outward
 from iqc_certify.core.horizon.certificate import BoundCertificate
-from iqc_certify.core.horizon.chain import Chain, ChainProof, Outline, Preference
+from iqc_certify.core.horizon.chain import PLAIN, Chain, ChainProof, Outline, Preference
 from iqc_certify.core.horizon.example import Attained, Example
 from iqc_certify.core.horizon.facts import Facts
 from iqc_certify.core.horizon.transcript import Finite
@@ -36,7 +36,7 @@ class CheckedExample(Checked):
 class ChainChecker:
     """Checks proofs that have one outline."""
 
-    def __init__(self, problem: Finite, outline: Outline, prefer: Preference | None = None) -> None:
+    def __init__(self, problem: Finite, outline: Outline, prefer: Preference = PLAIN) -> None:
         if outline.run is not problem.transcript:
             raise InvalidCertificate("the proof is about another problem")
         self.problem, self.chain = problem, Chain(outline, prefer)

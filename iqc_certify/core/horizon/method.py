@@ -28,7 +28,14 @@ from iqc_certify.core.forms import (
     weighted_sum,
 )
 from iqc_certify.core.horizon.quantity import Quantity, Reading
-from iqc_certify.core.horizon.transcript import MAX_FREE, Condition, Finite, Recorder, Transcript
+from iqc_certify.core.horizon.transcript import (
+    MAX_FREE,
+    Condition,
+    Finite,
+    Recorder,
+    Transcript,
+    require_oracles,
+)
 from iqc_certify.core.system import System, quoted, require_shape
 from iqc_certify.core.text import combination, number
 
@@ -63,6 +70,7 @@ class Horizon(Finite, kind="method"):
             for step in self.steps
         ):
             raise InputError("the steps need the same states, and an assumption on each oracle")
+        require_oracles(self.assumptions)
         require_shape("the state at rest", self.rest, len(self.states), len(self.assumptions))
         for step in self.steps:
             left, right = step.fixed_point_equations(tuple(self.assumptions))
@@ -101,11 +109,6 @@ class Horizon(Finite, kind="method"):
 
     @property
     def is_interpolable(self) -> bool:
-        for step in self.steps:  # a proximal step must have one solution only
-            for i, oracle in enumerate(step.calls):
-                low, _ = self.assumptions[oracle].curvature() or (ZERO, None)
-                if 1 - step.D[i, i] * low <= 0:
-                    return False
         has_minimum = not self.needs_minimum or self.smoothness is not None
         return has_minimum and super().is_interpolable
 
@@ -130,25 +133,31 @@ class Horizon(Finite, kind="method"):
 
     def measure_text(self) -> str:
         if self.iterate == "average":
-            text = self.measure.text(self.states, "mean", self._objective())
+            text = self._text(self.measure, "mean")
             return f"{text}, where [mean] is the average over k = 1, ..., {self.count}"
         if self.iterate == "best":
-            text = self.measure.text(self.states, "k", self._objective())
+            text = self._text(self.measure, "k")
             return f"the least over k = 0, ..., {self.count} of {text}"
-        return self.measure.text(self.states, str(self.count), self._objective())
+        return self._text(self.measure, str(self.count))
 
-    def _objective(self) -> str:
+    def _text(self, quantity: Quantity, time: str) -> str:
         names = " + ".join(self.assumptions)
-        return names if len(self.assumptions) == 1 else f"({names})"
+        objective = names if len(self.assumptions) == 1 else f"({names})"
+        return quantity.text(self.states, self.rest, time, objective)
 
     def start_text(self) -> str:
-        return f"{self.start.text(self.states, '0', self._objective())} <= {number(self.size)}"
+        return f"{self._text(self.start, '0')} <= {number(self.size)}"
 
     def premises(self) -> list[tuple[str, str]]:
         classes = [
             ("class", f"{name} is {kind.describe()}") for name, kind in self.assumptions.items()
         ]
-        return [("start", self.start_text()), *classes]
+        unusual = [
+            f"{quoted(state)}[0] {'is free' if c is None else '= ' + combination([c], ['x0'])}"
+            for state, c in zip(self.states, self.initial, strict=True)
+            if c != 1
+        ]
+        return [("start", "; ".join([self.start_text(), *unusual])), *classes]
 
     def describe(self) -> list[str]:
         lines = self._describe_steps()
@@ -161,12 +170,11 @@ class Horizon(Finite, kind="method"):
         solution = ["x*", *(f"{name}'(x*)" for name in list(self.assumptions)[1:])]
         for state, line, c in zip(self.states, self.rest.tolist(), self.initial, strict=True):
             start = "anywhere" if c is None else f"at {combination([c], ['x0'])}"
-            lines.append(
-                f"{quoted(state)} starts {start}, and rests at {combination(line, solution)}"
-            )
+            name, rest = quoted(state), combination(line, solution)
+            lines.append(f"{name} starts {start}, and rest({name}) = {rest}")
         return [
             *lines,
-            f"x0 is any vector with {self.start_text()}; a star marks the value at rest",
+            f"x0 is any vector with {self.start_text()}",
         ]
 
     def _describe_steps(self) -> list[str]:
@@ -277,10 +285,10 @@ class _Writer:
     def _observed(self, u: int, label: str) -> int:
         if not self.horizon.error:
             return u
-        error = self.run.free(f"error at {label}")
+        error = self.run.free(f"error({label})")
         form = square(signal(u), self.horizon.error**2) - square(signal(error))
         self.run.conditions.append(Condition(f"the error at {label}", form))
-        return self.run.combine([(u, ONE), (error, ONE)], f"observed at {label}")
+        return self.run.combine([(u, ONE), (error, ONE)], f"observed({label})")
 
     def _form(self, quantity: Quantity, at: _State) -> Form:
         vectors = [self._vector(reading, at) for reading in quantity.readings]

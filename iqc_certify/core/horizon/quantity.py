@@ -49,6 +49,9 @@ class Quantity:
         Q = require_shape("Q", self.Q, len(self.readings), len(self.readings))
         if Q.transpose() != Q:
             raise InputError("the matrix of a start or a measure must be symmetric")
+        # To read a gradient is to assume that there is one, so none may be missing from the text.
+        if not all(map(any, Q.tolist())) or not all(weight for weight, _ in self.values):
+            raise InputError("a start or a measure has no term with the weight zero")
 
     @classmethod
     def squares(cls, *readings: Reading) -> "Quantity":
@@ -72,7 +75,7 @@ class Quantity:
         if any(len(weights) != count for _, weights in (*self.readings, *self.values)):
             raise InputError("a start or a measure needs one weight for each state")
 
-    def text(self, states: Sequence[str], time: str, objective: str) -> str:
+    def text(self, states: Sequence[str], rest: fmpq_mat, time: str, objective: str) -> str:
         def at(weights: Sequence[fmpq], mark: str) -> str:
             return combination(weights, [quoted(state) + mark for state in states])
 
@@ -80,10 +83,16 @@ class Quantity:
             kind, weights = reading
             if kind == "gradient":
                 return f"{objective}'({at(weights, f'[{time}]')})"
-            later = str(int(time) + 1) if time.isdigit() else f"{time}+1"
-            marks = (f"[{later}]", f"[{time}]") if kind == "move" else (f"[{time}]", "*")
-            names = [quoted(state) + mark for mark in marks for state in states]
-            return combination([*weights, *(-weight for weight in weights)], names)
+            names = [f"{quoted(state)}[{time}]" for state in states]
+            if kind == "move":
+                later = str(int(time) + 1) if time.isdigit() else f"{time}+1"
+                following = [f"{quoted(state)}[{later}]" for state in states]
+                return combination([*weights, *(-w for w in weights)], [*following, *names])
+            multiple, *others = (fmpq_mat([list(weights)]) * rest).entries()
+            if not any(others):
+                return combination([*weights, -multiple], [*names, "x*"])
+            resting = [f"rest({quoted(state)})" for state in states]
+            return combination([*weights, *(-w for w in weights)], [*names, *resting])
 
         weights = [weight for weight, _ in self.values]
         names = [f"{objective}({at(p, f'[{time}]')}) - {objective}(x*)" for _, p in self.values]

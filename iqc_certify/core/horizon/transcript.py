@@ -7,7 +7,8 @@ a member of its oracle's class and every condition holds. The worst case is the 
 realizations, of the least of the `measures`.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -22,11 +23,13 @@ from iqc_certify.core.forms import NOTHING, ORIGIN, Form, function_value, signal
 from iqc_certify.core.records import Record
 from iqc_certify.core.system import require_names
 from iqc_certify.core.text import combination
+from iqc_certify.core.text import number as number_text
 
 MAX_VECTORS = 50_000
 MAX_FREE = 6000  # vectors
 MAX_MATRIX = 100  # rows of a matrix condition
 WORST = 0  # the scalar that stands for the least of the measures
+_WORD = re.compile(r"[^\W\d](?:[\w'()\[\]]|\*(?!\w))*")  # such as f'(y[3]) or x*
 Terms: TypeAlias = tuple[tuple[int, fmpq], ...]  # vectors with their weights
 
 
@@ -78,6 +81,25 @@ def vectors_in(form: Form) -> set[int]:
     return {number for _, i, j in form.gram for number in (i, j)}
 
 
+def require_oracles(names: Collection[str]) -> None:
+    require_names("oracle", tuple(names), MAX_FREE)
+    if not all(name.isascii() and name.isidentifier() for name in names):
+        raise InputError("the name of an oracle is a word such as f or g")
+
+
+def _distinct(vectors: Sequence[str], scalars: Sequence[str]) -> list[str]:
+    """Labels that cannot pass for one another, or for part of a formula."""
+    found = {"0": None}
+    for letter, labels in (("v", vectors), ("s", scalars)):
+        for number, label in enumerate(labels):
+            if letter == "s" or number:
+                label = label if _WORD.fullmatch(label) else f"{letter}{number}"
+                while label in found:
+                    label += f"_{number}"
+                found[label] = None
+    return list(found)
+
+
 class Finite(Record):
     """A question about a finite run."""
 
@@ -96,6 +118,9 @@ class Finite(Record):
         run = self.transcript
         probed = (run.assumptions[visit.oracle] for visit in run.visits if visit.role == "probe")
         has_theorem = all(kind.is_interpolable for kind in run.assumptions.values())
+        for (oracle, *_), _, step in run.calls.values():  # a proximal step needs a single solution
+            if 1 + step * (run.assumptions[oracle].curvature() or (ZERO,))[0] <= 0:
+                return False
         return has_theorem and not any(kind.minds_domain for kind in probed)
 
     def describe(self) -> list[str]:
@@ -121,7 +146,7 @@ class Transcript(Finite, kind="run"):
     measures: tuple[Form, ...]
 
     def __post_init__(self) -> None:
-        require_names("oracle", tuple(self.assumptions), MAX_FREE)
+        require_oracles(self.assumptions)
         require_names("vector", tuple(line.label for line in self.vectors), MAX_VECTORS)
         require_names("scalar", self.scalars, MAX_VECTORS)
         labels = (*(one.label for one in self.conditions), *(one.label for one in self.matrices))
@@ -142,6 +167,11 @@ class Transcript(Finite, kind="run"):
             if not (is_ordered and self._has(vectors_in(form), form.values)):
                 raise InputError("an expression refers to something that the run does not have")
         self._validate_visits()
+        names = _distinct([line.label for line in self.vectors], self.scalars)
+        vectors = (
+            Line(label, terms) for label, (_, terms) in zip(names, self.vectors, strict=False)
+        )
+        self._set(vectors=tuple(vectors), scalars=tuple(names[len(self.vectors) :]))
 
     def _forms(self) -> Iterator[Form]:
         yield from self.measures
@@ -216,8 +246,10 @@ class Transcript(Finite, kind="run"):
             a, b = self.vectors[i].label, self.vectors[j].label
             weights.append(entry if i == j else 2 * entry)
             names.append(f"|{a}|^2" if i == j else f"<{a}, {b}>")
-        text = combination([form.constant, *weights], ["1", *names])
-        return text.replace(" 1 ", " ", 1) if abs(form.constant) not in (0, 1) else text
+        text = combination(weights, names)
+        if not form.constant or text == "0":
+            return text if not form.constant else number_text(form.constant)
+        return f"{number_text(form.constant)} + {text}".replace("+ -", "- ", 1)
 
     def measure_text(self) -> str:
         texts = list(map(self.form_text, self.measures))
@@ -251,7 +283,7 @@ class Recorder:
     def __init__(self, assumptions: dict[str, Assumption]) -> None:
         self.assumptions = assumptions
         self.vectors = [Line("0", ())]
-        self.scalars = ["the worst case"]
+        self.scalars = ["worst"]
         self.visits: list[Visit] = []
         self.conditions: list[Condition] = []
         self.matrices: list[MatrixCondition] = []

@@ -1,6 +1,7 @@
 """A program in floats: G x lies in {0} x nonnegative numbers x semidefinite matrices."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -87,15 +88,20 @@ class Layout:
             rows = self.starts[owners[start + which]] + entry
             yield packed[which, entry], rows, columns[start + which]
 
-    def groups(self) -> Iterator[tuple[int, Any, Any]]:
+    @cached_property
+    def groups(self) -> list[tuple[int, Any, Any]]:
         """Each size of block, the blocks of that size, and the rows of each."""
-        for size in np.unique(self.sizes[self.sizes > 0]):
+        found = []
+        for size in sorted(set(self.cone.blocks)):
             which = np.flatnonzero(self.sizes == size)
-            yield int(size), which, self.starts[which, None] + np.arange(size * (size + 1) // 2)
+            found.append(
+                (size, which, self.starts[which, None] + np.arange(size * (size + 1) // 2))
+            )
+        return found
 
     def unpacked(self, vector: Array) -> Iterator[tuple[Any, Array]]:
         """The blocks of each size, and their matrices in the vector."""
-        for size, which, rows in self.groups():
+        for size, which, rows in self.groups:
             yield which, (vector[rows] / packing(size).weights)[:, packing(size).positions]
 
     def congruence(self, scalars: Array, matrices: Sequence[Array]) -> Any:
@@ -105,7 +111,7 @@ class Layout:
         """
         first: Any = np.arange(self.scalars)
         data, rows, columns = [scalars], [first], [first]
-        for (size, _, own), W in zip(self.groups(), matrices, strict=True):
+        for (size, _, own), W in zip(self.groups, matrices, strict=True):
             i, j, weights, _ = packing(size)
             if W.ndim == 2:
                 parts = W[:, i] * W[:, j], own, own
@@ -127,7 +133,7 @@ class Layout:
         first, second = np.full((2, self.starts[-1]), -1)
         first[: self.zeros] = np.arange(self.zeros)
         offsets = self.zeros + np.cumsum([0, *self.sizes])
-        for size, which, rows in self.groups():
+        for size, which, rows in self.groups:
             first[rows] = offsets[which, None] + packing(size).rows
             second[rows] = offsets[which, None] + packing(size).columns
         return first, second
@@ -169,9 +175,7 @@ class Scaled:
 
     def __init__(self, layout: Layout, sizes: Sizes) -> None:
         self.layout, self.sizes, sdp = layout, sizes, layout.sdp
-        self.frames = [
-            np.array([sizes.blocks[b] for b in which]) for _, which, _ in layout.groups()
-        ]
+        self.frames = [np.array([sizes.blocks[b] for b in which]) for _, which, _ in layout.groups]
         self.equations = np.zeros(layout.scalars)
         self.equations[: layout.zeros] = sizes.equations
         G, scale = self._scaled()

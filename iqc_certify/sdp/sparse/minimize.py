@@ -47,7 +47,7 @@ class Candidate:
     @property
     def is_well_scaled(self) -> bool:
         """Whether its cost is about the size that was expected."""
-        return 1 / FAR < abs(self.scaled.cost @ self.x) < FAR
+        return 1 / FAR < abs(float(self.scaled.cost @ self.x)) < FAR
 
     def dual(self) -> Dual:
         return self.scaled.dual(self.z)

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from iqc_certify.core.horizon.chain import Difference
+from flint import fmpq
+
+from iqc_certify.core.horizon.chain import Difference, Preference
 from iqc_certify.core.horizon.facts import Facts, Pair
 from iqc_certify.core.horizon.transcript import Transcript
 
@@ -15,6 +17,9 @@ class Plan(NamedTuple):
     reach: int  # how many visits apart the two points of a pair may be, unless one is a solution
     pairs: list[Pair]
     cuts: list[int]
+    # By oracle: an m for which the search works with f - m |y|^2/2. With the least curvature, each
+    # pair's form has a few rows and columns, where it would fill a large block.
+    slopes: dict[str, fmpq]
 
 
 def near_plan(facts: Facts, reach: int) -> Plan:
@@ -27,11 +32,22 @@ def near_plan(facts: Facts, reach: int) -> Plan:
         near.update((i, j) for k, i in enumerate(others) for j in others[k + 1 : k + 1 + reach])
         both_ways = sorted(near.union((j, i) for i, j in near))
         pairs += filter(facts.applies, (Pair(rule, p, q) for p, q in both_ways))
-    return Plan(reach, pairs, _cuts(run, stride=reach))
+    return Plan(reach, pairs, _cuts(run, stride=reach), {})
 
 
 def whole_plan(facts: Facts) -> Plan:
-    return Plan(WHOLE, list(facts.pairs()), [])
+    curvatures = {name: kind.curvature() for name, kind in facts.run.assumptions.items()}
+    slopes = {name: ends[0] for name, ends in curvatures.items() if ends and ends[0] > 0}
+    return Plan(WHOLE, list(facts.pairs()), [], slopes)
+
+
+def preference(run: Transcript, plan: Plan) -> Preference:
+    leaning = {
+        u: (visit.y, plan.slopes[visit.oracle])
+        for u, (visit, _, step) in run.calls.items()
+        if visit.oracle in plan.slopes and not step
+    }
+    return Preference(Positions(run), leaning)
 
 
 def _cuts(run: Transcript, stride: int) -> list[int]:

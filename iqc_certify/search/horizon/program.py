@@ -10,33 +10,47 @@ from itertools import combinations_with_replacement
 from flint import fmpq, fmpq_mat
 
 from iqc_certify.core.exact import ONE, ZERO, identity, stack, zeros
-from iqc_certify.core.forms import ORIGIN, Column, Form, signal
+from iqc_certify.core.exact import row as row_of
+from iqc_certify.core.forms import ORIGIN, Column, Form, signal, square
 from iqc_certify.core.horizon.chain import Chain, ChainProof, Stage
-from iqc_certify.core.horizon.facts import Facts, Pair, Rule
+from iqc_certify.core.horizon.facts import Facts, Rule
 from iqc_certify.core.horizon.transcript import WORST
 from iqc_certify.core.kernel import Fact, FactName, MatrixFact
 from iqc_certify.sdp.sparse.program import UNIT, Block, Linear, Product, Sdp
-
-# (y_p, u_p, y_q, u_q) in terms of (y_p - y_q, u_p - u_q, y_q, u_q).
-_FROM_DIFFERENCES = Column([signal(0) + signal(2), signal(1) + signal(3), signal(2), signal(3)])
+from iqc_certify.search.horizon.plans import Plan
 
 
 def _triangle(size: int) -> Iterator[tuple[int, int]]:
     return combinations_with_replacement(range(size), 2)
 
 
-def _on_differences(rule: Rule) -> list[tuple[fmpq, int, int]]:
-    """The products in minus the rule's form."""
+def _on_differences(rule: Rule, slope: fmpq) -> list[tuple[fmpq, int, int]]:
+    """The products in minus the rule's form, on (y_p - y_q, w_p - w_q, y_q, w_q).
+
+    Here w = u - slope y, and a function value is taken less slope |y|^2/2.
+    """
+    y_p, y_q, w_p, w_q = signal(0) + signal(2), signal(2), signal(1) + signal(3), signal(3)
     Q = fmpq_mat([[rule.form.entry(i, j) for j in range(4)] for i in range(4)])
-    gram = _FROM_DIFFERENCES.quadratic(Q).gram
-    return [(-c if a == b else -2 * c, a, b) for (_, a, b), c in gram.items() if c]
+    form = Column([y_p, w_p + y_p * slope, y_q, w_q + y_q * slope]).quadratic(Q)
+    for side, y in enumerate((y_p, y_q)):
+        form += square(y, rule.form.weight(side) * slope / 2)
+    return [(-c if a == b else -2 * c, a, b) for (_, a, b), c in form.gram.items() if c]
 
 
 class ChainProgram:
-    def __init__(self, facts: Facts, chain: Chain, pairs: Sequence[Pair]) -> None:
+    def __init__(self, facts: Facts, chain: Chain, plan: Plan) -> None:
         self.run, self.chain = facts.run, chain
-        self._pairs = {pair.name: pair for pair in pairs}
-        self._templates = {key: _on_differences(rule) for key, rule in facts.rules.items()}
+        self._pairs = {pair.name: pair for pair in plan.pairs}
+        # A value that is zero cannot be taken less anything.
+        visits = [v for v in self.run.visits if v.oracle in plan.slopes]
+        self._slopes = plan.slopes if all(v.value or not v.y for v in visits) else {}
+        self.shifts = {
+            v.value: (v.y, self._slopes[v.oracle] / 2) for v in visits if v.value and self._slopes
+        }
+        self._templates = {
+            key: _on_differences(rule, self._slopes.get(rule.oracle, ZERO))
+            for key, rule in facts.rules.items()
+        }
         self.count = UNIT + 1
         self.multipliers: dict[FactName, int] = {}
         self.matrices: dict[FactName, tuple[int, int]] = {}  # the first unknown, and the size
@@ -60,6 +74,7 @@ class ChainProgram:
     def _block(self, k: int, stage: Stage) -> Block:
         row = {number: position for position, number in enumerate(stage.span.numbers)}
         products: list[Product] = []
+        T, self._leaned = self._with_leaned_rows(stage.span.T, row)
         for fact in stage.facts:
             add = self._add_fact if isinstance(fact, Fact) else self._add_matrix
             products += add(fact, row)  # type: ignore[arg-type]
@@ -69,7 +84,18 @@ class ChainProgram:
                 rows, twice = [(row[a], row[b]) for a, b in after.basis[: after.carried]], 2 * sign
                 for unknown, (i, j) in enumerate(_triangle(after.carried), self.potentials[cut]):
                     products.append((unknown, sign if i == j else twice, *rows[i], *rows[j]))
-        return Block.of(stage.span.T, products)
+        return Block.of(T, products)
+
+    def _with_leaned_rows(
+        self, T: fmpq_mat, row: dict[int, int]
+    ) -> tuple[fmpq_mat, dict[int, int]]:
+        """T with a row for the w of each visit that has a slope, and where each of those is."""
+        rows, places = [T], dict[int, int]()
+        for number, (oracle, y, u, *_) in enumerate(self.run.visits if self._slopes else ()):
+            if oracle in self._slopes and y in row and u in row:
+                places[number] = T.nrows() + len(places)
+                rows.append(row_of(T, row[u]) - row_of(T, row[y]) * self._slopes[oracle])
+        return stack(*rows) if places else T, places
 
     def _add_linear(self, unknown: int, form: Form) -> None:
         if form.constant:
@@ -80,6 +106,9 @@ class ChainProgram:
 
     def _add_form(self, unknown: int, form: Form, row: dict[int, int]) -> list[Product]:
         self._add_linear(unknown, form)
+        for scalar in form.values.keys() & self.shifts.keys():
+            y, half = self.shifts[scalar]
+            form += square(signal(y), form.values[scalar] * half)
         entries = form.gram.items()
         return [
             (unknown, -c if i == j else -2 * c, row[i], 0, row[j], 0) for (_, i, j), c in entries
@@ -95,7 +124,8 @@ class ChainProgram:
             return self._add_form(unknown, fact.form, row)
         self._add_linear(unknown, fact.form)
         p, q = self.run.visits[pair.p], self.run.visits[pair.q]
-        rows = (row[p.y], row[q.y]), (row[p.u], row[q.u]), (row[q.y], 0), (row[q.u], 0)
+        w_p, w_q = self._leaned.get(pair.p, row[p.u]), self._leaned.get(pair.q, row[q.u])
+        rows = (row[p.y], row[q.y]), (w_p, w_q), (row[q.y], 0), (w_q, 0)
         template = self._templates[pair.rule.oracle, pair.rule.name]
         return [(unknown, c, *rows[a], *rows[b]) for c, a, b in template]
 

@@ -87,12 +87,14 @@ def points_of(search: PlanSearch, dual: Dual) -> Points:
         new = lower[carried:, :carried] @ white
         new[:, used : used + size - carried] = lower[carried:, carried:]
         used += size - carried
-        X[[place[number] for number, _ in stage.basis[carried:]]] = new
-        rows = dict(
-            zip(stage.span.numbers, floats(stage.span.T) @ np.vstack([old, new]), strict=True)
-        )
+        vectors = floats(stage.span.T) @ np.vstack([old, new])
+        rows = dict(zip(stage.span.numbers, vectors, strict=True))
+        for number, _ in stage.basis[carried:]:
+            X[place[number]] = rows[number]
     scalars = np.zeros(len(run.scalars))
     scalars[search.program.scalars] = -dual.equations
+    for scalar, (y, half) in search.program.shifts.items():
+        scalars[scalar] += float(half) * rows[y] @ rows[y]
     return Points(X, scalars)
 
 

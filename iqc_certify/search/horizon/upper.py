@@ -18,7 +18,7 @@ from iqc_certify.sdp.sparse.faces import reduced
 from iqc_certify.sdp.sparse.layout import Layout, Scaled, Sizes, balanced_sizes
 from iqc_certify.sdp.sparse.minimize import Candidate, candidates, recentred
 from iqc_certify.sdp.sparse.program import Sdp
-from iqc_certify.search.horizon.plans import WHOLE, Plan, Positions
+from iqc_certify.search.horizon.plans import WHOLE, Plan, preference
 from iqc_certify.search.horizon.program import ChainProgram
 from iqc_certify.search.horizon.trials import Pilot
 
@@ -41,8 +41,9 @@ class PlanSearch:
     def __init__(
         self, problem: Finite, facts: Facts, plan: Plan, outline: Outline, pilot: Pilot | None
     ) -> None:
-        self.checker = ChainChecker(problem, outline, Positions(facts.run))
-        self.program = ChainProgram(facts, self.checker.chain, plan.pairs)
+        self._prefer = preference(facts.run, plan)
+        self.checker = ChainChecker(problem, outline, self._prefer)
+        self.program = ChainProgram(facts, self.checker.chain, plan)
         self.plan, self.pilot = plan, pilot
         self.best: ProvedBound | None = None
         self.latest: Candidate | None = None  # of the program as it is, with nothing reduced
@@ -51,7 +52,9 @@ class PlanSearch:
     def _signals(self) -> list[Array]:
         """The pilot's runs in the basis of each stage."""
         assert self.pilot is not None
-        stages, vectors = self.checker.chain.stages, self.pilot.vectors
+        stages, vectors = self.checker.chain.stages, self.pilot.vectors.copy()
+        for u, (y, slope) in self._prefer.leaning.items():
+            vectors[u] -= float(slope) * self.pilot.vectors[y]
         a, b = (
             np.array([pair for stage in stages for pair in stage.basis], dtype=int).reshape(-1, 2).T
         )
@@ -80,7 +83,7 @@ class PlanSearch:
         if self.pilot is None or self.program.matrices:
             return Scaled(layout, balanced_sizes(layout))
         frames: list[Array] = [np.zeros(0)] * len(sdp.blocks)
-        for size, which, _ in layout.groups():
+        for size, which, _ in layout.groups:
             X = np.array([self._signals[b][list(sdp.blocks[b].kept)] for b in which])
             if not X.any(axis=2).all():
                 return Scaled(layout, balanced_sizes(layout))
@@ -101,7 +104,9 @@ class PlanSearch:
         self._is_enough, self._tolerance = is_enough, tolerance
         sdp = self.program.sdp
         # With no bound on any distance, the distance to x* is free, and leaves no margin.
-        has_distance = any(condition.form.gram for condition in self.program.run.conditions)
+        has_distance = any(
+            form.gram and form.constant for _, form, _ in self.program.run.conditions
+        )
         is_plain = self._pilot_knows_all and has_distance
         last = self._attempt(self.scaled) if is_plain else None
         if self.best is None:

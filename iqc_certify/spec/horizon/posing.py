@@ -2,24 +2,21 @@
 
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
-from flint import fmpq, fmpq_mat
+from flint import fmpq
 
 from iqc_certify.base.errors import InputError, excerpt, unknown_name
 from iqc_certify.core.classes.base import Assumption
-from iqc_certify.core.exact import ZERO, identity
+from iqc_certify.core.exact import ZERO
 from iqc_certify.core.horizon.method import MAX_STEPS, Horizon
-from iqc_certify.core.horizon.quantity import Quantity, Reading
 from iqc_certify.core.horizon.transcript import Finite
 from iqc_certify.core.noise import RelativeError
-from iqc_certify.core.system import System
 from iqc_certify.core.text import number
 from iqc_certify.methods.expressions import Scope
 from iqc_certify.spec.classes import constants_of
-from iqc_certify.spec.horizon.quantities import Vocabulary
-from iqc_certify.spec.horizon.steps import Clock, Noting, rest_of, stated_starts, steps_of
+from iqc_certify.spec.horizon.question import MEASURES, STARTS, Question
+from iqc_certify.spec.horizon.steps import Clock, Noting, steps_of
 from iqc_certify.spec.inequalities import as_calls
 from iqc_certify.spec.options import BOUND_OPTIONS, Options
 from iqc_certify.spec.posing import (
@@ -32,8 +29,6 @@ from iqc_certify.spec.posing import (
 from iqc_certify.spec.spec import Spec
 
 SEARCH_OPTIONS = ("assume", "tight", "tol")  # those of a rate that a bound takes too
-MEASURES = ("value", "distance", "gradient", "residual")
-STARTS = ("distance", "value", "state")
 ROUNDED = "Irrational coefficients are rounded to 24 digits. The certificate has them in full."
 
 
@@ -74,9 +69,9 @@ def pose_bound(spec: Spec) -> PosedBound:
     )
     if radius <= 0:
         raise InputError(f"the radius must be positive, not {number(radius)}")
+    clock = Clock(scope)
     classes = names.classes(scope)
     scope.definitions = constants_of(classes) | scope.definitions
-    clock = Clock(scope)
     require_inputs(algorithm, classes, scope)
     require_unshadowed(algorithm, classes, scope)
     assumptions = with_map(
@@ -88,15 +83,17 @@ def pose_bound(spec: Spec) -> PosedBound:
     options = Options.read({k: v for k, v in spec.options.items() if k in SEARCH_OPTIONS}, scope)
 
     measure = _word(asked.get("measure", spec.options.get("measure")), MEASURES)
-    steps = steps_of(algorithm, clock, count)
-    question = _Question(steps, assumptions, clock, count)
+    iterate = str(asked.get("iterate", algorithm.traits.iterate)).strip().lower()
+    at_end = clock.at(count) if iterate == "last" else scope  # where the measure's names are read
+    question = Question(
+        steps_of(algorithm, clock, count), assumptions, algorithm.source.starts, at_end
+    )
     output = question.output(asked.get("output"))
     measure = measure or question.usual_measure(output)
     if (measured := question.measure(measure, output)).looks_ahead:
-        question = _Question(steps_of(algorithm, clock, count + 1), assumptions, clock, count)
+        question = replace(question, steps=steps_of(algorithm, clock, count + 1))
     start = _word(asked.get("start"), STARTS) or "distance"
-    iterate = str(asked.get("iterate", algorithm.traits.iterate)).strip().lower()
-    bounded, initial = question.start(start, algorithm.source.starts)
+    bounded, initial = question.start(start, clock.at(0))
     size = radius**2 if start in ("distance", "state") else radius
     error = ZERO if noise is None else noise.delta
     problem = Horizon(
@@ -118,9 +115,9 @@ def pose_bound(spec: Spec) -> PosedBound:
     is_usual = (start, iterate) == ("distance", algorithm.traits.iterate) and "output" not in asked
     reference, label = None, algorithm.traits.after_steps_label
     if spec.reference is not None and spec.horizon:
-        reference, label = question.last.optional(spec.reference, "reference"), "closed form"
+        reference, label = clock.at(count).optional(spec.reference, "reference"), "closed form"
     elif is_usual and noise is None and has_usual_classes(algorithm, classes, needs_m=False):
-        reference = _closed_form(spec, measure, question.last, clock)
+        reference = _closed_form(spec, measure, clock.at(count), clock)
     spec.require_values_used(clock.merged(), names)
     notes += spec.not_assumed(scope, names)
     return PosedBound(problem, algorithm.name, options, parameters, reference, label, tuple(notes))
@@ -164,81 +161,14 @@ def _word(value: Any, known: tuple[str, ...]) -> str | None:
     return value
 
 
-class _Question:
-    """Words the start and the measure in the states of these steps."""
-
-    def __init__(
-        self,
-        steps: tuple[System, ...],
-        assumptions: dict[str, Assumption],
-        clock: Clock,
-        count: int,
-    ) -> None:
-        self.steps, self.assumptions, self.clock, self.count = steps, assumptions, clock, count
-        self.states, self.rest = steps[0].states, rest_of(steps, tuple(assumptions))
-        self.units = [tuple(line) for line in identity(len(self.states)).tolist()]
-
-    @cached_property
-    def last(self) -> Scope:
-        """The names at k = N."""
-        return self.clock.at(self.count)
-
-    def output(self, text: Any) -> tuple[fmpq, ...]:
-        if text is None or text in self.states:
-            return self.units[0 if text is None else self.states.index(text)]
-        return Vocabulary(self.states, self.rest, self.last).point(str(text))
-
-    def usual_measure(self, output: tuple[fmpq, ...]) -> str:
-        """The value, unless there is none or the output does not tend to x*."""
-        first, *others = (fmpq_mat([list(output)]) * self.rest).entries()
-        has_value = all(kind.is_function for kind in self.assumptions.values())
-        return "value" if has_value and first == 1 and not any(others) else "residual"
-
-    def measure(self, name: str, output: tuple[fmpq, ...]) -> Quantity:
-        if name not in MEASURES:
-            return Vocabulary(self.states, self.rest, self.last).quantity(name, "measure")
-        if name == "value":
-            return Quantity.gap(output)
-        first, *others = self.assumptions.values()
-        is_explicit = not any(step.D[i, i] for step in self.steps for i in range(len(step.calls)))
-        if name == "gradient" or (
-            name == "residual" and is_explicit and not (others or first.is_function)
-        ):
-            return Quantity.squares(Reading("gradient", output))
-        return Quantity.squares(Reading("move" if name == "residual" else "error", output))
-
-    def start(
-        self, name: str, stated: Mapping[str, str]
-    ) -> tuple[Quantity, tuple[fmpq | None, ...]]:
-        """What is bounded, and where each state starts."""
-        first, usual = self.clock.at(0), {s: self.rest[i, 0] for i, s in enumerate(self.states)}
-        initial = tuple(stated_starts(stated, usual, first).values())
-        if name == "state":
-            return Quantity.squares(*(Reading("error", unit) for unit in self.units)), (
-                None,
-            ) * len(initial)
-        if name not in STARTS:
-            quantity = Vocabulary(self.states, self.rest, first).quantity(name, "start")
-            rows = [weights for _, weights in (*quantity.readings, *quantity.values)]
-            mentioned = [i for i in range(len(initial)) if any(row[i] for row in rows)]
-            # It frees each further state that it mentions.
-            return quantity, tuple(None if i in mentioned[1:] else c for i, c in enumerate(initial))
-        if not any(initial):
-            raise InputError("no state starts at x0: state the start as an expression")
-        index, multiple = next((i, c) for i, c in enumerate(initial) if c)
-        x0 = tuple(weight / multiple for weight in self.units[index])
-        return Quantity.gap(x0) if name == "value" else Quantity.squares(
-            Reading("error", x0)
-        ), initial
-
-
 def _shown(spec: Spec, assumptions: Mapping[str, Assumption], clock: Clock) -> dict[str, fmpq]:
     """The numbers that do not depend on k."""
     scope, starts = clock.scope, {f"{t}_0" for t in clock.sequences}
     names = [*constants_of(assumptions, once=True), *spec.algorithm.parameter_names]
     names += [name for name in spec.values if isinstance(scope.values.get(name), fmpq)]
-    hidden = clock.varying | starts.difference(spec.values) | {"N", "R"}
-    return {name: scope[name] for name in names if name in scope.definitions and name not in hidden}
+    hidden = starts.difference(spec.values) | {"N", "R"}
+    shown = (name for name in names if name in scope.definitions and name not in hidden)
+    return {name: scope[name] for name in shown if not clock.varies(name)}
 
 
 def _closed_form(spec: Spec, measure: str, last: Scope, clock: Clock) -> fmpq | None:
@@ -249,7 +179,7 @@ def _closed_form(spec: Spec, measure: str, last: Scope, clock: Clock) -> fmpq | 
     if traits.needs_default_tuning:
         if given & traits.defaults.keys():
             return None
-    elif not clock.varying.isdisjoint(algorithm.source.parameters):
+    elif any(map(clock.varies, algorithm.source.parameters)):
         return None
     own = Scope({"m": 0, "L": 0} | last.definitions)
     own.values = dict(last.values)

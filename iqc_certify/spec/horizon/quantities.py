@@ -2,7 +2,8 @@
 
     f(x) - f_star + |grad(x)|^2/(2*L) + m*|z - x_star|^2
 
-The names are the method's states. f is the objective and grad the sum of the oracles.
+The names are the method's states. f is the objective and grad the sum of the oracles. x_star is
+the solution, and rest(z) is where the state z rests.
 """
 
 import ast
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple
 from flint import fmpq, fmpq_mat
 
 from iqc_certify.base.errors import InputError, excerpt, located, unknown_name
-from iqc_certify.core.exact import ONE, ZERO
+from iqc_certify.core.exact import ONE, ZERO, submatrix
 from iqc_certify.core.horizon.quantity import Gap, Quantity, Reading
 from iqc_certify.methods.expressions import Scope, parse
 from iqc_certify.methods.signals import Tracer, TracerScope
@@ -40,9 +41,8 @@ class Vocabulary(TracerScope):
         super().__init__(outer.arithmetic)
         self.states, self.rest = states, rest
         self.definitions, self.values = outer.definitions, dict(outer.values)
-        keys: dict[str, Hashable] = {"x_star": "x*", _OPTIMUM: _OPTIMUM}
-        for state in states:
-            keys |= {state: state, f"{state}_star": _Star(state)}
+        keys: dict[str, Hashable] = {f"{state}_star": _Star(state) for state in states}
+        keys |= {"x_star": "x*", _OPTIMUM: _OPTIMUM, **{state: state for state in states}}
         self.values |= {name: Tracer({key: ONE}, self.arithmetic) for name, key in keys.items()}
         self.outer = outer
 
@@ -52,6 +52,8 @@ class Vocabulary(TracerScope):
                 if name not in self.definitions:
                     raise unknown_name("name", name, [*self.values, *self.definitions])
                 return self.outer[name]
+            case ast.Call(ast.Name("rest"), [ast.Name(state)], []) if state in self.states:
+                return self._single(_Star(state))
             case ast.Call(ast.Name("f" | "F"), [ast.Name("x_star")], []):
                 return self[_OPTIMUM]
             case ast.Call(ast.Name("f" | "F"), [point], []):
@@ -86,7 +88,9 @@ class Vocabulary(TracerScope):
         left = fmpq_mat([[w + star for w, star in zip(weights, stars, strict=True)]]) * self.rest
         left[0, 0] += value.weights.get("x*", ZERO)
         if any(left):
-            raise InputError("a vector must vanish at the solution, as x - x_star does")
+            raise InputError(
+                "a vector must vanish at the solution, as x - x_star or z - rest(z) does"
+            )
         found = {key: w for key, w in value.weights.items() if isinstance(key, Reading)}
         return found | ({Reading("error", tuple(weights)): ONE} if any(weights) else {})
 
@@ -106,7 +110,7 @@ class Vocabulary(TracerScope):
             total = self.checked(parse(as_calls(text)))
             if not isinstance(total, Tracer):
                 raise InputError(_NOT_QUADRATIC)
-            terms = dict(total.weights)
+            terms = {key: weight for key, weight in total.weights.items() if weight}
             optimum = terms.pop(_OPTIMUM, ZERO)
             if not all(isinstance(key, Gap | _Product) for key in terms):
                 raise InputError(_NOT_QUADRATIC)
@@ -118,4 +122,8 @@ class Vocabulary(TracerScope):
             Q = fmpq_mat(len(readings), len(readings))
             for (left, right), weight in products.items():
                 Q[readings.index(left), readings.index(right)] += weight / 2
-            return Quantity(tuple(readings), Q + Q.transpose(), tuple(values))
+            Q += Q.transpose()
+            used = [i for i, line in enumerate(Q.tolist()) if any(line)]
+            return Quantity(
+                tuple(readings[i] for i in used), submatrix(Q, used, used), tuple(values)
+            )

@@ -6,7 +6,7 @@ from typing import Any
 
 from flint import fmpq, fmpq_mat
 
-from iqc_certify.base.errors import InputError, excerpt, located
+from iqc_certify.base.errors import InputError, located
 from iqc_certify.core.exact import (
     ONE,
     ROUNDED_DIGITS,
@@ -18,7 +18,7 @@ from iqc_certify.core.exact import (
 )
 from iqc_certify.core.system import System
 from iqc_certify.methods.algorithm import Algorithm
-from iqc_certify.methods.expressions import Arithmetic, Scope, names_in, parse
+from iqc_certify.methods.expressions import VARYING, Arithmetic, Scope, Varies
 from iqc_certify.methods.signals import Tracer, TracerScope
 from iqc_certify.methods.tracing import as_tracer
 
@@ -46,16 +46,16 @@ class Clock:
         self.counts = "k" not in definitions
         own = ["k"] if self.counts else []
         own += [name for t in self.sequences for name in (t, f"{t}_prev")]
-        self.varying = set(own)
-        uses = {
-            n: names_in(text)
-            for n, text in definitions.items()
-            if isinstance(text, str) and "[" not in text
-        }
-        while more := {n for n in uses if not self.varying.isdisjoint(uses[n])} - self.varying:
-            self.varying |= more
-        definitions.update(dict.fromkeys(own, 0))
+        definitions.update(dict.fromkeys(own, VARYING))
         self._scopes: list[Scope] = []
+
+    def varies(self, name: str) -> bool:
+        """If it does not, it is evaluated now, once for all steps."""
+        try:
+            _ = self.scope[name]
+        except Varies:
+            return True
+        return False
 
     def at(self, k: int) -> Scope:
         while len(self._scopes) <= k:
@@ -65,10 +65,6 @@ class Clock:
     def _next(self) -> Scope:
         scope, k = self.scope, len(self._scopes)
         now = Scope({}, scope.arithmetic)
-        if self._scopes:  # what does not vary is evaluated once
-            scope.values |= {
-                n: v for n, v in self._scopes[-1].values.items() if n not in self.varying
-            }
         now.definitions, now.values = scope.definitions, dict(scope.values)
         if self.counts:
             now.values["k"] = fmpq(k)
@@ -98,7 +94,7 @@ class Clock:
 def steps_of(algorithm: Algorithm, clock: Clock, count: int) -> tuple[System, ...]:
     """One period, or the first `count` if they depend on k."""
     source = algorithm.source
-    if clock.varying.isdisjoint(source.parameters):
+    if not [name for name in source.parameters if clock.varies(name)]:
         steps: Sequence[Any] = source.build(clock.at(0)).steps
     else:
         steps = []
@@ -111,7 +107,7 @@ def steps_of(algorithm: Algorithm, clock: Clock, count: int) -> tuple[System, ..
     return tuple(steps)
 
 
-def rest_of(steps: Sequence[System], oracles: Sequence[str]) -> fmpq_mat:
+def rest_of(steps: Sequence[System], oracles: Sequence[str], starts: Mapping[str, str]) -> fmpq_mat:
     """A fixed point of all the steps, as a map from (x*, u*_2, ...).
 
     If there are several, it is one in which each state is an iterate or rests at no multiple of x*.
@@ -126,6 +122,8 @@ def rest_of(steps: Sequence[System], oracles: Sequence[str]) -> fmpq_mat:
             "(1 - b)*x + b*y. A run that is no such method can be a WrittenRun."
         )
     free = [i for i in range(size) if i not in pivots]
+    at_zero = [i for i, state in enumerate(steps[0].states) if starts.get(state, "").strip() == "0"]
+    found = []
     for guess in islice(product((ONE, ZERO), repeat=len(free)), MAX_GUESSES):
         rest = fmpq_mat(size, len(oracles))
         for i, value in zip(free, guess, strict=True):
@@ -134,21 +132,24 @@ def rest_of(steps: Sequence[System], oracles: Sequence[str]) -> fmpq_mat:
             for j, entry in enumerate(line[size:]):
                 rest[pivot, j] = entry - sum((line[i] * rest[i, j] for i in free), start=ZERO)
         if not free or all(rest[i, 0] in (0, 1) for i in range(size)):
-            return rest
-    raise InputError("it is unclear which of the method's states are iterates")
+            found.append(rest)
+    if not found:
+        raise InputError("it is unclear which of the method's states are iterates")
+    return min(found, key=lambda rest: sum(rest[i, 0] != 0 for i in at_zero))
 
 
 def stated_starts(
     starts: Mapping[str, str], usual: dict[str, fmpq], scope: Scope
 ) -> dict[str, fmpq]:
     """Each state as a multiple of x0."""
+    signals = TracerScope(scope.arithmetic)
+    stated = {f"{state}_0": text for state, text in starts.items()}
+    signals.definitions, signals.values = scope.definitions | stated, dict(scope.values)
+    multiples = {f"{state}_0": c for state, c in usual.items() if state not in starts} | {"x0": ONE}
+    signals.values |= {name: Tracer({"x0": c}, scope.arithmetic) for name, c in multiples.items()}
     found = dict(usual)
-    for state, text in starts.items():
-        signals = TracerScope(scope.arithmetic)
-        signals.definitions, signals.values = scope.definitions, dict(scope.values)
-        multiples = {f"{name}_0": c for name, c in found.items()} | {"x0": ONE}
-        signals.values |= {n: Tracer({"x0": c}, scope.arithmetic) for n, c in multiples.items()}
-        with located(f"the start of {state}, {excerpt(text.strip())}, must be a multiple of x0"):
-            start = as_tracer(signals.checked(parse(text)), scope.arithmetic)
+    for state in starts:
+        with located(f"the start of {state} must be a multiple of x0"):
+            start = as_tracer(signals[f"{state}_0"], scope.arithmetic)
         found[state] = start.weights.get("x0", ZERO)
     return found
