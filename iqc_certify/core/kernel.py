@@ -20,7 +20,16 @@ from typing import NamedTuple, TypeAlias
 from flint import fmpq_mat
 
 from iqc_certify.base.errors import InvalidCertificate
-from iqc_certify.core.exact import ONE, Matrix, Scalar, is_clearly_definite, is_semidefinite, shape
+from iqc_certify.core.exact import (
+    ONE,
+    SMALL,
+    Matrix,
+    Scalar,
+    is_clearly_definite,
+    is_semidefinite,
+    require_tractable,
+    shape,
+)
 from iqc_certify.core.forms import Form, weighted_sum
 from iqc_certify.core.text import number
 
@@ -128,7 +137,10 @@ class Semidefinite(NamedTuple):
         M, T = self
         if T is None:
             return is_semidefinite(M)
-        return is_clearly_definite(M, T) or is_semidefinite(T.transpose() * M * T)
+        if is_clearly_definite(M, T):
+            return True
+        require_tractable([*M.entries(), *T.entries()] if T.ncols() > SMALL else (), T.ncols() or 1)
+        return is_semidefinite(T.transpose() * M * T)
 
     def complaint(self) -> str:
         return "its matrix is not semidefinite"

@@ -13,7 +13,7 @@ from flint import fmpq
 from iqc_certify.base.errors import InputError, excerpt, located, unknown_name
 from iqc_certify.core.exact import ONE
 from iqc_certify.core.system import MAX_STATES
-from iqc_certify.methods.expressions import EXACT, Scope, parse
+from iqc_certify.methods.expressions import EXACT, Scope, names_in, parse
 from iqc_certify.methods.sequences import Written, state_name, without_sequences
 from iqc_certify.methods.signals import Tracer, TracerScope
 from iqc_certify.methods.tracing import (
@@ -103,6 +103,12 @@ class TextEquations(Traced):
                 )
         self.keywords = oracle_names(called)
         self.oracles = tuple(sorted(set(self.keywords.values()), key=lambda n: (n.lower(), n)))
+        own = {
+            name.removesuffix("_0") + end for name in self.defaults for end in ("", "_0", "_prev")
+        }
+        parameters += [
+            name for text in self.defaults.values() for name in names_in(text) if name not in own
+        ]
         self.parameters = tuple(dict.fromkeys(parameters))
 
     def _function(self, name: str) -> str:

@@ -19,7 +19,7 @@ from typing import NamedTuple, TypeAlias
 from flint import fmpq, fmpq_mat
 
 from iqc_certify.base.errors import InvalidCertificate
-from iqc_certify.core.exact import ONE, ZERO, echelon, selector, stack, zeros
+from iqc_certify.core.exact import ONE, ZERO, echelon, require_tractable, selector, stack, zeros
 from iqc_certify.core.forms import NOTHING, Form, constant, function_value, weighted_sum
 from iqc_certify.core.horizon.facts import Facts
 from iqc_certify.core.horizon.transcript import WORST, Transcript, vectors_in
@@ -27,6 +27,7 @@ from iqc_certify.core.kernel import Fact, FactName, Identity, MatrixFact, Span
 
 MAX_FREE = 150  # in one stage
 MAX_WORK = 3 * 10**7  # entries of the stages' matrices
+MAX_BITS = 2 * 10**8  # in the coordinates of all vectors
 Difference: TypeAlias = tuple[int, int]  # one vector less another, which may be vector 0
 
 
@@ -112,6 +113,7 @@ class Chain:
     def __init__(self, outline: Outline, prefer: Preference = PLAIN) -> None:
         self.cuts, self.stages = outline.cuts, list[Stage]()
         lines, rows = outline.run.vectors, {0: fmpq_mat(1, 0)}
+        bits = 0
         for facts, old, new in zip(outline.facts, outline.old, outline.new, strict=True):
             candidates = [*prefer.carried(old), *((number, 0) for number in old)]
             carried, coordinates = _basis(candidates, rows)
@@ -132,6 +134,8 @@ class Chain:
                     if y >= number:
                         raise InvalidCertificate("a vector can lean only on an earlier one")
                     rows[number] = rows[number] + rows[y] * slope
+                if (bits := bits + sum(map(fmpq.height_bits, rows[number].entries()))) > MAX_BITS:
+                    raise InvalidCertificate("the numbers in the stages are too long to check")
             span, basis = Span(list(rows), stack(*rows.values())), [(i, 0) for i in fresh]
             self.stages.append(Stage(facts, span, carried + basis, len(carried)))
 
@@ -148,6 +152,11 @@ class Chain:
                 for fact in stage.facts
                 if isinstance(fact, MatrixFact) and fact.name in proof.matrices
             ]
+            numbers = [*(w for _, w in uses), *V[k].gram.values(), *V[k + 1].gram.values()]
+            numbers += [entry for _, matrix in matrix_uses for entry in matrix.entries()]
+            require_tractable(
+                numbers, max([len(stage.basis), 1, *(M.nrows() for _, M in matrix_uses)])
+            )
             used = [(weight, fact.form) for fact, weight in uses]
             used += [(ONE, fact.weighted(multiplier)) for fact, multiplier in matrix_uses]
             linear = weighted_sum((w, Form({}, form.values, form.constant)) for w, form in used)

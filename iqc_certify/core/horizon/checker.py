@@ -7,7 +7,7 @@ from flint import fmpq
 
 from iqc_certify.base.errors import InvalidCertificate
 from iqc_certify.core import kernel
-from iqc_certify.core.exact import outward
+from iqc_certify.core.exact import LARGEST_FLOAT, outward
 from iqc_certify.core.horizon.certificate import BoundCertificate
 from iqc_certify.core.horizon.chain import PLAIN, Chain, ChainProof, Outline, Preference
 from iqc_certify.core.horizon.example import Attained, Example
@@ -72,7 +72,7 @@ class BoundClaim(Checked):
 
     @property
     def bound_lower(self) -> fmpq | None:
-        return None if self.attained is None else self.attained.lower
+        return None if self.attained is None else min(self.attained.lower, LARGEST_FLOAT / 2)
 
     @property
     def status(self) -> str:
@@ -109,7 +109,7 @@ class BoundClaim(Checked):
             lines.append(f"has no bound: take multiples of the run on {example.describe(problem)}.")
         else:
             subject = "is" if self.bound is None else "It is"
-            lower = significant(self.attained.lower, upper=False)
+            lower = significant(min(self.attained.lower, LARGEST_FLOAT), upper=False)
             lines.append(f"{subject} at least {lower} on {example.describe(problem)}.")
         return "\n".join(lines)
 

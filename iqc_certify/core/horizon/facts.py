@@ -15,7 +15,7 @@ from iqc_certify.base.errors import InvalidCertificate
 from iqc_certify.core.classes.base import ANY_PAIR, SOLUTION, Assumption, Inequality, Pairs, Point
 from iqc_certify.core.exact import Scalar
 from iqc_certify.core.forms import Entry, Form, function_value, inner
-from iqc_certify.core.horizon.transcript import WORST, Transcript, Visit, vectors_in
+from iqc_certify.core.horizon.transcript import MAX_MATRIX, WORST, Transcript, Visit, vectors_in
 from iqc_certify.core.kernel import Fact, FactName, MatrixFact, Place
 
 RUN = "(run)"  # the subject of what a transcript states itself
@@ -149,6 +149,8 @@ class Facts:
         found = {}
         for oracle, kind in self.run.assumptions.items():
             if (entry := kind.matrix_inequality()) is not None and len(self.visits[oracle]) > 1:
+                if len(self.visits[oracle]) > MAX_MATRIX:
+                    raise InvalidCertificate(f"a matrix fact is limited to {MAX_MATRIX} points")
                 first, *others = (self.run.visits[i].point() for i in self.visits[oracle])
                 points = [relative(point, first) for point in others]
                 name, entries = (

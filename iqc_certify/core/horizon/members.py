@@ -21,6 +21,8 @@ from iqc_certify.core.precision import working_precision
 from iqc_certify.core.text import combination, listed, number
 from iqc_certify.core.witnesses.linear import Graph
 
+MAX_BITS = 20_000  # of a number in an exact replay
+
 
 class Member(NamedTuple):
     slope: fmpq
@@ -89,6 +91,7 @@ class Numbers(NamedTuple):
     lift: Callable[[fmpq], Any]
     clip: Callable[[Any, Any, Oracle], Any]  # z/d between -depth and height, also for d = 0
     product: Callable[[Any, Any], Any]  # the inner product of the line or the plane
+    admit: Callable[[Any], Any] = lambda vector: vector  # refuses one that is too long to work on
 
 
 class Replay:
@@ -108,7 +111,7 @@ class Replay:
         self, oracles: Mapping[str, Oracle], inputs: Mapping[int, Any]
     ) -> tuple[list[Any], Realized]:
         """Every vector, and the values of the forms."""
-        (lift, clip, product), vectors = self.numbers, list[Any]()
+        (lift, clip, product, admit), vectors = self.numbers, list[Any]()
         bent, zero = {}, lift(ZERO)  # the part of each call's answer that is not linear
         for index, (terms, call, step) in enumerate(self.lines):
             v = inputs.get(index, zero)
@@ -124,7 +127,7 @@ class Replay:
                     damping = 1 + step * slope
                     bent[index] = clip(v, softness * damping + step, oracle)
                     v = (slope * v + bent[index]) / damping
-            vectors.append(v)
+            vectors.append(admit(v))
 
         def value(scalar: int) -> Any:
             """One that no call gives is zero."""
@@ -171,9 +174,15 @@ def _clip_exact(z: fmpq, divisor: fmpq, oracle: Oracle) -> fmpq:
     return max(min(z / divisor, oracle.height), -oracle.depth) if divisor else _side(z, oracle)
 
 
+def _short(value: fmpq) -> fmpq:
+    if value.height_bits() > MAX_BITS:
+        raise InvalidCertificate("the example's numbers grow too long to be replayed")
+    return value
+
+
 LINE = Numbers(arb, _clip_ball, operator.mul)
 PLANE = Numbers(arb, _clip_ball, lambda a, b: a.real * b.real + a.imag * b.imag)
-EXACT = Numbers(fmpq, _clip_exact, operator.mul)
+EXACT = Numbers(fmpq, _clip_exact, operator.mul, _short)
 
 
 @dataclass(frozen=True)

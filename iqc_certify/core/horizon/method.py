@@ -40,6 +40,7 @@ from iqc_certify.core.system import System, quoted, require_shape
 from iqc_certify.core.text import combination, number
 
 MAX_STEPS = 2000
+MAX_PRODUCTS = 200_000  # in the measures of all the steps
 ITERATES = ("last", "best", "average")
 SHOWN_STEPS = 3  # of a method whose steps all differ
 
@@ -82,6 +83,8 @@ class Horizon(Finite, kind="method"):
             raise unknown_name("iterate", self.iterate, ITERATES)
         for quantity in (self.start, self.measure):
             quantity.require_states(len(self.states))
+        if self.iterate == "best" and self.count * len(self.measure.readings) ** 2 > MAX_PRODUCTS:
+            raise InputError("the measure has too many terms to be read at every step")
         if self.iterate == "average" and (self.measure.looks_ahead or not self.count):
             raise InputError("an average needs a step, and has no next state for a residual")
         if self.uses_values and not all(kind.is_function for kind in self.assumptions.values()):
@@ -296,6 +299,7 @@ class _Writer:
             (quantity.Q[a, b], inner(vectors[a], vectors[b]))
             for a in range(len(vectors))
             for b in range(len(vectors))
+            if quantity.Q[a, b]
         ]
         for weight, point in quantity.values:
             y = self._point(point, at)

@@ -16,7 +16,8 @@ from iqc_certify.core.kernel import MatrixFact
 from iqc_certify.core.precision import working_precision
 
 MAX_VISITS = 400
-MAX_EXACT = 60  # free vectors of a table that balls cannot decide
+# Of a table that balls cannot decide: its free vectors, and the bits that a coordinate can reach.
+MAX_EXACT, MAX_BITS = 60, 40_000
 
 
 def slacks(facts: Facts, realized: Realized) -> Iterator[tuple[Any, bool]]:
@@ -93,7 +94,10 @@ class Table(Example, kind="points"):
                 realized = self.realized(run, arb, arb_mat)
                 if _satisfies(facts, realized):
                     return Attained(min(realized(m).lower().fmpq() for m in run.measures), False)
-        if len(run.free) <= MAX_EXACT:
+        weights = [weight for line in run.vectors for _, weight in line.terms or ()]
+        numbers = (*self.X.entries(), *self.weights, *self.scalars)
+        bits = sum(map(fmpq.height_bits, weights)) + max(map(fmpq.height_bits, numbers))
+        if len(run.free) <= MAX_EXACT and bits <= MAX_BITS:
             realized = self.realized(run, fmpq, fmpq_mat)
             matrices = (
                 fmpq_mat([list(map(realized, line)) for line in fact.entries])

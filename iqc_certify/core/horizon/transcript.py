@@ -162,7 +162,7 @@ class Transcript(Finite, kind="run"):
         for _, entries in self.matrices:
             if not 0 < len(entries) <= MAX_MATRIX or {*map(len, entries)} != {len(entries)}:
                 raise InputError(f"a matrix condition is square, with at most {MAX_MATRIX} rows")
-        for form in self._forms():
+        for form in self.forms():
             is_ordered = all(block == 0 and i <= j for block, i, j in form.gram)
             if not (is_ordered and self._has(vectors_in(form), form.values)):
                 raise InputError("an expression refers to something that the run does not have")
@@ -173,7 +173,8 @@ class Transcript(Finite, kind="run"):
         )
         self._set(vectors=tuple(vectors), scalars=tuple(names[len(self.vectors) :]))
 
-    def _forms(self) -> Iterator[Form]:
+    def forms(self) -> Iterator[Form]:
+        """All that it states."""
         yield from self.measures
         yield from (condition.form for condition in self.conditions)
         yield from (form for _, entries in self.matrices for line in entries for form in line)
@@ -201,7 +202,7 @@ class Transcript(Finite, kind="run"):
             if kind.is_zero_on_domain and role != "probe" and value is not None:
                 raise InputError(f"{oracle} is an indicator, so its values are zero")
         if probed := [visit.u for visit in self.visits if visit.role == "probe"]:
-            used = {number for form in self._forms() for number in vectors_in(form)}
+            used = {number for form in self.forms() for number in vectors_in(form)}
             used.update(number for line in self.vectors for number, _ in line.terms or ())
             used.update(visit.y for visit in self.visits)
             used.update(visit.u for visit in self.visits if visit.role != "probe")
@@ -288,6 +289,7 @@ class Recorder:
         self.conditions: list[Condition] = []
         self.matrices: list[MatrixCondition] = []
         self._combinations: dict[tuple[int, ...], list[int]] = {}  # by the vectors that they use
+        self._implied: dict[tuple[str, int], Visit] = {}  # by `is_inside`; no step found their u
         self._visits_at: dict[tuple[str, int], list[Visit]] = {}
 
     def _add(self, line: Line) -> int:
@@ -375,10 +377,10 @@ class Recorder:
     def found(self, oracle: str, y: int, only_value: bool) -> Visit:
         """The first visit at y that tells what is asked; it is made if there is none."""
         for visit in self._visits_at.get((oracle, y), ()):
-            if only_value or visit.role != "probe":
+            if only_value or not (visit.role == "probe" or visit is self._implied.get((oracle, y))):
                 return visit
         if only_value and self.is_inside(oracle, y):
-            return self.visit(oracle, y, 0)
+            return self._implied.setdefault((oracle, y), self.visit(oracle, y, 0))
         if only_value and not self.assumptions[oracle].is_single_valued:
             return self.visit(oracle, y, self._returned(oracle, self.vectors[y].label), "probe")
         return self.explicit(oracle, y)

@@ -46,10 +46,9 @@ def reduced(sdp: Sdp, first_to_go: Sequence[Sequence[int]] = ()) -> Sdp | None:
     Where a block can lose one coordinate or another, it loses those `first_to_go`.
     """
     for _ in range(MAX_ROUNDS):
-        elimination = Elimination(sdp.equations, [0.0] + [1.0] * (sdp.count - 1))
+        sdp, elimination = _independent(sdp)
         if any(pivot == UNIT for pivot, _ in elimination.solved):
             return None
-        sdp = replace(sdp, equations=[sdp.equations[i] for i in elimination.independent])
         if not (forced := _always_zero(sdp, elimination)):
             layout = Layout(sdp, clean=True)
             scaled = Scaled(layout, balanced_sizes(layout))
@@ -62,6 +61,18 @@ def reduced(sdp: Sdp, first_to_go: Sequence[Sequence[int]] = ()) -> Sdp | None:
     return sdp
 
 
+def _independent(sdp: Sdp) -> tuple[Sdp, Elimination]:
+    elimination = Elimination(sdp.equations, [0.0] + [1.0] * (sdp.count - 1))
+    equations = [sdp.equations[i] for i in elimination.independent]
+    origins = [sdp.origins[i] for i in elimination.independent]
+    return replace(sdp, equations=equations, origins=origins), elimination
+
+
+def restricted(sdp: Sdp, forced: Forced, first_to_go: Sequence[Sequence[int]]) -> Sdp:
+    """The face on which these are zero, for a caller that knows of them."""
+    return _independent(_restricted(sdp, forced, first_to_go))[0] if forced else sdp
+
+
 def _restricted(sdp: Sdp, forced: Forced, first_to_go: Sequence[Sequence[int]]) -> Sdp:
     sdp = sdp.with_zeros(forced.unknowns)
     equations, blocks = list(sdp.equations), list(sdp.blocks)
@@ -71,7 +82,8 @@ def _restricted(sdp: Sdp, forced: Forced, first_to_go: Sequence[Sequence[int]]) 
         _, pivots = echelon(fmpq_mat([[direction[i] for i in order] for direction in directions]))
         equations += [row for direction in directions for row in block.annihilating(direction)]
         blocks[number] = block.without({order[pivot] for pivot in pivots})
-    return replace(sdp, equations=equations, blocks=blocks)
+    origins = sdp.origins + [-1] * (len(equations) - len(sdp.origins))
+    return replace(sdp, equations=equations, blocks=blocks, origins=origins)
 
 
 def _always_zero(sdp: Sdp, elimination: Elimination) -> Forced:

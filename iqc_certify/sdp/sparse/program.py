@@ -66,6 +66,7 @@ class Sdp:
     equations: list[Linear]
     nonnegative: list[int]
     blocks: list[Block]
+    origins: list[int]  # of each equation: its number in the first program, or -1 if it was added
 
     def with_zeros(self, zeros: Collection[int]) -> "Sdp":
         """The program in which these unknowns are zero."""

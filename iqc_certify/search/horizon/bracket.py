@@ -1,6 +1,7 @@
 """Narrow the bracket on a worst case: cheap examples first, then ever larger proofs."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 
@@ -107,26 +108,33 @@ class Bracket:
         members = iter(()) if trials is None else worst_members(trials)
         self._offer(next(members, None))
         pilot = None if trials is None else trials.pilot
-        skips_chain = len(run.free) <= SMALL and (
-            pilot is None or not pilot.vectors[run.free].any(axis=1).all()
-        )
-        for plan, outline in self._plans(facts, tight, skips_chain):
-            if self.is_closed:
-                return
-            report(f"a proof from {pairs_text(plan.reach)}", work_of(outline) > QUICK)
-            search = PlanSearch(self.problem, facts, plan, outline, pilot)
-            found = search.search(self.is_enough, self.tolerance)
-            self._prove(found, plan.reach)
-            if found is None and trials is not None:
-                members = chain(worst_members(trials, from_solution=True), members)
-            while not self.is_closed and (member := next(members, None)):
-                self._offer(member)
-            if not self.is_closed and len(run.visits) <= MAX_VISITS and run.free:
-                report("an example", False)
-                self._take(tables_of(self.problem, facts, search, trials, self.tolerance))
-            self.is_exhausted = plan.reach == WHOLE
+        skips_chain = len(run.free) <= SMALL and pilot is None
+        with suppress(InvalidCertificate):  # a plan is past a limit of the checker
+            for plan, outline in () if self.is_closed else self._plans(facts, tight, skips_chain):
+                report(f"a proof from {pairs_text(plan.reach)}", work_of(outline) > QUICK)
+                search = PlanSearch(self.problem, facts, plan, outline, pilot)
+                self._try(search, facts, trials, members)
         if self.lower is None:
             self._offer(standing_still(self.problem))
+
+    def _try(
+        self,
+        search: PlanSearch,
+        facts: Facts,
+        trials: Trials | None,
+        members: Iterator[CheckedExample],
+    ) -> None:
+        """Seek a proof on this plan, and then examples for as long as they fall short of it."""
+        found, run = search.search(self.is_enough, self.tolerance), facts.run
+        self._prove(found, search.plan.reach)
+        self.is_exhausted = search.plan.reach == WHOLE
+        if found is None and trials is not None:
+            members = chain(worst_members(trials, from_solution=True), members)
+        while not self.is_closed and (member := next(members, None)):
+            self._offer(member)
+        if not self.is_closed and len(run.visits) <= MAX_VISITS and run.free:
+            with suppress(InvalidCertificate):  # a class's matrix is too large
+                self._take(tables_of(self.problem, facts, search, trials, self.tolerance))
 
     def _plans(
         self, facts: Facts, tight: bool, skips_chain: bool

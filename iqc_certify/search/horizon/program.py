@@ -65,7 +65,9 @@ class ChainProgram:
         self.scalars = sorted(self._balances)  # that of each equation
         equations = [self._balances[scalar] for scalar in self.scalars]
         blocks += self._multiplier_blocks
-        self.sdp = Sdp(self.count, self._cost, equations, self._nonnegative, blocks)
+        self.sdp = Sdp(
+            self.count, self._cost, equations, self._nonnegative, blocks, [*range(len(equations))]
+        )
 
     def _unknowns(self, count: int) -> int:
         self.count += count

@@ -7,19 +7,20 @@ from functools import cached_property
 import numpy as np
 from flint import fmpq
 
-from iqc_certify.base.errors import InvalidCertificate
+from iqc_certify.base.errors import InputError, InvalidCertificate
 from iqc_certify.core.exact import magnitude, round_up
 from iqc_certify.core.horizon.chain import Outline
 from iqc_certify.core.horizon.checker import ChainChecker, ProvedBound
 from iqc_certify.core.horizon.facts import Facts
 from iqc_certify.core.horizon.transcript import Finite
 from iqc_certify.sdp.solvers import Array
-from iqc_certify.sdp.sparse.faces import reduced
+from iqc_certify.sdp.sparse.faces import Forced, reduced, restricted
 from iqc_certify.sdp.sparse.layout import Layout, Scaled, Sizes, balanced_sizes
 from iqc_certify.sdp.sparse.minimize import Candidate, candidates, recentred
 from iqc_certify.sdp.sparse.program import Sdp
 from iqc_certify.search.horizon.plans import WHOLE, Plan, preference
 from iqc_certify.search.horizon.program import ChainProgram
+from iqc_certify.search.horizon.symmetry import unnoticed_moves
 from iqc_certify.search.horizon.trials import Pilot
 
 DIGITS = 12  # of a bound as it is stated
@@ -78,6 +79,21 @@ class PlanSearch:
     def _pilot_knows_all(self) -> bool:
         return self.pilot is not None and not any(self._idle) and not self.program.matrices
 
+    def _scaling(self, face: Sdp) -> Scaled:
+        return self.scaled if face == self.program.sdp else self._scaled(face)
+
+    def _unnoticed(self) -> Forced:
+        directions: dict[int, list[list[fmpq]]] = {}
+        for move in unnoticed_moves(self.program.run):
+            leaned = {
+                u: move[u] - slope * move[y] for u, (y, slope) in self._prefer.leaning.items()
+            }
+            for number, stage in enumerate(self.checker.chain.stages):
+                direction = [leaned.get(a, move[a]) - move[b] for a, b in stage.basis]
+                if any(direction):
+                    directions.setdefault(number, []).append(direction)
+        return Forced(set(), directions)
+
     def _scaled(self, sdp: Sdp) -> Scaled:
         layout = Layout(sdp, clean=not self._pilot_knows_all)
         if self.pilot is None or self.program.matrices:
@@ -89,14 +105,7 @@ class PlanSearch:
                 return Scaled(layout, balanced_sizes(layout))
             for b, frame in zip(which, _whitening(X, size), strict=True):
                 frames[b] = frame
-        equations = np.zeros(len(sdp.equations))
-        known = {
-            id(row): s
-            for row, s in zip(self.program.sdp.equations, self.program.scalars, strict=True)
-        }
-        for number, row in enumerate(sdp.equations):
-            if id(row) in known:
-                equations[number] = self.pilot.scalars[known[id(row)]]
+        equations = np.append(self.pilot.scalars[self.program.scalars], 0)[sdp.origins]
         return Scaled(layout, Sizes(frames, equations))
 
     def search(self, is_enough: Callable[[fmpq], bool], tolerance: float) -> ProvedBound | None:
@@ -107,14 +116,18 @@ class PlanSearch:
         has_distance = any(
             form.gram and form.constant for _, form, _ in self.program.run.conditions
         )
-        is_plain = self._pilot_knows_all and has_distance
-        last = self._attempt(self.scaled) if is_plain else None
+        is_plain = self.pilot is not None and not self.program.matrices and has_distance
+        if not (is_plain and self._pilot_knows_all):
+            sdp = restricted(sdp, self._unnoticed(), self._idle)
+        last = self._attempt(self._scaling(sdp)) if is_plain else None
         if self.best is None:
+            if is_plain and self._pilot_knows_all:
+                sdp = restricted(sdp, self._unnoticed(), self._idle)
             face = reduced(sdp, self._idle)
             if face is None:
                 return None
-            if face != sdp or not is_plain:
-                last = self._attempt(self.scaled if face == sdp else self._scaled(face))
+            if face != self.program.sdp or not is_plain:
+                last = self._attempt(self._scaling(face))
         for _ in range(RECENTRINGS):
             if last is None or last.is_well_scaled:
                 break
@@ -142,7 +155,7 @@ class PlanSearch:
     def _check(self, candidate: Candidate) -> None:
         if (x := candidate.exact()) is not None:
             proof, bound = self.program.proof(x)
-            with suppress(InvalidCertificate):
+            with suppress(InvalidCertificate, InputError):
                 self.best = self.checker.check(
                     proof, round_up(bound, DIGITS - 1 - magnitude(bound))
                 )
