@@ -61,3 +61,10 @@ class Command:
 
 def pose(algorithm, classes, noise=None, **options):
     return Spec.of(algorithm, classes, noise, **options).pose()
+
+
+def checked_bound(result):
+    """The result of `bound`, after its certificate has been through its file and the checker."""
+    claim = iqc.verify(iqc.Certificate.from_json(result.certificate.to_json()))
+    assert claim.to_dict() == {name: getattr(result, name) for name in claim.to_dict()}
+    return result

@@ -178,12 +178,16 @@ class Scaled:
         self.frames = [np.array([sizes.blocks[b] for b in which]) for _, which, _ in layout.groups]
         self.equations = np.zeros(layout.scalars)
         self.equations[: layout.zeros] = sizes.equations
-        G, scale = self._scaled()
-        if not sizes.equations.all():
-            rows = abs(layout.G[: layout.zeros] * scale).max(axis=1).toarray().ravel()
-            unknown = np.flatnonzero(sizes.equations == 0)
-            self.equations[unknown] = 1 / np.where(rows > 0, rows, 1)[unknown]
-            G, scale = self._scaled()
+        G, largest = self._scaled()
+        while len(unknown := np.flatnonzero(self.equations[: layout.zeros] == 0)):
+            # Such an equation is scaled by the unknowns in it whose size is known by now.
+            known = np.divide(1, largest, out=np.zeros(len(largest)), where=largest > 0)
+            rows = np.nan_to_num(abs(layout.G[unknown] * known).max(axis=1).toarray().ravel())
+            self.equations[unknown] = (
+                np.divide(1, rows, out=rows, where=rows > 0) if rows.any() else 1
+            )
+            G, largest = self._scaled()
+        scale = 1 / np.where(largest > 0, largest, 1)
         occurs = np.diff(G.indptr) > 0
         occurs[[UNIT, *sdp.nonnegative]] = True
         self.unknowns = np.flatnonzero(occurs)
@@ -198,13 +202,14 @@ class Scaled:
         self.cost = (layout.cost * scale)[self.unknowns]
 
     def _scaled(self) -> tuple[Any, Array]:
+        """G with its rows scaled, and the largest entry of each column."""
         G = (self.layout.congruence(self.equations, self.frames) @ self.layout.G).tocsc()
         largest = abs(self.layout.cost)
         filled = np.flatnonzero(np.diff(G.indptr))
         if len(filled):
             entries = np.maximum.reduceat(abs(G.data), G.indptr[filled])
             largest[filled] = np.maximum(largest[filled], entries)
-        return G, 1 / np.where(largest > 0, largest, 1)
+        return G, largest
 
     def dual(self, z: Array) -> "Dual":
         """In the program's own coordinates."""

@@ -22,7 +22,8 @@ FIRST_MARGIN = 1e-7  # over the rows of all the blocks
 FIRST_TOLERANCE, LATER_TOLERANCE = 1e-10, 1e-9
 # The radius of each correction, and the share of the cost that its margin may take.
 CORRECTIONS = ((1e-3, 1e-7), (1e-4, 4e-7), (1e-4, 1e-5))
-FAR = 30
+ON_MULTIPLIERS = 0.01  # of a correction's margin: restoring an equation must not turn one negative
+FAR = 30  # times the cost that the sizes predict
 SHRINKS = 1e-2  # the most that a size does in one recentring, as the dual may hide a direction
 DAMPING = 1e-7  # without it, a correction wanders along the optimal face and breaks down
 
@@ -70,12 +71,13 @@ def candidates(scaled: Scaled) -> Iterator[Candidate]:
     layout, cost = scaled.layout, scaled.cost[1:]
     G, offset = scaled.G[:, 1:], scaled.G[:, [UNIT]].toarray().ravel()
     inward = layout.identity.copy()
-    inward[: layout.scalars] = 0  # a multiplier may be zero
+    inward[: layout.scalars] = 0  # at first a multiplier may be zero
     margin = FIRST_MARGIN / max(1, sum(layout.cone.blocks))
     answer = solve(cost, G, offset - margin * inward, layout.zeros, layout.cone, FIRST_TOLERANCE)
     if answer is None:
         return
     x, z, _ = answer
+    inward[layout.zeros : layout.scalars] = ON_MULTIPLIERS
     price = float((abs(cost @ x) or 1) / (inward @ z or 1))  # of a margin
     for radius, share in (*CORRECTIONS, (0, 0)):
         slack = G @ x + offset

@@ -92,6 +92,8 @@ def _advice(bracket: Bracket, posed: PosedBound) -> str | None:
         or (claim.width is not None and claim.width <= rational(tolerance))
     ):
         return None
+    if bracket.is_past_floats:
+        return "the worst case is beyond 1e300"
     if bracket.upper is None:
         return "does the start bound everything that the measure depends on?"
     bound = float(bracket.upper.bound)

@@ -22,19 +22,24 @@ from iqc_certify.search.horizon.tables import standing_still, tables_of
 from iqc_certify.search.horizon.trials import Trials
 from iqc_certify.search.horizon.upper import PlanSearch, outline_of
 
-# Work is the sum over the stages of the cube of the entries in their matrices. One block of 40
-# vectors, which takes about a second, is 5.5e8.
-QUICK, WITHOUT_PROOF, MOST = 1e9, 6e9, 2e11
+# In the units of `work_on`. One block of 40 vectors, which takes about a second, is 1e9.
+QUICK, WITHOUT_PROOF, MOST = 1.5e9, 8e9, 2e11
 STALLED = 5  # times less work is spent after a plan that gained nothing
 SMALL = 16  # free vectors, up to which a chain that needs facial reduction saves nothing
 Report = Callable[[str, bool], None]  # what comes next, and whether it will take long
+
+
+def work_on(size: int) -> float:
+    """The solver factors a dense matrix on a block's entries, and first has to form it."""
+    entries = size * (size + 1) / 2
+    return entries**3 + 700 * entries**2
 
 
 def work_of(outline: Outline) -> float:
     lines, carried, total = outline.run.vectors, 0, 0.0
     for old, new in zip(outline.old, outline.new, strict=True):
         carried = min(carried, len(old)) + sum(lines[number].terms is None for number in new)
-        total += (carried * (carried + 1) / 2) ** 3
+        total += work_on(carried)
     return total
 
 
@@ -68,6 +73,11 @@ class Bracket:
         if self.upper is None and self.lower is None:
             return None
         return conclude(self.problem, self.upper, self.lower)
+
+    @property
+    def is_past_floats(self) -> bool:
+        """Whether an example is so large that no bound could be found, or shown."""
+        return self.limit >= float(LARGEST_FLOAT)
 
     def is_enough(self, bound: fmpq) -> bool:
         return float(bound) - self.limit <= self.tolerance * abs(float(bound))
@@ -109,8 +119,9 @@ class Bracket:
         self._offer(next(members, None))
         pilot = None if trials is None else trials.pilot
         skips_chain = len(run.free) <= SMALL and pilot is None
+        is_over = self.is_closed or self.is_past_floats
         with suppress(InvalidCertificate):  # a plan is past a limit of the checker
-            for plan, outline in () if self.is_closed else self._plans(facts, tight, skips_chain):
+            for plan, outline in () if is_over else self._plans(facts, tight, skips_chain):
                 report(f"a proof from {pairs_text(plan.reach)}", work_of(outline) > QUICK)
                 search = PlanSearch(self.problem, facts, plan, outline, pilot)
                 self._try(search, facts, trials, members)
@@ -140,8 +151,7 @@ class Bracket:
         self, facts: Facts, tight: bool, skips_chain: bool
     ) -> Iterator[tuple[Plan, Outline]]:
         """Those that are cheaper than all pairs, and then all pairs, as far as work allows."""
-        size = len(facts.run.free)
-        whole = (size * (size + 1) / 2) ** 3
+        whole = work_on(len(facts.run.free))
 
         def allowed() -> float:
             quick = QUICK / STALLED if self.has_stalled else QUICK

@@ -117,16 +117,14 @@ class PlanSearch:
             form.gram and form.constant for _, form, _ in self.program.run.conditions
         )
         is_plain = self.pilot is not None and not self.program.matrices and has_distance
-        if not (is_plain and self._pilot_knows_all):
-            sdp = restricted(sdp, self._unnoticed(), self._idle)
-        last = self._attempt(self._scaling(sdp)) if is_plain else None
+        moves_first = not (is_plain and self._pilot_knows_all)
+        first = restricted(sdp, self._unnoticed(), self._idle) if moves_first else sdp
+        last = self._attempt(self._scaling(first)) if is_plain else None
         if self.best is None:
-            if is_plain and self._pilot_knows_all:
-                sdp = restricted(sdp, self._unnoticed(), self._idle)
-            face = reduced(sdp, self._idle)
-            if face is None:
+            known = first if moves_first else restricted(sdp, self._unnoticed(), self._idle)
+            if (face := reduced(known, self._idle)) is None:
                 return None
-            if face != self.program.sdp or not is_plain:
+            if face != first or not is_plain:
                 last = self._attempt(self._scaling(face))
         for _ in range(RECENTRINGS):
             if last is None or last.is_well_scaled:
