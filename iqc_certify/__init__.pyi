@@ -39,6 +39,8 @@ from .search.upper.shortening import shorten
 from .spec.finite_sum import FiniteSum
 from .spec.inequalities import inequality
 from .spec.problem_file import load_problem
+from .spec.written.algebra import RunScalar, RunVector
+from .spec.written.oracles import RunOracle
 from .spec.written.run import WrittenRun
 from .studies.steady_state.regression import lms, logistic
 from .studies.steady_state.study import noise
@@ -72,6 +74,9 @@ __all__ = [
     "RelativeError",
     "RestrictedSecant",
     "Result",
+    "RunOracle",
+    "RunScalar",
+    "RunVector",
     "Sector",
     "Smooth",
     "SmoothConvex",

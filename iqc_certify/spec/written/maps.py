@@ -26,6 +26,14 @@ class _Applied:
 
     __matmul__ = __call__
 
+    def through(self, x: RunVector, image: RunVector) -> None:
+        """Assume that it takes x to this image."""
+        y, u = (RunVector.of(self.book, one).written() for one in (x, image))
+        if y and y not in self._images:
+            self._images[y] = u
+        else:
+            self.book.assume(self(x) == image)
+
     @property
     def images(self) -> Images:
         return [(self.book.vector(y), self.book.vector(u)) for y, u in self._images.items()]

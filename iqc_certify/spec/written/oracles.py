@@ -121,6 +121,20 @@ class RunOracle:
         self._through(y, RunVector(self.book, {}), "solution")
         return self.book.vector(y)
 
+    def point(self, name: str | None = None) -> RunVector:
+        """A new point at which it can return something: for an indicator, any point of the set."""
+        book = self.book
+        y = book.point(name or book.label())
+        for part in self.parts:
+            if (
+                book.assumptions[part].is_zero_on_domain
+                and len(book.assumptions[part].parts()) == 1
+            ):
+                book.visit(part, y, 0)  # zero is normal to a set at each of its points
+            else:
+                book.explicit(part, y)
+        return book.vector(y)
+
     def point_with(self, u: RunVector) -> RunVector:
         """A new point at which it can return u."""
         given = self.book.vector(self._number(u))

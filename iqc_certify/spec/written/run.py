@@ -107,10 +107,15 @@ class WrittenRun:
         self._maps.append(made := Blocks(self._book, int(count)))
         return made
 
-    def assume(self, *constraints: Constraint) -> None:
-        """Comparisons of scalars, with <=, >= or ==."""
+    def assume(self, *constraints: Constraint, relaxed: bool = False) -> None:
+        """Comparisons of scalars, with <=, >= or ==.
+
+        `relaxed` says that they only follow from what is meant. A bound holds all the same, but
+        points that satisfy them need not be a real run, so no example is given.
+        """
         for constraint in constraints:
             self._book.assume(constraint)
+        self._book.is_relaxed |= bool(relaxed)
 
     def assume_semidefinite(self, matrix: Iterable[Iterable[Any]]) -> None:
         """That c' M c >= 0 for all c, where M is a square matrix of scalars."""
