@@ -32,8 +32,8 @@ def online_gradient(N: int = 3, L: float = 1, D: float = 1) -> Answer:
 
 
 def follow_the_leader(N: int = 3, L: float = 1, D: float = 1) -> Answer:
-    """Play what would have been best so far. Ties let the adversary move that point at will, so
-    every round can cost L D: nothing is learned."""
+    """Play what would have been best so far. The adversary can throw that point from side to side,
+    so the regret stays near the L D a round that any play at all achieves."""
     run, C, losses = _game("follow the leader", N, L, D)
     plays = [C.point("x1"), *(sum(losses[:k], C).point_with(0) for k in range(1, N))]
     return iqc.bound(run, _regret(C, losses, plays)), at_most(N * L * D)

@@ -18,6 +18,7 @@ class Book(Sheet):
         super().__init__()
         self.reusing: set[str] = set()  # the oracles that give one answer at each point
         self.is_relaxed = False  # whether a step was stated only by what it implies
+        self.searches: list[tuple[RunVector, set[int]]] = []  # each step, and its directions
 
     def assume(self, constraint: Any, label: str | None = None) -> None:
         if not isinstance(constraint, Constraint) or constraint.sheet is not self:
@@ -172,13 +173,19 @@ class RunOracle:
     def line_search(self, x: RunVector, *directions: RunVector) -> RunVector:
         """The best point of x + span(directions).
 
-        It is known only by its gradient, which is orthogonal to the directions and to the step.
-        That allows more points than the search can return, so the run gets no example.
+        It is known only by its gradient, which is orthogonal to the directions, to the step, and to
+        the step of each earlier search among these directions. That allows more points than the
+        search can return, so the run gets no example.
         """
         book = self.book
+        start, span = RunVector.of(book, x), {self._number(one) for one in directions} - {0}
+        if not (self.is_function and directions):
+            raise InputError("a line search needs a function, a point and at least one direction")
         y = book.vector(book.point(book.label()))
         gradient, book.is_relaxed = self.grad(y), True
-        for direction in (y - x, *directions):
+        book.searches.append((y - start, span))
+        steps = [step for step, earlier in book.searches if earlier <= span]
+        for direction in (*steps, *map(book.vector, sorted(span))):
             book.assume(gradient @ direction == 0)
         return y
 
