@@ -92,7 +92,7 @@ def optimistic_cocoercive(N: int = 2, L: float = 4, alpha: float = 0.25) -> Answ
     return iqc.bound(run, _optimistic_move(run, F, N, alpha)), None
 
 
-def optimistic_with_triples(N: int = 1, L: float = 1, alpha: float = 0.25) -> Answer:
+def optimistic_with_triples(N: int = 2, L: float = 1, alpha: float = 0.25) -> Answer:
     """Points that are monotone and Lipschitz in pairs may lie on no such operator. This run also
     assumes a condition on triples: a polynomial in the slacks of the pairs is a sum of squares."""
     run = iqc.WrittenRun("optimistic gradient, with triples of points")

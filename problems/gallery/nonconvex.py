@@ -25,8 +25,7 @@ def difference_of_convex(
     N: int = 3, m_f: float = 0.15, L_f: float = 2, m_g: float = 0.1, L_g: float = 5
 ) -> Answer:
     """To minimize f - g, replace g by its tangent and minimize what is left. The start is within 1
-    of the least value, and the measure is the least squared gradient. The formula is for L_f < L_g.
-    """
+    of the least value, and the measure is the least squared gradient."""
     run = iqc.WrittenRun("difference of convex functions")
     f = run.function(iqc.SmoothStronglyConvex(m_f, L_f))
     g = run.function(iqc.SmoothStronglyConvex(m_g, L_g))
@@ -39,7 +38,8 @@ def difference_of_convex(
     for x, square in zip(iterates, squares, strict=True):
         run.assume(F(x) - square / (2 * (L_f - m_g)) >= least)  # a gradient step stays above it
     per_step = (L_f + L_g + m_g * (L_g / L_f - 3)) / (L_f * (L_g - m_g))
-    return iqc.bound(run, squares), at_most(2 / (N * per_step + 1 / (L_f - m_g)))
+    theory = exactly(2 / (N * per_step + 1 / (L_f - m_g))) if L_f < L_g else None
+    return iqc.bound(run, squares), theory
 
 
 def _dominated_descent(

@@ -80,7 +80,7 @@ def growth_decreasing_steps(N: int = 3, L: float = 1) -> Answer:
 
 
 def growth_heavy_ball(N: int = 3, L: float = 1) -> Answer:
-    """A heavy ball with the step 1/(L (k + 2)) and the momentum k/(k + 2) restores the order 1/N."""
+    """With the step 1/(L (k + 2)) and the momentum k/(k + 2), a heavy ball has the order 1/N."""
     problem = _BelowParabola("the heavy ball below a parabola", L)
     x = before = problem.x0
     for k in range(N):
@@ -89,7 +89,8 @@ def growth_heavy_ball(N: int = 3, L: float = 1) -> Answer:
 
 
 def growth_conjugate_gradient(N: int = 3, L: float = 1) -> Answer:
-    """A search in the span of all subgradients so far does no better than that heavy ball."""
+    """A search in the span of all subgradients so far does no better than that heavy ball. At a
+    kink, the method goes on with the subgradient that is orthogonal to the span."""
     problem = _BelowParabola("conjugate gradients below a parabola", L)
     x, slopes = problem.x0, []
     for _ in range(N):

@@ -14,7 +14,7 @@ Powers = tuple[int, int]  # of two variables
 def assume_cubic_nonnegative(
     run: iqc.WrittenRun, coefficients: Sequence[iqc.RunScalar], end: Number
 ) -> None:
-    """On [0, end] that holds exactly if it is (end - s) p(s) + s q(s), with quadratics p, q >= 0."""
+    """On [0, end] that means it is (end - s) p(s) + s q(s), with quadratics p, q >= 0."""
     c = coefficients
     p = [c[0] / end, run.scalar(), run.scalar()]
     q = [c[1] + p[0] - end * p[1], c[2] + p[1] - end * p[2], c[3] + p[2]]

@@ -74,7 +74,7 @@ def robust_momentum_potential(
 
 
 def gradient_flow(t: Fraction = Fraction(5, 2)) -> Answer:
-    """Along x' = -grad f(x) on a convex f, t (f - f*) + |x - x*|^2 / 2 has no positive derivative."""
+    """Along x' = -grad f(x) on a convex f, t (f - f*) + |x - x*|^2 / 2 does not grow."""
     run = iqc.WrittenRun("the gradient flow")
     f = run.function(iqc.Convex())
     x_star, x = f.solution(), run.point("x")

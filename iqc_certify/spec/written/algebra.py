@@ -12,6 +12,7 @@ from iqc_certify.base.errors import InputError, excerpt
 from iqc_certify.core.exact import ONE, ZERO, rational
 from iqc_certify.core.forms import NOTHING, Form, constant, inner, signal
 from iqc_certify.core.horizon.transcript import Recorder
+from iqc_certify.core.system import require_names
 from iqc_certify.methods.nudges import relative_nudge
 
 MAX_TERMS = 4  # a longer combination is written down, so that what a step carries stays small
@@ -42,8 +43,12 @@ class Sheet(Recorder):
         self._shifts[number] = ONE
         return number
 
-    def label(self) -> str:
-        return f"v{len(self.vectors)}"
+    def label(self, name: str | None = None) -> str:
+        """For the next vector: the user's name, or else its number."""
+        if name is None:
+            return f"v{len(self.vectors)}"
+        require_names("vector", (name,), 1)
+        return name
 
     def balanced(self, weights: Mapping[int, fmpq]) -> list[tuple[int, fmpq]]:
         """Weights on points that add up to a whole number but for rounding are made to."""
@@ -102,9 +107,9 @@ class RunVector:
             raise InputError("a vector of one run cannot be used in another")
         return value
 
-    def written(self, label: str | None = None) -> int:
+    def written(self) -> int:
         """Its number in the transcript. From then on it is built upon as one vector."""
-        number = self.sheet.combine(self.sheet.balanced(self.weights), label or self.sheet.label())
+        number = self.sheet.combine(self.sheet.balanced(self.weights), self.sheet.label())
         self.weights = {number: ONE} if number else {}
         return number
 
@@ -136,6 +141,11 @@ class RunVector:
         a, b = self.written(), self.of(self.sheet, other).written()
         return RunScalar(self.sheet, inner(signal(a), signal(b)) if a and b else NOTHING)
 
+    def __rmatmul__(self, other: Any) -> "RunScalar":
+        if hasattr(other, "__len__"):
+            raise InputError("a run holds in any dimension: for a matrix, use its linear_map")
+        return self @ other
+
     def __pow__(self, exponent: Any) -> "RunScalar":
         return self @ self if exponent == 2 else _not_linear()
 
@@ -148,6 +158,7 @@ class RunVector:
 
     __radd__, __rmul__ = __add__, __mul__
     __rtruediv__ = __abs__ = __bool__ = __float__ = _not_linear
+    __lt__ = __le__ = __gt__ = __ge__ = _not_linear
 
 
 class RunScalar:
@@ -203,6 +214,9 @@ class RunScalar:
 
     def _refuse(self, *_: Any) -> NoReturn:
         raise InputError("a run's scalars can only be added, and scaled by numbers")
+
+    def __repr__(self) -> str:
+        return "<scalar of a run>"
 
     __radd__, __rmul__ = __add__, __mul__
     __lt__ = __gt__ = __ne__ = _strict

@@ -7,6 +7,7 @@ from typing import TypeAlias
 from flint import fmpq
 
 from iqc_certify.core.horizon.transcript import Condition, MatrixCondition
+from iqc_certify.core.system import require_names
 from iqc_certify.spec.written.algebra import RunScalar, RunVector
 from iqc_certify.spec.written.oracles import Book
 
@@ -16,6 +17,7 @@ Entry: TypeAlias = Callable[[RunVector, RunVector, RunVector, RunVector], RunSca
 
 class _Applied:
     def __init__(self, book: Book, name: str) -> None:
+        require_names("map", (name,), 1)
         self.book, self.name, self._images = book, name, dict[int, int]()
 
     def __call__(self, x: RunVector) -> RunVector:
@@ -78,13 +80,23 @@ class SymmetricMap(_Applied):
         yield from self._matrix(lambda x, u, y, v: (self.high * x - u) @ (v - self.low * y))
 
 
+class _Negated:
+    def __init__(self, skew: _Applied) -> None:
+        self.T = skew
+
+    def __call__(self, x: RunVector) -> RunVector:
+        return -self.T(x)
+
+    __matmul__ = __call__
+
+    def through(self, x: RunVector, image: RunVector) -> None:
+        self.T.through(x, -RunVector.of(self.T.book, image))
+
+
 class SkewMap(_Applied):
     def __init__(self, book: Book, name: str, norm: fmpq) -> None:
         super().__init__(book, name)
-        self.norm = norm
-
-    def T(self, x: RunVector) -> RunVector:
-        return -self(x)
+        self.norm, self.T = norm, _Negated(self)
 
     def conditions(self) -> Iterator[Condition | MatrixCondition]:
         for (x, u), (y, v) in combinations_with_replacement(self.images, 2):

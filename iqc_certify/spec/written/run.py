@@ -9,7 +9,8 @@ from iqc_certify.core.classes.base import Assumption
 from iqc_certify.core.classes.functions import positive
 from iqc_certify.core.exact import ONE
 from iqc_certify.core.forms import function_value
-from iqc_certify.core.horizon.transcript import Condition, MatrixCondition
+from iqc_certify.core.horizon.transcript import MAX_MATRIX, Condition, MatrixCondition
+from iqc_certify.core.system import require_names
 from iqc_certify.methods.expressions import whole_number
 from iqc_certify.spec.horizon.posing import PosedBound
 from iqc_certify.spec.options import Options
@@ -21,6 +22,10 @@ MAX_BLOCKS = 20
 FLOATS = (
     "A float such as 1/3 is read as that fraction, and weights that add up to 1 but for rounding "
     "are made to. The certificate has the exact numbers."
+)
+RELAXED = (
+    "Part of the run is stated only by what it implies. A bound holds all the same, but it may not "
+    "be attained, and no example is given."
 )
 
 
@@ -43,12 +48,14 @@ class WrittenRun:
     def _oracle(self, kind: Any, name: str | None, letters: str, reuse: bool) -> dict[str, Any]:
         if not isinstance(kind, Assumption):
             raise InputError(f"{excerpt(kind)} is not a class such as SmoothConvex(L=1)")
+        if reuse and kind.is_zero_on_domain:
+            raise InputError("a set has many normals at a point, so an indicator takes no `reuse`")
         taken = self._book.assumptions
         usual = (
             letter for letter in (*letters, f"{letters[0]}{len(taken) + 1}") if letter not in taken
         )
         name = next(usual) if name is None else name
-        if name in taken or not (isinstance(name, str) and name.isidentifier()):
+        if not (isinstance(name, str) and name.isidentifier()) or name in taken:
             raise InputError(f"{excerpt(name)} is taken, or is no word that can name an oracle")
         taken[name] = kind
         if reuse:
@@ -71,16 +78,18 @@ class WrittenRun:
 
     def point(self, name: str | None = None) -> RunVector:
         """Any point."""
-        return self._book.vector(self._book.point(name or self._book.label()))
+        return self._book.new_point(name)
 
     def vector(self, name: str | None = None) -> RunVector:
         """Any vector that is no position, such as a velocity or an error."""
-        return self._book.vector(self._book.free(name or self._book.label()))
+        return self._book.new_vector(name)
 
     def scalar(self, name: str | None = None) -> RunScalar:
         """Any number."""
         book = self._book
-        return RunScalar(book, function_value(book.scalar(name or f"s{len(book.scalars)}")))
+        name = f"s{len(book.scalars)}" if name is None else name
+        require_names("scalar", (name,), 1)
+        return RunScalar(book, function_value(book.scalar(name)))
 
     def linear_map(self, norm: Any, name: str = "M") -> LinearMap:
         """Any linear map with at most this norm."""
@@ -113,14 +122,18 @@ class WrittenRun:
         `relaxed` says that they only follow from what is meant. A bound holds all the same, but
         points that satisfy them need not be a real run, so no example is given.
         """
-        for constraint in constraints:
-            self._book.assume(constraint)
+        self._book.assume(*constraints)
         self._book.is_relaxed |= bool(relaxed)
 
     def assume_semidefinite(self, matrix: Iterable[Iterable[Any]]) -> None:
         """That c' M c >= 0 for all c, where M is a square matrix of scalars."""
         book = self._book
-        rows = tuple(tuple(RunScalar.of(book, entry).form for entry in line) for line in matrix)
+        try:
+            rows = tuple(tuple(RunScalar.of(book, one).form for one in line) for line in matrix)
+        except TypeError:
+            raise InputError(f"{excerpt(matrix)} is no matrix: give a list of its rows") from None
+        if not 0 < len(rows) <= MAX_MATRIX or any(len(line) != len(rows) for line in rows):
+            raise InputError(f"a semidefinite matrix is square, with 1 to {MAX_MATRIX} rows")
         book.matrices.append(MatrixCondition(f"matrix {len(book.matrices) + 1}", rows))
 
     def posed(self, measure: Any, options: Options) -> PosedBound:
@@ -139,5 +152,6 @@ class WrittenRun:
             conditions = (*run.conditions, *(c for c in of_maps if isinstance(c, Condition)))
             matrices = (*run.matrices, *(c for c in of_maps if isinstance(c, MatrixCondition)))
             run = replace(run, conditions=conditions, matrices=matrices)
-        notes = (FLOATS,) if book.has_floats else ()
+        remarks = {FLOATS: book.has_floats, RELAXED: book.is_relaxed}
+        notes = tuple(note for note, applies in remarks.items() if applies)
         return PosedBound(run, self.name, options, notes=notes, is_relaxed=book.is_relaxed)
