@@ -49,7 +49,7 @@ PEER = {
 # Here the worst case is approached only as some vectors grow, and that solve stops short of it.
 PEER_TOO_LOW = {"accelerated_mirror_descent": 0.132216, "halpern_without_fixed_point": 0.601678}
 
-UNDECIDED = {"point_saga", "robust_momentum_potential"}  # an example is found, but no proof
+UNDECIDED = {"point_saga"}  # an example is found, but no proof
 # They are stated only by what their steps imply, so they must show no example.
 RELAXED = {
     "conjugate_gradient",

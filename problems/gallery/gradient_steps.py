@@ -38,7 +38,7 @@ def gradient_on_quadratics(N: int = 3, m: float = 0.1, L: float = 1, alpha: floa
 
 def gradient_through_a_map(N: int = 2, m: float = 0.1, L: float = 1, alpha: float = 1) -> Answer:
     """Minimize g(M x), where g is strongly convex and |M| <= 1. The theory is the worst case over
-    the multiples M = s I, which leave the curvatures in [m s^2, L s^2]."""
+    the multiples M = s I, which leave the curvatures in [m s^2, L s^2]. The bound meets it."""
     run = iqc.WrittenRun("gradient descent on g(M x)")
     g, M = run.function(iqc.SmoothStronglyConvex(m, L), "g"), run.linear_map(norm=1)
     x_star, x = run.point("x*"), run.point("x0")

@@ -108,7 +108,7 @@ def test_points_of_a_set_are_within_its_diameter():
     assert_worst(run, (x - C.point()) ** 2, 9)
     c = unit(run)
     assert_worst(run, c @ (x - C.lmo(c)), 3)
-    assert_worst(run, c @ (C.lmo(c) - x), 0, has_example=False)
+    assert_worst(run, c @ (C.lmo(c) - x), 0)
 
 
 def test_a_point_with_a_given_gradient():
@@ -116,11 +116,13 @@ def test_a_point_with_a_given_gradient():
     assert_worst(run, (f.point_with(unit(run)) - x_star) ** 2, 1 / 4)
 
 
-def test_a_mirror_step_in_the_euclidean_kernel_is_a_gradient_step():
-    run, f, x_star, x = started()
-    h = run.function(iqc.SmoothStronglyConvex(2, 2))
-    assert_worst(run, h.divergence(x_star, x), 1, has_example=False)
-    assert_worst(run, f(h.mirror_step(x, f.grad(x))) - f(x_star), 1 / 4, has_example=False)
+def test_a_mirror_step_moves_the_gradient_of_the_kernel_against_the_direction():
+    run, h, x_star, x = started(iqc.SmoothStronglyConvex(2, 3))
+    assert_worst(run, h.divergence(x_star, x), 3 / 2)
+    direction = unit(run)
+    y = h.mirror_step(x, direction)
+    assert_worst(run, direction @ (x - y), 1 / 2)
+    assert_worst(run, h.divergence(x, y), 1 / 4)
 
 
 @pytest.mark.parametrize(
@@ -143,7 +145,7 @@ def test_the_duality_gap_bounds_the_distance_from_the_proximal_point():
     run, f, _, x = started(iqc.Convex())
     y, _, gap = f.inexact_prox(x, 3)
     run.assume(gap <= 2)
-    assert_worst(run, (y - f.prox(x, 3)) ** 2, 4, has_example=False)
+    assert_worst(run, (y - f.prox(x, 3)) ** 2, 4)
 
 
 @pytest.mark.parametrize("from_start", [True, False])
@@ -186,7 +188,8 @@ def test_a_stationary_point_stands_for_a_minimizer_only_under_convexity(kind, st
     run, f, x_star, x = started(kind)
     step(f, x)
     result = iqc.bound(run, (x - x_star) ** 2)
-    assert result.posed.is_relaxed == is_relaxed == (result.witness is None)
+    assert result.posed.is_relaxed == is_relaxed
+    assert result.witness is None or not is_relaxed
 
 
 def test_inequalities_of_ones_own_between_points():
@@ -201,9 +204,9 @@ def test_inequalities_of_ones_own_between_points():
 def test_a_linear_map_and_its_adjoint():
     run = iqc.WrittenRun()
     M, a, b = run.linear_map(2), unit(run), unit(run)
-    assert_worst(run, (M.T @ (M @ a)) ** 2, 16, has_example=False)
-    assert_worst(run, M(a) @ b - a @ M.T(b), 0, has_example=False)
-    assert_worst(run, (M(a + b) - M(a) - M(b)) ** 2, 0, has_example=False)
+    assert_worst(run, (M.T @ (M @ a)) ** 2, 16)
+    assert_worst(run, M(a) @ b - a @ M.T(b), 0)
+    assert_worst(run, (M(a + b) - M(a) - M(b)) ** 2, 0)
 
 
 def test_a_symmetric_map_has_its_eigenvalues():

@@ -76,6 +76,7 @@ class Constraint(NamedTuple):
     sheet: Sheet
     form: Form
     is_equality: bool
+    vanishes: int = 0  # the vector that it says is zero, if any
 
     def __bool__(self) -> NoReturn:
         raise InputError("a run cannot branch on its own values: pass a comparison to assume")
@@ -150,7 +151,8 @@ class RunVector:
         return self @ self if exponent == 2 else _not_linear()
 
     def __eq__(self, other: Any) -> Constraint:  # type: ignore[override]
-        return (self - other) ** 2 <= 0
+        difference = self - other
+        return Constraint(self.sheet, (difference**2).form, True, difference.written())
 
     def __repr__(self) -> str:
         terms = (f"{weight} {self.sheet.vectors[i].label}" for i, weight in self.weights.items())

@@ -1,5 +1,7 @@
 """The functions and operators of a written run, their sums, and the steps that they take."""
 
+from collections.abc import Iterator
+from itertools import product
 from typing import Any, NamedTuple
 
 from flint import fmpq
@@ -7,7 +9,7 @@ from flint import fmpq
 from iqc_certify.base.errors import InputError, excerpt
 from iqc_certify.core.classes.functions import Indicator
 from iqc_certify.core.exact import ONE, ZERO
-from iqc_certify.core.forms import NOTHING
+from iqc_certify.core.forms import NOTHING, inner, signal
 from iqc_certify.core.horizon.transcript import Condition, Visit
 from iqc_certify.core.text import combination
 from iqc_certify.spec.written.algebra import Constraint, RunScalar, RunVector, Sheet
@@ -20,15 +22,28 @@ class Book(Sheet):
         super().__init__()
         self.reusing: set[str] = set()  # the oracles that give one answer at each point
         self.is_relaxed = False  # whether a step was stated only by what it implies
+        self._zeros: list[int] = []  # the vectors that are assumed to vanish
         self.searches: list[tuple[RunVector, set[int]]] = []  # each step, and its directions
 
     def assume(self, *constraints: Any) -> None:
         for one in constraints:
             if not isinstance(one, Constraint) or one.sheet is not self:
                 raise InputError(f"{excerpt(one)} is no comparison of this run's scalars")
-        for _, form, is_equality in constraints:
+        for _, form, is_equality, vanishes in constraints:
             label = f"assumption {len(self.conditions) + 1}"
             self.conditions.append(Condition(label, form, is_equality))
+            self._zeros += [vanishes] if vanishes else []
+
+    def orthogonalities(self) -> Iterator[Condition]:
+        """A vector that is assumed to be zero is orthogonal to every other.
+
+        That follows from |v|^2 = 0, but a proof from that alone needs an infinite multiplier.
+        """
+        unused = {visit.u for visit in self.visits if visit.role == "probe"}
+        free = [i for i, line in enumerate(self.vectors) if line.terms is None and i not in unused]
+        for zero, other in product(self._zeros, free):
+            form = inner(signal(zero), signal(other))
+            yield Condition(f"{self.vectors[zero].label} is zero", form, True)
 
     def new_point(self, name: str | None = None) -> RunVector:
         return self.vector(self.point(self.label(name)))

@@ -146,11 +146,12 @@ class WrittenRun:
             has_solution = any(v.oracle == name and v.role == "solution" for v in book.visits)
             if not has_solution and any(one.pairs == "solution" for one in kind.inequalities()):
                 raise InputError(f"the class of {name} refers to a solution: call its solution()")
-        of_maps = [condition for one in self._maps for condition in one.conditions()]
+        further = [condition for one in self._maps for condition in one.conditions()]
+        further += book.orthogonalities()
         run = book.transcript(RunScalar.of(book, one).form for one in listed)
-        if of_maps:
-            conditions = (*run.conditions, *(c for c in of_maps if isinstance(c, Condition)))
-            matrices = (*run.matrices, *(c for c in of_maps if isinstance(c, MatrixCondition)))
+        if further:
+            conditions = (*run.conditions, *(c for c in further if isinstance(c, Condition)))
+            matrices = (*run.matrices, *(c for c in further if isinstance(c, MatrixCondition)))
             run = replace(run, conditions=conditions, matrices=matrices)
         remarks = {FLOATS: book.has_floats, RELAXED: book.is_relaxed}
         notes = tuple(note for note, applies in remarks.items() if applies)
