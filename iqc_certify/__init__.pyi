@@ -42,6 +42,7 @@ from .spec.problem_file import load_problem
 from .spec.written.algebra import RunScalar, RunVector
 from .spec.written.oracles import RunOracle
 from .spec.written.run import WrittenRun
+from .studies.bound_case import BoundCase
 from .studies.steady_state.regression import lms, logistic
 from .studies.steady_state.study import noise
 from .studies.sweep import Sweep, sweep
@@ -53,6 +54,7 @@ from .symbolic.symbolic_lmi import symbolic_lmi
 
 __all__ = [
     "Algorithm",
+    "BoundCase",
     "BoundResult",
     "BoundedSet",
     "Certificate",

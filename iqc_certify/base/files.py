@@ -30,7 +30,7 @@ DOCUMENT = Kind(
     rb"|# (?s:.*)\n\$\$\n"  # Markdown: the formula tells it from a problem file with a comment
     rb"|\\documentclass(?s:.*)\\newcommand\{\\formula\}",
 )
-RUN = Kind("the run of a witness", rb"step,call,y1,")
+RUN = Kind("the run of a witness", rb"(step,call|oracle,point,f),y1,")
 IMAGES = {
     "png": Kind("a PNG image", rb"\x89PNG"),
     "svg": Kind("an SVG image", rb"(?s)\s*<(.*<)?svg\b"),

@@ -12,7 +12,7 @@ from iqc_certify.core.run import Basis, at
 from iqc_certify.core.system import Dynamics
 from iqc_certify.core.text import number, signed_sum
 from iqc_certify.present.document import Document
-from iqc_certify.present.squares import complete_squares
+from iqc_certify.present.squares import Square, complete_squares
 
 
 def _is_sum(text: str) -> bool:
@@ -78,9 +78,11 @@ class Notation:
 
     def squares(self, form: Form, basis: Basis) -> str:
         """A remainder that has passed the kernel, as a sum of squares."""
-        names, M = basis.signals, basis.matrix(form)
+        return self.sum_of_squares(complete_squares(basis.matrix(form))[0], basis.signals)
+
+    def sum_of_squares(self, squares: Iterable[Square], names: Sequence[str]) -> str:
         terms = []
-        for weight, line, pivot in complete_squares(M)[0]:
+        for weight, line, pivot in squares:
             order = sorted(range(len(names)), key=lambda i: i != pivot)
             inside = self.linear([line[i] for i in order], [names[i] for i in order])
             terms.append((weight, f"|{inside}|^2"))
@@ -118,7 +120,7 @@ def write_method(
             u=at(f"{u}_i", 0),
             y=at(y, 0),
         )
-        _write_equations(document, system, {u: at(f"{u}_i", 0)}, notation)
+        write_equations(document, system, {u: at(f"{u}_i", 0)}, notation)
     else:
         opening = "Step $k$ is" if problem.period == 1 else "Taken as one step, period $k$ is"
         _write_step(document, problem, system, opening, notation, splits_errors)
@@ -142,7 +144,7 @@ def _write_step(
             errors = (f"{part}({u})" for part in problem.noise.parts)
             received[u] = " + ".join(at(name, 0) for name in (u, *errors))
     document.say(opening)
-    _write_equations(document, system, received, notation)
+    write_equations(document, system, received, notation)
     for (y, u), oracle in zip(system.call_names(), system.calls, strict=True):
         answer = "a (sub)gradient" if problem.assumptions[oracle].is_function else "the value"
         document.say(
@@ -156,7 +158,7 @@ def _write_step(
         )
 
 
-def _write_equations(
+def write_equations(
     document: Document, system: Dynamics, written: dict[str, str], notation: Notation
 ) -> None:
     """`written` has the text of the signals that are more than their name at step k."""

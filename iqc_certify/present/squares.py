@@ -18,14 +18,18 @@ class Square(NamedTuple):
     pivot: int
 
 
-def complete_squares(M: Matrix) -> tuple[list[Square], list[Scalar]]:
+def complete_squares(M: Matrix, largest_first: bool = False) -> tuple[list[Square], list[Scalar]]:
     """The squares, and the nonzero entries left once the diagonal is used up.
 
-    M is semidefinite exactly when no weight is negative and nothing is left.
+    M is semidefinite exactly when no weight is negative and nothing is left. The shortest
+    squares come first; or, for numbers, the largest, whose lines have no large coefficient.
     """
     rows, squares = M.tolist(), []
     while pivots := [i for i, line in enumerate(rows) if not is_zero(line[i])]:
-        pivot = min(pivots, key=lambda i: sum(not is_zero(entry) for entry in rows[i]))
+        if largest_first:
+            pivot = max(pivots, key=lambda i: rows[i][i])
+        else:
+            pivot = min(pivots, key=lambda i: sum(not is_zero(entry) for entry in rows[i]))
         column = rows[pivot]
         line = [quotient(entry, column[pivot]) for entry in column]
         squares.append(Square(column[pivot], line, pivot))

@@ -39,6 +39,7 @@ _CHARACTERS = {
 }
 _TOKEN = r"""
     (?P<step>\[(?:k(?:[+-]\d+)?|-?\d+|\d+,\d+)\])
+  | (?P<words>\(\d+\ more\ terms\))
   | (?P<group>(?:\^|\*\*)\s*\(|sqrt\(|abs\()
   | (?P<power>(?:\^|\*\*)\s*(?P<exponent>-?(?:\d*\.?\d+|[^\W\d]\w*\b(?!\())))
   | (?P<fraction>(?<![/\w.])\d+/\d+(?![\d.^]))
@@ -101,6 +102,8 @@ def latex_formula(formula: str, names: Collection[str] = (), breakable: bool = T
                 out[-1] += f"_{{{text[1:-1]}}}"
             case "step":
                 out.append(f"{{}}_{{{text[1:-1]}}}")
+            case "words":
+                out.append(rf"\text{{{text}}}")
             case "power":
                 out.append(f"{_raised(out)}{latex_formula(token['exponent'])}}}")
             case "fraction":
@@ -121,6 +124,8 @@ def latex_formula(formula: str, names: Collection[str] = (), breakable: bool = T
                 closers.append(")")
             case _ if text == ")":
                 out.append(closers.pop() if closers else ")")
+            case _ if text == "'" and after == "(":  # a derivative, not a transpose
+                out.append(r"{}^{\prime}")
             case _ if text == "*" and (before.isalnum() or before == ")"):
                 out.append(_star(formula[:start], formula[end:]))
             case _ if any(start == first for first, _ in products):

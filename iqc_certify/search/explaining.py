@@ -3,21 +3,25 @@
 from typing import Any
 
 from iqc_certify.base.errors import InputError, excerpt
-from iqc_certify.core.certificate import Certificate, of_a_rate
+from iqc_certify.core.certificate import Certificate
 from iqc_certify.core.checker import verify
+from iqc_certify.core.horizon.certificate import BoundCertificate
+from iqc_certify.core.horizon.checker import verify_bound
+from iqc_certify.present.bound_result import BoundResult
 from iqc_certify.present.document import Document
 from iqc_certify.present.explanation import write_explanation
-from iqc_certify.search.upper.shortening import COST, shorten
+from iqc_certify.present.horizon.explanation import write_bound_explanation
+from iqc_certify.search.upper.shortening import COST, ONLY_RATES, shorten
 
 
-def certificate_of(source: Any) -> Certificate:
+def certificate_of(source: Any) -> Certificate | BoundCertificate:
     """That of a result, a claim or a check; or the one in a file."""
     if isinstance(source, str) or hasattr(source, "__fspath__"):
-        return of_a_rate(Certificate.load(source), "explain")
+        return Certificate.load(source)
     certificate = getattr(source, "certificate", source)
     if certificate is None:
         raise InputError("there is nothing to explain: neither a proof nor a witness was found")
-    if not isinstance(certificate, Certificate):
+    if not isinstance(certificate, Certificate | BoundCertificate):
         raise InputError(f"{excerpt(source)} is not a result, a certificate or the path of one")
     return certificate
 
@@ -30,10 +34,16 @@ def explain(
     The document prints as text, and has the attributes `text`, `markdown` and `latex`.
 
     Args:
-        short: first seek a proof with few multipliers and small numbers.
+        short: first seek a proof with few multipliers and small numbers. For rates only.
         cost: the share of the gap 1 - rho2 that a short proof may give up.
-        exact: write every number in full, however long.
+        exact: write every number in full, however long; and every stage of a long run.
     """
-    original = verify(certificate_of(source))
+    certificate = certificate_of(source)
+    if isinstance(certificate, BoundCertificate):
+        if short:
+            raise InputError(ONLY_RATES)
+        notes = source.notes if isinstance(source, BoundResult) else ()
+        return write_bound_explanation(verify_bound(certificate), exact, title, notes)
+    original = verify(certificate)
     claim = verify(shorten(original.certificate, cost)) if short else original
     return write_explanation(claim, original if short else None, exact, title)

@@ -14,7 +14,7 @@ CORE = 0.1  # the share of a bump's radius on which it is affine
 
 
 class Interpolant:
-    """A function on vectors of `dimension` entries, whose value and gradient vanish at zero."""
+    """A function on vectors of `dimension` entries. Those here vanish at zero, with their slope."""
 
     dimension: int
 
@@ -31,6 +31,8 @@ class Interpolant:
 
     def _vector(self, x: Any) -> Numbers:
         vector = np.asarray(x, dtype=float)
+        if self.dimension == 1 and not vector.shape:  # on the line, a number is a point
+            return vector.reshape(1)
         if vector.shape != (self.dimension,):
             raise InputError(f"a point must have the shape ({self.dimension},), not {vector.shape}")
         return vector
@@ -68,7 +70,9 @@ class MoreauInterpolant(Interpolant):
 
     def __init__(self, y: Numbers, u: Numbers, f: Numbers, low: float, high: float) -> None:
         self.dimension, self._low = y.shape[1], low
-        self._unit = float(abs(u[0]).max() / abs(y[0]).max()) or 1.0  # keeps the squares in range
+        first = np.argmax(y.any(axis=1))  # the first point but zero
+        slope = abs(u[first]).max() / (abs(y[first]).max() or 1.0)
+        self._unit = float(slope) or 1.0  # keeps the squares in range
         self._smoothing = self._unit / (high - low)
         slopes = (u - low * y) / self._unit
         heights = (f - low * _squares(y) / 2) / self._unit

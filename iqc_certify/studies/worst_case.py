@@ -10,19 +10,24 @@ import numpy as np
 
 from iqc_certify.base.errors import InputError, excerpt
 from iqc_certify.base.files import PathLike
-from iqc_certify.core.certificate import Certificate, of_a_rate
-from iqc_certify.core.checker import verify
+from iqc_certify.core.certificate import Certificate
+from iqc_certify.core.checker import Claim, verify
+from iqc_certify.core.horizon.certificate import BoundCertificate
+from iqc_certify.core.horizon.checker import BoundClaim
 from iqc_certify.core.precision import working_precision
 from iqc_certify.core.problem import Problem
 from iqc_certify.core.text import bound
 from iqc_certify.core.witnesses.linear import LinearWitness
 from iqc_certify.core.witnesses.orbit import BITS, POINTWISE, Orbit, calls_by_oracle
+from iqc_certify.present.bound_result import BoundResult
 from iqc_certify.sdp.pencil import as_array
 from iqc_certify.search.lower.linear import slowest_linear
 from iqc_certify.search.lower.orbits import slowest_orbit
 from iqc_certify.search.lower.response import Numbers
 from iqc_certify.search.result import Result
 from iqc_certify.studies.arguments import count_between
+from iqc_certify.studies.bound_case import BoundCase, bound_case
+from iqc_certify.studies.case import Case
 from iqc_certify.studies.interpolants import (
     Interpolant,
     LinearInterpolant,
@@ -39,6 +44,9 @@ DEFAULT_STEPS = 10_000
 MAX_STEPS = 200_000
 PLANAR_TOLERANCE = 1e-6  # of the search in two dimensions, as for a rate by default
 DECADES = 100  # that a run may shrink or grow: its squares must stay within floating point
+PLANAR_IS_FOR_RATES = (
+    "planar is for a rate: the example of a bound is drawn in its main coordinates"
+)
 
 
 class Trajectory(NamedTuple):
@@ -61,16 +69,12 @@ class Trajectory(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False)
-class WorstCase:
+class WorstCase(Case[Certificate]):
     """Members of the assumed classes, with the solution at zero, on which the method is slow.
 
     From `start`, its distance changes by the factor `rho` at each of the first `steps` steps.
-    These are floating-point copies; `certificate` holds the exact witness.
     """
 
-    certificate: Certificate
-    functions: dict[str, Interpolant]  # by oracle name
-    start: dict[str, Numbers]  # by state name
     steps: int
     _errors: Numbers | None = None  # of an orbit, by step and call
 
@@ -86,22 +90,6 @@ class WorstCase:
     @property
     def dimension(self) -> int:
         return len(next(iter(self.start.values())))
-
-    @property
-    def witness(self) -> Any:
-        return self.certificate.witness
-
-    @property
-    def description(self) -> str:
-        return self.witness.describe(self.certificate.problem)
-
-    def value(self, x: Any) -> float:
-        """The objective: the sum of `functions`."""
-        return sum(function.value(x) for function in self.functions.values())
-
-    def grad(self, x: Any) -> Numbers:
-        """The objective's gradient."""
-        return np.sum([function.grad(x) for function in self.functions.values()], axis=0)
 
     def error(self, gradient: Numbers, step: int, call: int = 0) -> Numbers:
         """Under a relative error: what to add to the gradient at this step and call."""
@@ -143,21 +131,41 @@ class WorstCase:
 
 
 def worst_case(
-    source: Result | Certificate | PathLike, *, steps: int | None = None, planar: bool = False
-) -> WorstCase:
+    source: Result | BoundResult | Claim | BoundClaim | Certificate | BoundCertificate | PathLike,
+    *,
+    steps: int | None = None,
+    planar: bool = False,
+) -> WorstCase | BoundCase:
     """The witness behind a lower bound, as functions that you can run your own code on.
 
     Args:
-        source: a result (`tight=True` gives the slowest witness), a certificate, or its file.
+        source: a result (`tight=True` gives the slowest witness), a certificate, or its file; of a
+            rate, or of a bound after N steps. The other arguments are for a rate.
         steps: for how long the rate must last; by default 10000, or while floats can hold the run.
         planar: in place of a sum of spirals, take the slowest witness in two dimensions.
     """
-    if not isinstance(source, Result | Certificate | str | os.PathLike):
+    found: Result | Claim | BoundClaim | None
+    if isinstance(source, BoundResult):
+        found = source.claim
+    elif isinstance(source, Result | Claim | BoundClaim):
+        found = source
+    elif isinstance(source, Certificate | BoundCertificate | str | os.PathLike):
+        found = verify(source)
+    else:
         raise InputError(f"give a result, a certificate or its file, not {excerpt(source)}")
-    certificate = (source if isinstance(source, Result) else verify(source)).certificate
-    if certificate is None or certificate.witness is None:
+    if found is None or found.certificate is None or found.certificate.witness is None:
         raise InputError("there is no worst case to show: no witness was found")
-    certificate = of_a_rate(certificate, "worst_case")
+    if not isinstance(found, BoundClaim):
+        return _of_rate(found.certificate, steps, planar)
+    if planar:
+        raise InputError(PLANAR_IS_FOR_RATES)
+    case = bound_case(found)
+    if steps is not None and steps != case.steps:
+        raise InputError("the example of a bound has its own number of steps: seek another bound")
+    return case
+
+
+def _of_rate(certificate: Certificate, steps: int | None, planar: bool) -> WorstCase:
     problem, witness = certificate.problem, certificate.witness
     assert witness is not None
     if planar and isinstance(witness, Orbit) and len(witness.spirals) > 1:

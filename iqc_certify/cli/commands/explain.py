@@ -9,14 +9,20 @@ from iqc_certify.base.errors import InputError
 from iqc_certify.base.files import CERTIFICATE, DOCUMENT, check_outputs
 from iqc_certify.cli.arguments import SearchFlags, ValueFlags, is_certificate, single_case
 from iqc_certify.cli.documents import Output
-from iqc_certify.cli.json_output import print_outcome
+from iqc_certify.cli.json_output import print_json, print_outcome
+from iqc_certify.cli.questions import FurtherBoundFlags, posed_bound
 from iqc_certify.core.checker import verify
+from iqc_certify.core.horizon.certificate import BoundCertificate
+from iqc_certify.core.horizon.checker import verify_bound
 from iqc_certify.core.text import number
+from iqc_certify.present.bound_result import BoundResult
 from iqc_certify.present.explanation import write_explanation
+from iqc_certify.present.horizon.explanation import write_bound_explanation
 from iqc_certify.present.summary import heading
 from iqc_certify.search.certify import certify
 from iqc_certify.search.explaining import certificate_of
-from iqc_certify.search.upper.shortening import COST, shorten
+from iqc_certify.search.horizon.bound import solve_bound
+from iqc_certify.search.upper.shortening import COST, ONLY_RATES, shorten
 
 
 def command(
@@ -28,6 +34,7 @@ def command(
     cost: str | None = None,
     exact: bool = False,
     save: str | None = None,
+    question: FurtherBoundFlags | None = None,
     values: ValueFlags | None = None,
     search: SearchFlags | None = None,
     as_json: Annotated[bool, Parameter(name="--json")] = False,
@@ -37,13 +44,14 @@ def command(
     Parameters
     ----------
     target
-        A certificate; or a catalogue name or a problem file, which is certified first.
+        A certificate; or a catalogue name or a problem file, which is certified first. With
+        --steps, or a table [bound] in the file, that is a bound after N steps, and else a rate.
     short
         Seek a proof with few multipliers and small numbers, at a small cost in rate.
     cost
         The share of 1 - rho2 that a short proof may give up (default 0.01). Implies --short.
     exact
-        Write every number in full, however long.
+        Write every number in full, however long, and every stage of a long run.
     save
         Write the certificate that is explained to this file.
     as_json
@@ -53,13 +61,22 @@ def command(
     check_outputs([(save, CERTIFICATE), (output.out, DOCUMENT)], [target])
     if as_json and output.out is not None:
         raise InputError("--json prints to standard output, so it takes no --out")
-    result, title = None, ""
-    if not is_certificate(target, values, search):
+    result, title, short = None, "", short or cost is not None
+    if not is_certificate(target, values, search, question):
         spec = single_case(target, values, search)
+        if question is not None or spec.horizon:
+            if short:
+                raise InputError(ONLY_RATES)
+            found = solve_bound(posed_bound(target, values, search, question), progress=True)
+            title = spec.title or found.heading()
+            return _explain_bound(found, title, output, exact, save, as_json)
         result = certify(spec)
         title = spec.title or heading(result)
-    claim, original = verify(certificate_of(result or target)), None
-    if short or cost is not None:
+    certificate = certificate_of(result or target)
+    if isinstance(certificate, BoundCertificate) and not short:
+        return _explain_bound(certificate, title, output, exact, save, as_json)
+    claim, original = verify(certificate), None
+    if short:
         claim, original = verify(shorten(claim.certificate, cost or COST)), claim
     if save is not None:
         claim.certificate.save(save)
@@ -75,4 +92,26 @@ def command(
     if asked is not None and (claim.rho2 is None or claim.rho2 > asked):
         print(f"this does not prove the rate asked for, rho2 = {number(asked)}", file=sys.stderr)
         return 1
+    return 0
+
+
+def _explain_bound(
+    source: BoundResult | BoundCertificate,
+    title: str,
+    output: Output,
+    exact: bool,
+    save: str | None,
+    as_json: bool,
+) -> int:
+    certificate = certificate_of(source)
+    assert isinstance(certificate, BoundCertificate)
+    claim, result = verify_bound(certificate), source if isinstance(source, BoundResult) else None
+    if save is not None:
+        certificate.save(save)
+    document = write_bound_explanation(claim, exact, title, result.notes if result else ())
+    if as_json:
+        explanation = document.render(output.format or "text")
+        print_json((result or claim).to_dict() | {"explanation": explanation})
+    else:
+        output.write(document)
     return 0

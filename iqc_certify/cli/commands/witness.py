@@ -1,24 +1,38 @@
 """`iqc-certify witness`."""
 
-from itertools import product
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Annotated
 
+from cyclopts import Parameter
+
+from iqc_certify.base.errors import InputError
 from iqc_certify.base.files import CERTIFICATE, RUN, check_outputs, write_whole
-from iqc_certify.base.tables import table_lines
 from iqc_certify.cli.arguments import (
     SearchFlags,
     ValueFlags,
     is_certificate,
     single_case,
 )
-from iqc_certify.cli.json_output import AsJson, print_outcome
+from iqc_certify.cli.json_output import AsJson, print_json
+from iqc_certify.cli.questions import FurtherBoundFlags, posed_bound
+from iqc_certify.cli.witness_reports import Source, report_of
 from iqc_certify.core.checker import verify
-from iqc_certify.core.exact import outward
+from iqc_certify.core.horizon.checker import BoundClaim
 from iqc_certify.present.figures import image_kind
 from iqc_certify.search.certify import certify
+from iqc_certify.search.horizon.bound import solve_bound
 from iqc_certify.search.result import Result
+from iqc_certify.spec.horizon.posing import PosedBound
 from iqc_certify.spec.spec import Spec
-from iqc_certify.studies.worst_case import Trajectory, WorstCase, worst_case
+from iqc_certify.studies.worst_case import PLANAR_IS_FOR_RATES, worst_case
+
+
+@Parameter(name="*", group="After N steps")
+@dataclass(kw_only=True)
+class Question(FurtherBoundFlags):
+    steps: Annotated[str | None, Parameter(parse=False)] = None  # a rate has --steps too
 
 
 def command(
@@ -27,6 +41,8 @@ def command(
     *,
     values: ValueFlags | None = None,
     search: SearchFlags | None = None,
+    question: Question | None = None,
+    bound: bool = False,
     planar: bool = False,
     steps: int | None = None,
     plot: str | None = None,
@@ -40,39 +56,67 @@ def command(
     ----------
     target
         A catalogue name, a TOML problem file, or a certificate.
+    bound
+        Seek the worst case after --steps steps, not the slowest rate. This goes without saying for
+        a file with a table [bound], and for a problem that has no rate, such as one without --m.
     planar
-        Keep to two dimensions, so that the plot shows the whole run.
+        For a rate: keep to two dimensions, so that the plot shows the whole run.
     steps
         How many steps to run.
     plot
-        Draw the run on the function's contours, as .png, .svg or .pdf.
+        Draw the run on the function or its contours, as .png, .svg or .pdf.
     out
         Write each point of the run, with its gradient, to this CSV file.
     save
         Write the certificate to this file; iqc_certify.worst_case reads it.
     """
-    saved = is_certificate(target, values, search)
+    saved = is_certificate(target, values, search, question)
     spec = None if saved else single_case(target, values, search)
     inputs = [target] if spec is None else [target, *spec.algorithm.source.files]
     figures = [] if plot is None else [(plot, image_kind(plot))]
     check_outputs([*figures, (out, RUN), (save, CERTIFICATE)], inputs)
-    result = None if spec is None else _searched(spec)
-    case = worst_case(result or target, steps=steps, planar=planar)
-    run = case.run()
+    source: Source
+    if spec is None:
+        source = verify(target)
+        if bound and not isinstance(source, BoundClaim):
+            raise InputError(f"{target} is the certificate of a rate, so it takes no --bound")
+    else:
+        asked = replace(question or Question(), steps=None if steps is None else str(steps))
+        pose = partial(posed_bound, target, values, search, asked)
+        is_bound = bound or question is not None or bool(spec.horizon)
+        posed = pose() if is_bound else None
+        if not is_bound and steps is not None:
+            posed = _unless_a_rate(spec, pose)
+        if posed is not None and planar:
+            raise InputError(PLANAR_IS_FOR_RATES)
+        source = _searched(spec) if posed is None else solve_bound(posed, progress=True)
+    case = worst_case(source, steps=steps, planar=planar)
+    report = report_of(case, source)
     if save is not None:
         case.certificate.save(save)
     if out is not None:
-        write_whole(out, _csv(run), RUN)
+        write_whole(out, report.csv(), RUN)
     if plot is not None:
         case.plot(plot)
     if as_json:
-        bounds = result.to_dict(with_proof=False) if result else verify(target).to_dict()
-        print_outcome(bounds | _data(case, run))
+        print_json(report.data)
     else:
-        print("\n".join(_lines(case, run)))
-        if result is not None and result.period > 1:
-            print(f"each step here is one period of {result.period} steps of the method")
+        print("\n".join(report.lines))
     return 0
+
+
+def _unless_a_rate(spec: Spec, pose: Callable[[], PosedBound]) -> PosedBound | None:
+    """--steps alone asks for a bound only where the problem states no rate."""
+    try:
+        spec.pose()
+    except InputError as as_rate:
+        try:
+            return pose()
+        except InputError as as_bound:
+            if str(as_rate) in str(as_bound):
+                raise as_rate from None
+            raise InputError(f"{as_rate}\nand as a bound after N steps: {as_bound}") from None
+    return None
 
 
 def _searched(spec: Spec) -> Result:
@@ -81,37 +125,3 @@ def _searched(spec: Spec) -> Result:
     if result.posed.options.tight or result.status == "does-not-converge":
         return result
     return certify(spec.with_options({"tight": True}))
-
-
-def _data(case: WorstCase, run: Trajectory) -> dict[str, Any]:
-    return {
-        "rho_lower": outward(case.witness.rho, upper=False),
-        "witness": case.description,
-        "period": case.period,  # of a cycle
-        "dimension": case.dimension,
-        "steps": case.steps,
-        "simulated_rate": run.rate,
-        "start": {name: vector.tolist() for name, vector in case.start.items()},
-    }
-
-
-def _lines(case: WorstCase, run: Trajectory) -> list[str]:
-    start = [
-        [name, *(f"{round(x, 15) + 0.0: .15g}" for x in vector)]
-        for name, vector in case.start.items()
-    ]
-    return [
-        repr(case),
-        f"simulated in floating point: rate {run.rate:.10g} over {case.steps} steps",
-        "start, with the solution at zero",
-        *table_lines(start, "  "),
-    ]
-
-
-def _csv(run: Trajectory) -> str:
-    steps, calls, dimension = run.points.shape
-    lines = [["step", "call", *(f"{letter}{i + 1}" for letter in "yu" for i in range(dimension))]]
-    for k, call in product(range(steps), range(calls)):
-        numbers = [k, call, *run.points[k, call].tolist(), *run.gradients[k, call].tolist()]
-        lines.append(list(map(repr, numbers)))
-    return "".join(",".join(line) + "\n" for line in lines)

@@ -22,6 +22,7 @@ from iqc_certify.core.exact import (
     round_up,
     simplest_between,
 )
+from iqc_certify.core.horizon.certificate import BoundCertificate
 from iqc_certify.core.lmi.conditions import Unknowns
 from iqc_certify.methods.expressions import Scope
 from iqc_certify.present.squares import suggested_unit
@@ -31,6 +32,7 @@ from iqc_certify.sdp.solvers import find_solver
 from iqc_certify.search.upper.statements import search_for
 from iqc_certify.spec.options import Options
 
+ONLY_RATES = "only the proof of a rate can be made short, not that of a bound after N steps"
 COST = 0.01
 MAX_ROWS = 300  # a larger LMI is rounded, and keeps its multipliers
 WORK = 2 * 10**8  # rows^2 x unknowns, summed over the solves that try to drop multipliers
@@ -42,6 +44,8 @@ def shorten(certificate: Certificate, cost: Any = COST) -> Certificate:
 
     It gives up at most the share `cost` of the gap 1 - rho2; a floor grows by at most twice that.
     """
+    if isinstance(certificate, BoundCertificate):
+        raise InputError(ONLY_RATES)
     share = Scope({}).evaluate(cost, "cost")
     if not 0 < share <= fmpq(1, 4):
         raise InputError("the cost is a share of the gap 1 - rho2: above 0, and at most 0.25")

@@ -1,0 +1,131 @@
+"""What `witness` prints and writes, for a rate and for a bound after N steps."""
+
+import csv
+import io
+import math
+from collections.abc import Callable, Mapping
+from itertools import product
+from typing import Any, NamedTuple, TypeAlias
+
+from iqc_certify.base.tables import table_lines
+from iqc_certify.core.checker import Claim
+from iqc_certify.core.exact import outward
+from iqc_certify.core.horizon.checker import BoundClaim
+from iqc_certify.core.text import significant
+from iqc_certify.present.bound_result import BoundResult
+from iqc_certify.present.columns import with_usual_keys
+from iqc_certify.search.lower.response import Numbers
+from iqc_certify.search.result import Result
+from iqc_certify.studies.bound_case import BoundCase, BoundRun
+from iqc_certify.studies.sweep.formats import ESCAPED
+from iqc_certify.studies.worst_case import Trajectory, WorstCase
+
+Source: TypeAlias = Result | BoundResult | Claim | BoundClaim
+FIRST_ROWS, LAST_ROWS = 12, 4  # of a long run
+SHOWN_COORDINATES = 4
+
+
+class Report(NamedTuple):
+    lines: list[str]
+    data: dict[str, Any]
+    csv: Callable[[], str]
+
+
+def report_of(case: WorstCase | BoundCase, source: Source) -> Report:
+    bounds = source.to_dict(with_proof=False) if isinstance(source, Result) else source.to_dict()
+    shared = {
+        "witness": case.description,
+        "dimension": case.dimension,
+        "steps": case.steps,
+        "start": {name: vector.tolist() for name, vector in case.start.items()},
+    }
+    if isinstance(case, BoundCase):
+        return _of_bound(case, bounds | shared)
+    run = case.run()
+    lines = [
+        repr(case),
+        f"simulated in floating point: rate {run.rate:.10g} over {case.steps} steps",
+        "start, with the solution at zero",
+        *_vector_lines(case.start),
+    ]
+    if isinstance(source, Result) and source.period > 1:
+        lines.append(f"each step here is one period of {source.period} steps of the method")
+    own = {
+        "rho_lower": outward(case.witness.rho, upper=False),
+        "period": case.period,  # of a cycle
+        "simulated_rate": run.rate,
+    }
+    return Report(lines, with_usual_keys(bounds | shared | own), lambda: _run_csv(run))
+
+
+def _vector_lines(vectors: Mapping[str, Numbers]) -> list[str]:
+    rows = [
+        [name, *(f"{round(x, 15) + 0.0: .15g}" for x in vector)] for name, vector in vectors.items()
+    ]
+    return table_lines(rows, "  ")
+
+
+def _run_csv(run: Trajectory) -> str:
+    steps, calls, dimension = run.points.shape
+    lines = [["step", "call", *(f"{letter}{i + 1}" for letter in "yu" for i in range(dimension))]]
+    for k, call in product(range(steps), range(calls)):
+        numbers = [k, call, *run.points[k, call].tolist(), *run.gradients[k, call].tolist()]
+        lines.append(list(map(repr, numbers)))
+    return "".join(",".join(line) + "\n" for line in lines)
+
+
+def _of_bound(case: BoundCase, data: dict[str, Any]) -> Report:
+    run, problem, bound = case.run(), case.certificate.problem, case.claim.bound
+    proved = "" if bound is None else f", and is proved to be at most {significant(bound, True)}"
+    lines = [
+        repr(case),
+        f"the measure is {problem.measure_text()}",
+        f"in floating point it is {run.attained:.10g}{proved}",
+        *_run_lines(case, run),
+    ]
+    own = {
+        "main_dimension": case.main_dimension,
+        "attained": run.attained,
+        "measures": [value if math.isfinite(value) else None for value in run.measures.tolist()],
+        "solution": None if case.solution is None else case.solution.tolist(),
+    }
+    return Report(lines, data | own, lambda: _points_csv(case))
+
+
+def _run_lines(case: BoundCase, run: BoundRun) -> list[str]:
+    """A row for each step; or, of a written run, for each free vector."""
+    shown = min(case.main_dimension, SHOWN_COORDINATES)
+
+    def cell(vector: Numbers) -> str:
+        return " ".join(f"{entry + 0.0: .6g}" for entry in vector[:shown])
+
+    if case.steps is None:
+        header = ["free vector", "value"]
+        rows = [[name, cell(vector)] for name, vector in case.start.items()]
+    else:
+        header = ["k", "measure", *(f" {name}" for name in case.start)]
+        rows = [
+            [str(k), "" if math.isnan(measure) else f"{measure:.7g}", *map(cell, states)]
+            for k, (states, measure) in enumerate(zip(run.states, run.measures, strict=True))
+        ]
+    if len(rows) > FIRST_ROWS + LAST_ROWS + 1:
+        rows[FIRST_ROWS:-LAST_ROWS] = [["...", *[""] * (len(header) - 1)]]
+    lines = table_lines([header, *rows], "  ")
+    if shown < case.dimension:
+        lines.append(f"these are the first {shown} of {case.dimension} coordinates; --out has all")
+    return lines
+
+
+def _points_csv(case: BoundCase) -> str:
+    def text(name: str) -> str:
+        return f"'{name}" if name.startswith(ESCAPED) else name
+
+    content = io.StringIO()
+    writer = csv.writer(content, lineterminator="\n")
+    coordinates = (f"{letter}{i + 1}" for letter in "yu" for i in range(case.dimension))
+    writer.writerow(["oracle", "point", "f", *coordinates])
+    for name, (labels, y, u, f) in case.points.items():
+        for i, label in enumerate(labels):
+            value = "" if f is None else float(f[i])
+            writer.writerow([text(name), text(label), value, *y[i].tolist(), *u[i].tolist()])
+    return content.getvalue()
