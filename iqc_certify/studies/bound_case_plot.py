@@ -22,9 +22,10 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-SAMPLES, GRID = 401, 41  # points of a curve, and along each side of the grid of the contours
+SAMPLES, GRID = 401, 51  # points of a curve, and along each side of the grid of the contours
+LEVELS = 15
 MARGIN = 0.15  # around the run, as a share of its extent
-ARROW = 0.18  # the longest, as a share of the frame
+ARROW = 0.15  # the longest, as a share of the frame
 LONGEST_LABEL = 48  # characters of a measure that fit beside an axis
 BLUE, RED, GREEN, BLACK = COLOURS[0], COLOURS[1], COLOURS[2], COLOURS[6]
 
@@ -145,7 +146,7 @@ def _draw_plane(axes: "Axes", picture: Picture) -> None:
     centre, path, dimension = picture.centre, picture.path, picture.path.shape[1]
     every = np.vstack([path, centre, *(points.y for points in picture.points.values())])[:, :2]
     middle = (every.max(axis=0) + every.min(axis=0)) / 2
-    reach = (0.5 + MARGIN + ARROW / 2) * np.ptp(every, axis=0).max() or 1.0
+    reach = np.ptp(every, axis=0).max() / 2 / (1 - 2.2 * ARROW) or 1.0  # leaves room for arrows
     xs, ys = (np.linspace(at - reach, at + reach, GRID) for at in middle)
     if picture.has_values:
         with suppress(InputError):
@@ -153,13 +154,14 @@ def _draw_plane(axes: "Axes", picture: Picture) -> None:
                 [[picture.objective(np.r_[x, y, centre[2:]]) for x in xs] for y in ys]
             )
             if np.isfinite(values).all() and np.ptp(values) > 0:
-                axes.contour(
-                    xs, ys, np.sqrt(values - values.min()), 14, colors="0.7", linewidths=0.6
-                )
+                heights = np.sqrt(values - values.min())
+                levels = np.linspace(0, heights.max(), LEVELS)[1:]  # a flat bottom has no contour
+                axes.contour(xs, ys, heights, levels, colors="0.7", linewidths=0.6)
                 axes.plot([], [], color="0.7", linewidth=0.6, label=_applied(picture.terms))
     for (name, points), colour in zip(picture.points.items(), (BLUE, GREEN), strict=False):
         stride = 1 + len(points.y) // MARKED_STEPS
         y, u = points.y[::stride, :2], points.u[::stride, :2]
+        axes.plot(*y.T, ".", color=colour, markersize=3)
         if longest := np.linalg.norm(u, axis=1).max(initial=0):
             scale = longest / (2 * ARROW * reach)
             axes.quiver(
@@ -172,7 +174,7 @@ def _draw_plane(axes: "Axes", picture: Picture) -> None:
                 width=0.004,
                 zorder=2,
             )
-            answer = _symbol(name, "(x)" if points.f is None else r"\,'(x)")
+            answer = _symbol(name, "(x)" if points.f is None else r"\prime(x)")
             axes.plot(
                 [],
                 [],
@@ -209,6 +211,7 @@ def _measure_label(horizon: Horizon) -> str:
         text = re.sub(r"(\w)\[k\]", r"\\bar{\1}[k]", text)
     text = re.sub(r"\[(k(?:\+1)?)\]", r"_{\1}", text)
     marks = {"*": r"^\star", "|": r"\Vert ", "<": r"\langle ", ">": r"\rangle ", "~": r"\sim "}
+    marks["'"] = r"\prime"
     return f"${''.join(marks.get(character, character) for character in text)}$"
 
 

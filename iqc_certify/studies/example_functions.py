@@ -9,7 +9,13 @@ from iqc_certify.base.errors import InputError
 from iqc_certify.core.classes.base import Assumption
 from iqc_certify.core.horizon.members import Member
 from iqc_certify.search.lower.response import Numbers
-from iqc_certify.studies.interpolants import Interpolant, LinearInterpolant, MoreauInterpolant
+from iqc_certify.studies.interpolants import (
+    Interpolant,
+    LargestInterpolant,
+    LinearInterpolant,
+    MoreauInterpolant,
+    require_step,
+)
 
 INSIDE = 1e-7  # of a set's size: a projection onto it is only this accurate
 
@@ -48,8 +54,7 @@ class HuberMember(Interpolant):
 
     def prox(self, v: Any, step: float) -> Numbers:
         v, damping = self._vector(v), 1 + step * self._slope
-        if not (step > 0 and 1 + step * self._least > 0):
-            raise InputError(f"the proximal map is not defined for the step {step}")
+        require_step(step, self._least)
         return (v - step * self._bent(v, self._softness * damping + step)) / damping
 
 
@@ -74,7 +79,7 @@ class Hull(Interpolant):
     """The indicator of the convex hull of some points."""
 
     def __init__(self, y: Numbers) -> None:
-        self.dimension, self._first = y.shape[1], y[0]
+        self.dimension, self._points, self._first = y.shape[1], y, y[0]
         offsets = y - y[0]
         self._size = abs(offsets).max()
         # The projection is the gradient of |x|^2/2 - distance^2/2, which is convex and 1-smooth.
@@ -82,6 +87,10 @@ class Hull(Interpolant):
 
     def prox(self, v: Any, step: float = 1) -> Numbers:
         return self._first + self._potential.grad(self._vector(v) - self._first)
+
+    def lmo(self, c: Any) -> Numbers:
+        """A point of the set at which <c, y> is least."""
+        return self._points[np.argmin(self._points @ self._vector(c))].copy()
 
     def value(self, x: Any) -> float:
         is_inside = abs(self.prox(x) - x).max() <= INSIDE * self._size
@@ -128,5 +137,6 @@ def through(name: str, kind: Assumption, points: Points) -> Interpolant:
         H = low * np.eye(dimension) + (0 if low == high else (H + H.T) / 2)
         centred = LinearInterpolant(np.eye(dimension), H)
     else:  # with no largest curvature it is a maximum of tangents, whose slopes are the given ones
-        centred = MoreauInterpolant(dy, du, f - f[0] - dy @ u[0], low, high)
+        make = LargestInterpolant if low < 0 and high < math.inf else MoreauInterpolant
+        centred = make(dy, du, f - f[0] - dy @ u[0], low, high)
     return Moved(centred, y[0], u[0], float(f[0]))

@@ -89,9 +89,12 @@ class MoreauInterpolant(Interpolant):
         return self._low * x + self._unit * self._envelope(x, self._smoothing)[1]
 
     def prox(self, v: Any, step: float) -> Numbers:
+        require_step(step, self._low)
+        return self._resolve(v, step)
+
+    def _resolve(self, v: Any, step: float) -> Numbers:
+        """The step may be negative, while 1 + step x curvature stays positive."""
         shrink = 1 + step * self._low
-        if not (step > 0 and shrink > 0):
-            raise InputError(f"the proximal map is not defined for the step {step}")
         x, reach = self._vector(v) / shrink, step * self._unit / shrink
         return x - reach * self._envelope(x, self._smoothing + reach)[1]
 
@@ -114,6 +117,33 @@ class MoreauInterpolant(Interpolant):
             active, weights = _levelled(self._slopes, scores, smoothing, active, weights)
         slope = weights @ self._slopes[active]
         return weights @ pieces[active] - smoothing * (slope @ slope) / 2, slope
+
+
+class LargestInterpolant(MoreauInterpolant):
+    """The negative of the interpolant of the negated points: the largest function, not the least.
+
+    With `low` < 0 the least falls without end. This one is nowhere below the least of the
+    f - |u|^2/(2 high), so it keeps a minimizer that the points allow.
+    """
+
+    def __init__(self, y: Numbers, u: Numbers, f: Numbers, low: float, high: float) -> None:
+        super().__init__(y, -u, -f, -high, -low)
+        self._least = low
+
+    def value(self, x: Any) -> float:
+        return -super().value(x)
+
+    def grad(self, x: Any) -> Numbers:
+        return -super().grad(x)
+
+    def prox(self, v: Any, step: float) -> Numbers:
+        require_step(step, self._least)
+        return self._resolve(v, -step)
+
+
+def require_step(step: float, least_curvature: float) -> None:
+    if not (step > 0 and 1 + step * least_curvature > 0):
+        raise InputError(f"the proximal map is not defined for the step {step}")
 
 
 def _levelled(

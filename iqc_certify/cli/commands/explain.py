@@ -73,7 +73,9 @@ def command(
         result = certify(spec)
         title = spec.title or heading(result)
     certificate = certificate_of(result or target)
-    if isinstance(certificate, BoundCertificate) and not short:
+    if isinstance(certificate, BoundCertificate):
+        if short:
+            raise InputError(ONLY_RATES)
         return _explain_bound(certificate, title, output, exact, save, as_json)
     claim, original = verify(certificate), None
     if short:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from iqc_certify.core.exact import ZERO
 from iqc_certify.core.horizon.checker import BoundClaim
 from iqc_certify.core.horizon.method import SHOWN_STEPS, Horizon
 from iqc_certify.core.horizon.table import Table
@@ -119,7 +120,7 @@ def _write_assumptions(page: Page, horizon: Horizon) -> None:
             "${state}$ starts " + start + ", and at the solution it rests at ${rest}$.",
             item=True,
             state=quoted(state),
-            start=notation.sum([(c or 0, "x0")]),
+            start=notation.sum([(c or ZERO, "x0")]),
             rest=notation.linear(line, solution),
         )
     document.say(
@@ -279,7 +280,7 @@ def _write_points(page: Page, floats: FloatRun) -> None:
 
     remarks = ["to four digits"]
     if shown < dimension:
-        remarks.append(f"in the first {shown} of {dimension} principal coordinates")
+        remarks.append(f"in {shown} of its {dimension} principal coordinates, the largest first")
     if floats.main_dimension < dimension:
         document.say(
             "Only {main} of its dimensions {matter}: it is thin in the others.",

@@ -48,7 +48,8 @@ class Names:
         values = {visit.value: visit for visit in reversed(run.visits)}
         self.scalars = [MEASURE] * len(run.scalars)
         for number in range(WORST + 1, len(run.scalars)):
-            if visit := values.get(number):
+            if number in values:
+                visit = values[number]
                 name = f"{self.oracles[visit.oracle]}({self.point(visit)})"
             else:
                 name = self._formula(run.scalars[number])

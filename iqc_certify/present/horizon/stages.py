@@ -17,7 +17,7 @@ from iqc_certify.core.forms import NOTHING, Column, Form, signal, weighted_sum
 from iqc_certify.core.horizon.chain import ChainProof, Stage
 from iqc_certify.core.horizon.checker import checker_of
 from iqc_certify.core.horizon.facts import RUN, Rule, rules_of
-from iqc_certify.core.horizon.transcript import Finite, Transcript
+from iqc_certify.core.horizon.transcript import Finite, Transcript, Visit
 from iqc_certify.core.kernel import Fact, Identity, MatrixFact
 from iqc_certify.core.run import Basis
 from iqc_certify.core.text import significant
@@ -89,6 +89,7 @@ class ProofWriter:
         self.rules = {(r.name, r.oracle): (f"H_{i}", r) for i, r in enumerate(rules, start=1)}
         self.matrix_oracles = [name.subject for name in proof.matrices if name.subject != RUN]
         self.matrix_count = 0
+        self.introduced: set[int] = set()  # visits
 
     def write(self) -> None:
         self._write_rules()
@@ -111,6 +112,11 @@ class ProofWriter:
             self._write_class_matrix(oracle)
         if len({(visit.oracle, visit.y) for visit in run.visits}) < len(run.visits):
             document.say("Where an oracle has several answers, $(p; u)$ says which is meant.")
+        if any(kind.is_zero_on_domain for kind in run.assumptions.values()):
+            document.say(
+                "An indicator is zero on its set, so such values drop out. It can return 0 at any "
+                "point of the set, such as a convex combination of earlier ones."
+            )
         if any(visit.role == "probe" for visit in run.visits):
             document.say(
                 "Where only a value is asked for, there may be no subgradient. The inequalities "
@@ -168,6 +174,7 @@ class ProofWriter:
             document.say("The run defines")
             page.write_ends(defined, page.write_definition, "definitions", FIRST_LINES, LAST_LINES)
         uses = [(fact, multiplier) for fact, multiplier in identity.uses if multiplier]
+        self._write_answers([fact for fact, _ in uses if fact.name.subject != RUN])
         stated = [fact for fact, _ in uses if fact.name.subject == RUN]
         page.write_ends(stated, self._write_stated, "conditions", FIRST_LINES, LAST_LINES)
         terms = [(multiplier, self._symbol(fact)) for fact, multiplier in uses]
@@ -177,6 +184,23 @@ class ProofWriter:
         document.say("The stage hands on")
         document.formula(f"V_{k + 1} = {page.form(V)}")
         self._write_remainder(link)
+
+    def _write_answers(self, facts: list[Fact]) -> None:
+        """Say what u(p) is, at each new point p where the names do not."""
+        names, visits = self.page.names, self.page.run.visits
+        new = {place.step for fact in facts for place in fact.name.places} - self.introduced
+        self.introduced |= new
+
+        def write(visit: Visit) -> None:
+            f, y, u = names.oracles[visit.oracle], names.point(visit), names.vectors[visit.u]
+            self.document.say("At ${y}$, ${f}$ returns ${u}$.", y=y, f=f, u=u)
+
+        unclear = [
+            visit
+            for visit in (visits[number] for number in sorted(new))
+            if names.vectors[visit.u] != names.answer(visit.oracle, names.point(visit))
+        ]
+        self.page.write_ends(unclear, write, "points", FIRST_LINES, LAST_LINES)
 
     def _symbol(self, fact: Fact) -> str:
         name, first = fact.name, fact.name.places[0].step
@@ -190,7 +214,7 @@ class ProofWriter:
         if fact.name.rule == "measure":
             self.document.say("By the definition of the measure,")
         else:
-            self.document.say("By assumption ({label}),", label=fact.label)
+            self.document.say("From {label},", label=fact.label)
         relation = "=" if fact.is_equality else ">="
         self.document.formula(f"{self._symbol(fact)} = {self.page.form(fact.form)} {relation} 0")
 
@@ -199,7 +223,7 @@ class ProofWriter:
         self.matrix_count += 1
         T, Z = f"T_{self.matrix_count}", f"Z_{self.matrix_count}"
         self.document.say(
-            "A matrix is semidefinite by assumption ({label}). Weighting its entries by those of "
+            "A matrix is semidefinite: see {label}. Weighting its entries by those of "
             "the semidefinite multiplier ${Z}$ gives",
             label=fact.label,
             Z=Z,
