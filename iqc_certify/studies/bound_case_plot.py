@@ -13,6 +13,7 @@ from iqc_certify.core.horizon.checker import BoundClaim
 from iqc_certify.core.horizon.method import Horizon
 from iqc_certify.core.text import significant
 from iqc_certify.present.figures import COLOURS, drawing, plain
+from iqc_certify.present.horizon.names import quantity_text
 from iqc_certify.search.lower.response import Numbers
 from iqc_certify.studies.example_functions import Points
 from iqc_certify.studies.interpolants import Interpolant
@@ -197,14 +198,11 @@ def _draw_plane(axes: "Axes", picture: Picture) -> None:
 
 def _measure_label(horizon: Horizon) -> str:
     """As mathematics, if the names are letters and it is short."""
-    names = [*horizon.states, *horizon.assumptions]
-    objective = " + ".join(horizon.assumptions)
-    objective = f"({objective})" if len(horizon.assumptions) > 1 else objective
-    text = horizon.measure.text(horizon.states, "k", objective)
+    text = quantity_text(horizon, horizon.measure, "k")
     for name, kind in horizon.assumptions.items():
         text = text if kind.is_function else text.replace(f"{name}'(", f"{name}(")
     words = set(re.findall(r"[^\W\d]\w*", text))
-    is_simple = all(re.fullmatch(r"\w+", name, re.ASCII) for name in names)
+    is_simple = all(re.fullmatch(r"\w+", name, re.ASCII) for name in horizon.states)
     if not is_simple or any(len(word) > 1 for word in words) or len(text) > LONGEST_LABEL:
         return "measure"
     if horizon.iterate == "average":

@@ -202,18 +202,29 @@ def test_a_short_proof_is_refused(cli, tmp_path):
         assert cli("explain", *arguments).status == 2 and "only the proof of a rate" in cli.err
 
 
+def hostile():
+    return iqc.bound(iqc.Algorithm([[1]], [[-1]], [[1]], states=[HOSTILE]), SMOOTH, steps=2)
+
+
 def test_labels_stay_text():
-    document = iqc.explain(written(HOSTILE), title=HOSTILE)
-    assert repr(HOSTILE) in document.text
-    for source in (document.latex, document.markdown):
+    document = iqc.explain(hostile(), title=HOSTILE)
+    assert f"f({HOSTILE!r}[2])" in document.text
+    for source in (document.latex, document.markdown, iqc.explain(written(HOSTILE)).latex):
         assert not re.search(r"(?<!\\)(\\input|\$a\$|<b>)", source)
-    assert "x*#2" in iqc.explain(written("x*")).text  # two vectors never share a name
     assert r"f {}^{\prime} (" in document.latex and r"\top" not in document.latex
+
+
+def test_two_vectors_never_share_a_name():
+    text = iqc.explain(written("measure")).text
+    assert "f(measure#2)" in text and "told apart by #2" in text
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
 def test_the_latex_compiles(tmp_path):
-    documents = [iqc.explain(solved(name)) for name in PROBLEMS] + [iqc.explain(written(HOSTILE))]
+    documents = [iqc.explain(solved(name)) for name in PROBLEMS] + [
+        iqc.explain(hostile()),
+        iqc.explain(written("sqrt(x**(")),
+    ]
     opening, closing = r"\begin{document}", r"\end{document}"
     bodies = [one.latex.partition(opening)[2].partition(closing)[0] for one in documents]
     preamble = documents[0].latex.partition(opening)[0]

@@ -22,7 +22,7 @@ def descent(kind=SMOOTH, steps=3, alpha=1, **options):
 def written():
     run = iqc.WrittenRun()
     f = run.function(STRONG)
-    x_star, x = f.solution(), run.point("=x0")
+    x_star, x = f.solution(), run.point("x0")
     run.assume((x - x_star) ** 2 <= 1)
     previous = x
     for _ in range(3):
@@ -110,7 +110,7 @@ def test_heavy_ball_on_the_function_through_a_table():
 
 def test_a_written_run():
     case = example("written")
-    x0, x_star = case.start["'=x0'"], case.solution
+    x0, x_star = case.start["x0"], case.solution
     xs = momentum(case, x0, 3)
     assert np.linalg.norm(x0 - x_star) <= 1 + 1e-12 and case.steps is None
     assert_attained(case, [case.value(xs[-1]) - case.value(x_star)], xs)
@@ -274,7 +274,16 @@ def test_the_points_as_csv(cli, tmp_path):
         assert cli("witness", saved, "--out", out).status == 0
     header, *rows = csv.reader(out.read_text().splitlines())
     assert header[:4] == ["oracle", "point", "f", "y1"] and len(rows) == 5
-    for _, label, value, *numbers in rows:
+    for _, _, value, *numbers in rows:
         y, u = np.array(numbers, dtype=float).reshape(2, -1)
-        assert case.value(y) == pytest.approx(float(value), abs=1e-9) and label[0] != "="
+        assert case.value(y) == pytest.approx(float(value), abs=1e-9)
         assert case.grad(y) == pytest.approx(u, abs=1e-7)
+
+
+def test_a_name_stays_text_in_the_plot_and_the_csv(cli, tmp_path):
+    method = iqc.Algorithm([[1]], [[-1]], [[1]], states=[r"=$\nosuch$"])
+    iqc.bound(method, SMOOTH, steps=2).save(saved := tmp_path / "bound.json")
+    out = tmp_path / "points.csv"
+    assert cli("witness", saved, "--out", out, "--plot", tmp_path / "run.png").status == 0
+    labels = [row[1] for row in csv.reader(out.read_text().splitlines())]
+    assert "nosuch" in labels[-1] and not any(label.startswith("=") for label in labels)

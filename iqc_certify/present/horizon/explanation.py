@@ -11,7 +11,7 @@ from iqc_certify.core.run import at
 from iqc_certify.core.system import quoted
 from iqc_certify.core.text import listed, significant
 from iqc_certify.present.document import Document
-from iqc_certify.present.horizon.names import MEASURE
+from iqc_certify.present.horizon.names import MEASURE, quantity_text
 from iqc_certify.present.horizon.page import Page
 from iqc_certify.present.horizon.points import FloatRun, in_floats
 from iqc_certify.present.horizon.stages import ProofWriter
@@ -56,11 +56,6 @@ def write_bound_explanation(
     return document
 
 
-def _objective(page: Page) -> str:
-    total = " + ".join(page.names.oracles.values())
-    return total if len(page.names.oracles) == 1 else f"({total})"
-
-
 def _write_method(page: Page, horizon: Horizon) -> None:
     document, period = page.document, len(horizon.steps)
 
@@ -86,7 +81,7 @@ def _write_method(page: Page, horizon: Horizon) -> None:
                 item=True,
                 u=at(u, 0),
                 y=at(y, 0),
-                f=page.names.oracles[oracle],
+                f=oracle,
                 answer="a (sub)gradient" if is_function else "a value",
             )
 
@@ -96,8 +91,7 @@ def _write_method(page: Page, horizon: Horizon) -> None:
 
 def _write_classes(page: Page) -> None:
     for oracle, kind in page.run.assumptions.items():
-        name = page.names.oracles[oracle]
-        page.document.say("${f}$ is {kind}.", item=True, f=name, kind=kind.describe())
+        page.document.say("${f}$ is {kind}.", item=True, f=oracle, kind=kind.describe())
 
 
 def _write_assumptions(page: Page, horizon: Horizon) -> None:
@@ -117,16 +111,18 @@ def _write_assumptions(page: Page, horizon: Horizon) -> None:
     for state, line, c in zip(horizon.states, horizon.rest.tolist(), horizon.initial, strict=True):
         start = "anywhere" if c is None else "at ${start}$"
         document.say(
-            "${state}$ starts " + start + ", and at the solution it rests at ${rest}$.",
+            "${state}$ starts "
+            + start
+            + ", and its value at the solution is $rest({state}) = {rest}$.",
             item=True,
             state=quoted(state),
             start=notation.sum([(c or ZERO, "x0")]),
             rest=notation.linear(line, solution),
         )
     document.say(
-        "The start is any with ${start} <= {size}$. A star marks the value at rest.",
+        "The start is any with ${start} <= {size}$.",
         item=True,
-        start=horizon.start.text(horizon.states, "0", _objective(page)),
+        start=quantity_text(horizon, horizon.start, "0"),
         size=notation.number(horizon.size),
     )
 
@@ -138,7 +134,7 @@ def _write_conventions(page: Page, horizon: Horizon) -> None:
     if not solutions[0].y:
         zeros.append("x*")
     for visit in solutions:
-        f, is_function = names.oracles[visit.oracle], horizon.assumptions[visit.oracle].is_function
+        f, is_function = visit.oracle, horizon.assumptions[visit.oracle].is_function
         if is_function and visit.value is None:
             zeros.append(f"{f}(x*)")
         if not visit.u:
@@ -164,7 +160,7 @@ def _write_run(page: Page, run: Transcript) -> None:
             item=True,
             solution="the solution " if visit.role == "solution" else "",
             y=names.point(visit),
-            f=names.oracles[visit.oracle],
+            f=visit.oracle,
             u=names.vectors[visit.u],
             value=0 if visit.value is None else names.scalars[visit.value],
         )
@@ -200,7 +196,7 @@ def _write_measure(page: Page, claim: BoundClaim) -> None:
             "average": ("Let mean mark the average over $k = 1, ..., {N}$. The measure is", "mean"),
         }[problem.iterate]
         document.say(opening, N=problem.count)
-        document.formula(problem.measure.text(problem.states, time, _objective(page)))
+        document.formula(quantity_text(problem, problem.measure, time))
         return
     forms = page.run.measures
     document.say("The measure is" if len(forms) == 1 else "The measure is the least of")

@@ -4,13 +4,14 @@ import re
 from collections import Counter
 
 from iqc_certify.core.horizon.method import Horizon
+from iqc_certify.core.horizon.quantity import Quantity
 from iqc_certify.core.horizon.transcript import WORST, Finite, Visit
 from iqc_certify.core.system import quoted
 from iqc_certify.present.horizon.iterates import Iterates
 
 MEASURE = "measure"
 _PLAIN = re.compile(r"[^\W\d]\w*(?:\(\w+\))?(?:\[\w+\]|\*)?")  # x, x[3], mean(x)[3], x*
-_APPLIED = re.compile(r"([^\W\d]\w*'?)(?:\((.+)\)| at (.+))")  # f'(x), error at x
+_APPLIED = re.compile(r"([^\W\d]\w*'?)\((.+)\)")  # f'(x), error(x)
 
 
 class Names:
@@ -23,7 +24,6 @@ class Names:
         self.has_repeats = False
         self._taken = Counter([MEASURE])
         self._answers = Counter((visit.oracle, visit.y) for visit in run.visits)
-        self.oracles = {name: self._quoted(name) for name in run.assumptions}
 
         states: dict[int, str] = {}
         if isinstance(problem, Horizon):
@@ -50,14 +50,14 @@ class Names:
         for number in range(WORST + 1, len(run.scalars)):
             if number in values:
                 visit = values[number]
-                name = f"{self.oracles[visit.oracle]}({self.point(visit)})"
+                name = f"{visit.oracle}({self.point(visit)})"
             else:
                 name = self._formula(run.scalars[number])
             self.scalars[number] = self._distinct(name)
 
     def answer(self, oracle: str, point: str) -> str:
         prime = "'" if self.run.assumptions[oracle].is_function else ""
-        return f"{self.oracles[oracle]}{prime}({point})"
+        return f"{oracle}{prime}({point})"
 
     def point(self, visit: Visit) -> str:
         is_origin = self.is_method and visit.role == "solution" and not visit.y
@@ -78,7 +78,7 @@ class Names:
         if _PLAIN.fullmatch(label):
             return label
         if applied := _APPLIED.fullmatch(label):
-            return f"{applied[1]}({self._formula(applied[2] or applied[3])})"
+            return f"{applied[1]}({self._formula(applied[2])})"
         return self._quoted(label)
 
     def _distinct(self, name: str) -> str:
@@ -87,3 +87,10 @@ class Names:
             return name
         self.has_repeats = True
         return f"{name}#{self._taken[name]}"
+
+
+def quantity_text(horizon: Horizon, quantity: Quantity, time: str) -> str:
+    """A start or a measure, as a formula in the states at this time."""
+    total = " + ".join(horizon.assumptions)
+    objective = total if len(horizon.assumptions) == 1 else f"({total})"
+    return quantity.text(horizon.states, horizon.rest, time, objective)

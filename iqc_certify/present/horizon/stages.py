@@ -124,7 +124,7 @@ class ProofWriter:
             )
 
     def _write_rule(self, symbol: str, rule: Rule) -> None:
-        f = self.page.names.oracles[rule.oracle]
+        f = rule.oracle
         where = ", where $q$ is the solution" if rule.pairs == "solution" else ""
         self.document.say("{name}, for ${f}$" + where + ":", item=True, name=rule.name, f=f)
         if rule.pairs == "single":
@@ -144,7 +144,7 @@ class ProofWriter:
             "The matrix of ${f}$ is semidefinite. It has a row and a column for each point but the "
             "first, from which points and answers are measured, and the entries",
             item=True,
-            f=self.page.names.oracles[oracle],
+            f=oracle,
         )
         text = self.page.notation.form(entry(*ANY_PAIR), Basis(("p", "u(p)", "q", "u(q)")))
         self.document.formula(f"G(p, q) = {text}")
@@ -192,7 +192,7 @@ class ProofWriter:
         self.introduced |= new
 
         def write(visit: Visit) -> None:
-            f, y, u = names.oracles[visit.oracle], names.point(visit), names.vectors[visit.u]
+            f, y, u = visit.oracle, names.point(visit), names.vectors[visit.u]
             self.document.say("At ${y}$, ${f}$ returns ${u}$.", y=y, f=f, u=u)
 
         unclear = [
