@@ -96,23 +96,24 @@ def _run_lines(case: BoundCase, run: BoundRun) -> list[str]:
     """A row for each step; or, of a written run, for each free vector."""
     shown = min(case.main_dimension, SHOWN_COORDINATES)
 
-    def cell(vector: Numbers) -> str:
-        return " ".join(f"{entry + 0.0: .6g}" for entry in vector[:shown])
+    def cells(vectors: Numbers) -> list[str]:
+        return [f"{entry + 0.0: .6g}" for entry in vectors[..., :shown].ravel()]
 
+    blanks = [""] * (shown - 1)
     if case.steps is None:
-        header = ["free vector", "value"]
-        rows = [[name, cell(vector)] for name, vector in case.start.items()]
+        header = ["free vector", " value", *blanks]
+        rows = [[name, *cells(vector)] for name, vector in case.start.items()]
     else:
-        header = ["k", "measure", *(f" {name}" for name in case.start)]
+        header = ["k", "measure", *(text for name in case.start for text in (f" {name}", *blanks))]
         rows = [
-            [str(k), "" if math.isnan(measure) else f"{measure:.7g}", *map(cell, states)]
+            [str(k), "" if math.isnan(measure) else f"{measure:.7g}", *cells(states)]
             for k, (states, measure) in enumerate(zip(run.states, run.measures, strict=True))
         ]
     if len(rows) > FIRST_ROWS + LAST_ROWS + 1:
         rows[FIRST_ROWS:-LAST_ROWS] = [["...", *[""] * (len(header) - 1)]]
     lines = table_lines([header, *rows], "  ")
     if shown < case.dimension:
-        lines.append(f"these are the first {shown} of {case.dimension} coordinates; --out has all")
+        lines.append(f"each vector is cut to {shown} of its {case.dimension} coordinates")
     return lines
 
 
@@ -128,4 +129,7 @@ def _points_csv(case: BoundCase) -> str:
         for i, label in enumerate(labels):
             value = "" if f is None else float(f[i])
             writer.writerow([text(name), text(label), value, *y[i].tolist(), *u[i].tolist()])
+    if not case.points:  # a written run with no oracle has only its free vectors
+        for name, vector in case.start.items():
+            writer.writerow(["", text(name), "", *vector.tolist(), *[""] * case.dimension])
     return content.getvalue()

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 SAMPLES, GRID = 401, 51  # points of a curve, and along each side of the grid of the contours
 LEVELS = 15
 MARGIN = 0.15  # around the run, as a share of its extent
+FAR = 8  # times the extent of the run
 ARROW = 0.15  # the longest, as a share of the frame
 LONGEST_LABEL = 48  # characters of a measure that fit beside an axis
 BLUE, RED, GREEN, BLACK = COLOURS[0], COLOURS[1], COLOURS[2], COLOURS[6]
@@ -59,9 +60,17 @@ class Picture(NamedTuple):
         return next((i for row in rows for i, weight in enumerate(row) if weight), 0)
 
     @property
+    def shows_solution(self) -> bool:
+        """Not if it is so far away that the run would shrink to a dot."""
+        if self.solution is None:
+            return False
+        extent, distance = np.ptp(self.path, axis=0).max(), abs(self.path - self.solution).max()
+        return self.main_dimension == 1 or not 0 < FAR * extent < distance
+
+    @property
     def centre(self) -> Numbers:
         """A line or a plane through it is drawn."""
-        return self.path[-1] if self.solution is None else self.solution
+        return self.solution if self.solution is not None and self.shows_solution else self.path[-1]
 
     @property
     def has_values(self) -> bool:
@@ -136,7 +145,7 @@ def _draw_line(axes: "Axes", picture: Picture) -> None:
         name, points = next(iter(picture.points.items()))
         label, level = _applied([name]), points.u[0, 0]
         axes.plot(points.y[:, 0], points.u[:, 0], "o", markersize=4, color=RED, label=label)
-    if picture.solution is not None:
+    if picture.shows_solution:
         _mark_solution(axes, centre[0], level)
     where = f"Along the first of {dimension} coordinates" if dimension > 1 else "The example"
     axes.set(xlabel="$x$", ylabel=label, title=where)
@@ -145,7 +154,8 @@ def _draw_line(axes: "Axes", picture: Picture) -> None:
 def _draw_plane(axes: "Axes", picture: Picture) -> None:
     """The first two coordinates: the run, what the oracles return, and the level sets."""
     centre, path, dimension = picture.centre, picture.path, picture.path.shape[1]
-    every = np.vstack([path, centre, *(points.y for points in picture.points.values())])[:, :2]
+    asked = np.vstack([points.y for points in picture.points.values()])
+    every = np.vstack([path, centre, asked[(asked != picture.solution).any(axis=1)]])[:, :2]
     middle = (every.max(axis=0) + every.min(axis=0)) / 2
     reach = np.ptp(every, axis=0).max() / 2 / (1 - 2.2 * ARROW) or 1.0  # leaves room for arrows
     xs, ys = (np.linspace(at - reach, at + reach, GRID) for at in middle)
@@ -186,11 +196,13 @@ def _draw_plane(axes: "Axes", picture: Picture) -> None:
                 label=f"$-${answer}, scaled",
             )
     _mark_run(axes, picture, path[:, :2], "-")
-    if picture.solution is not None:
+    if picture.shows_solution:
         _mark_solution(axes, *centre[:2])
     title = "The example"
     if dimension > 2:
         title = f"The first 2 of {dimension} coordinates; {picture.main_dimension} matter"
+    if picture.solution is not None and not picture.shows_solution:
+        title += "\n" + r"$x^\star$ is far outside the frame"
     axes.set(aspect="equal", xlim=xs[[0, -1]], ylim=ys[[0, -1]], title=title)
     axes.set(xlabel="$x^{(1)}$", ylabel="$x^{(2)}$")
     axes.grid(False)

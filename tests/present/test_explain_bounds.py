@@ -45,6 +45,7 @@ PROBLEMS = {
     "fista": lambda: iqc.bound(iqc.fista(), SMOOTH, iqc.Convex(), steps=3),
     "optimized": lambda: iqc.bound(iqc.optimized_gradient(), SMOOTH, steps=4),
     "heavy ball": lambda: iqc.bound(iqc.heavy_ball(), STRONG, steps=3),
+    "one large stage": lambda: iqc.bound(iqc.heavy_ball(), STRONG, steps=9, tight=True),
     "halpern": lambda: iqc.bound(iqc.halpern(), iqc.FixedPoint(1), steps=4),
     "best": lambda: iqc.bound(iqc.subgradient(), iqc.ConvexLipschitz(1), steps=3),
     "average": lambda: descent(iterate="average"),
@@ -133,7 +134,9 @@ def test_the_printed_stages_add_up_to_the_bound(name):
     assert count == len(result.certificate.proof.cuts) + 1
     for k in range(count):
         assert named(f"V_{k}") - named(f"V_{k + 1}") == named(f"W_{k}") + named(f"S_{k}")
-        assert not re.search(r"(^|\^2 )-", reader.formulas[f"S_{k}"]), "a negative square"
+        if "<" not in (S := reader.formulas[f"S_{k}"]):  # a large one is expanded
+            assert not re.search(r"(^|\^2 )-", S), "a square has a negative weight"
+        assert named(f"S_{k}") >= 0
     proved = named("measure") - named(f"V_{count}")
     assert result.bound_lower <= proved <= Fraction(str(result.exact_bound))
 
@@ -163,7 +166,7 @@ def test_a_long_run_shows_its_ends_and_says_so():
 
 
 def test_a_large_stage_is_cut_and_says_so():
-    document = iqc.explain(iqc.bound(iqc.heavy_ball(), STRONG, steps=9, tight=True))
+    document = iqc.explain(solved("one large stage"))
     assert (
         re.search(r"\+ \(\d+ more terms\)", document.text) and "too long to print" in document.text
     )

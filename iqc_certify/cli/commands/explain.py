@@ -41,11 +41,12 @@ def command(
 ) -> int:
     """Write out a proof for a person to read.
 
+    With --steps or a table [bound] it is that of a bound, and --measure is as for `bound`.
+
     Parameters
     ----------
     target
-        A certificate; or a catalogue name or a problem file, which is certified first. With
-        --steps, or a table [bound] in the file, that is a bound after N steps, and else a rate.
+        A certificate; or a catalogue name or a problem file, which is certified first.
     short
         Seek a proof with few multipliers and small numbers, at a small cost in rate.
     cost

@@ -57,8 +57,7 @@ def command(
     target
         A catalogue name, a TOML problem file, or a certificate.
     bound
-        Seek the worst case after --steps steps, not the slowest rate. This goes without saying for
-        a file with a table [bound], and for a problem that has no rate, such as one without --m.
+        Seek the worst case after --steps steps (implied by a table [bound], or by no --m).
     planar
         For a rate: keep to two dimensions, so that the plot shows the whole run.
     steps

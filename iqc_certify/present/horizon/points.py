@@ -80,4 +80,4 @@ def _principal(run: Transcript, found: FloatRun) -> FloatRun:
     turned = spread @ axes.T
     signs = np.where(turned[abs(turned).argmax(axis=0), range(len(axes))] < 0, -1, 1)
     main = max(1, int((sizes > NOTICEABLE * sizes[0]).sum()))
-    return FloatRun(vectors @ axes.T * signs, found.scalars, main)
+    return FloatRun(vectors @ (axes.T * signs) + 0.0, found.scalars, main)

@@ -234,21 +234,23 @@ class ProofWriter:
 
     def _write_remainder(self, link: Link) -> None:
         k, stage, identity, _ = link
-        opening = "Then $V_{k} - V_{next} = W_{k} + S_{k}$, "
-        if len(stage.basis) > MAX_SQUARES:
+        page, size = self.page, len(stage.basis)
+        opening = f"Then $V_{k} - V_{k + 1} = W_{k} + S_{k}$, "
+        if size > MAX_SQUARES:
             self.document.say(
-                opening + "where $S_{k}$ is a quadratic form in {size} free vectors. The checker "
-                "has shown that its matrix is semidefinite; the squares are too long to print.",
-                k=k,
-                next=k + 1,
-                size=len(stage.basis),
+                f"{opening}where $S_{k}$ is a quadratic form in {size} free vectors. The checker "
+                "has shown that its matrix is semidefinite; the squares are too long to print."
             )
-            return
-        names = [self.page.names.vectors[number] for number, _ in stage.basis]
+            if not page.exact:
+                return
+        names = [page.names.vectors[number] for number, _ in stage.basis]
         M = stage.span.T.transpose() * stage.span.matrix(identity.remainder()) * stage.span.T
-        squares = complete_squares(M, largest_first=True)[0]
-        self.document.say(opening + "with", k=k, next=k + 1)
-        self.document.formula(f"S_{k} = {self.page.notation.sum_of_squares(squares, names)}")
+        if size > MAX_SQUARES:
+            text = page.sum(page.notation.quadratic_terms(M, names))
+        else:
+            self.document.say(opening + "with")
+            text = page.notation.sum_of_squares(complete_squares(M, largest_first=True)[0], names)
+        self.document.formula(f"S_{k} = {text}")
 
     def _write_sum(self) -> None:
         document, end = self.document, len(self.links)
