@@ -49,7 +49,6 @@ PEER = {
 # Here the worst case is approached only as some vectors grow, and that solve stops short of it.
 PEER_TOO_LOW = {"accelerated_mirror_descent": 0.132216, "halpern_without_fixed_point": 0.601678}
 
-UNDECIDED = {"point_saga"}  # an example is found, but no proof
 # They are stated only by what their steps imply, so they must show no example.
 RELAXED = {
     "conjugate_gradient",
@@ -88,23 +87,22 @@ def assert_agrees(value, theory):
 def test_an_example_agrees_with_what_is_known(name):
     result, theory = EXAMPLES[name]()
     upper, lower = verified(result).bound, result.bound_lower
-    assert result.status == ("undecided" if name in UNDECIDED else "proved")
+    assert result.status == "proved"
     assert result.posed.is_relaxed == (name in RELAXED)
-    value = lower if name in UNDECIDED else upper
 
     if theory is not None:
-        assert_agrees(value, theory)
+        assert_agrees(upper, theory)
     if name in PEER_TOO_LOW:
         assert PEER_TOO_LOW[name] < lower <= upper < 1.002 * PEER_TOO_LOW[name]
     elif theory is None or theory.relation != "=":
-        assert value == pytest.approx(PEER[name], rel=CLOSE)
+        assert upper == pytest.approx(PEER[name], rel=CLOSE)
 
     if name in RELAXED:
         assert lower is None
     elif name in NOT_INTERPOLABLE:
         assert lower is None or lower <= upper
     else:
-        assert value - 2 * CLOSE * abs(value) <= lower <= value
+        assert upper - 2 * CLOSE * abs(upper) <= lower <= upper
 
 
 @pytest.mark.parametrize(
@@ -127,7 +125,7 @@ def test_the_other_branches_of_the_formulas(name, arguments):
 
 
 def test_the_lists_name_only_examples_and_no_two_share_a_name():
-    assert {*PEER, *PEER_TOO_LOW, *UNDECIDED, *RELAXED, *NOT_INTERPOLABLE} <= EXAMPLES.keys()
+    assert {*PEER, *PEER_TOO_LOW, *RELAXED, *NOT_INTERPOLABLE} <= EXAMPLES.keys()
     assert len(EXAMPLES) == sum(len(examples(topic)) for topic in TOPICS)
 
 

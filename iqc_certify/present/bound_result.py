@@ -86,7 +86,7 @@ class BoundResult:
         reasons = {
             "proved": "checked in exact arithmetic",
             "unbounded": "every multiple of the example is a run too",
-            "undecided": "no bound was proved, and no example shows that there is none",
+            "undecided": "no bound was proved, nor that there is none",
         }
         return reasons[self.status] + ("" if self.advice is None else f"; {self.advice}")
 

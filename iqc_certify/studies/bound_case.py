@@ -15,7 +15,6 @@ from iqc_certify.core.horizon.members import Members
 from iqc_certify.core.horizon.method import Horizon
 from iqc_certify.core.horizon.transcript import WORST
 from iqc_certify.core.text import significant
-from iqc_certify.present.horizon.iterates import Iterates
 from iqc_certify.present.horizon.names import Names
 from iqc_certify.present.horizon.points import FloatRun, in_floats, solution_of
 from iqc_certify.search.lower.response import Numbers
@@ -99,7 +98,7 @@ class BoundCase(Case[BoundCertificate]):
             asked = dict.fromkeys(visit.y for visit in run.visits if visit.role != "solution")
             return BoundRun(vectors[list(asked)][:, None], measures, float(measures.min()))
         last = problem.count if steps is None else count_between(steps, "steps", 0, problem.count)
-        iterates = Iterates(problem)
+        iterates = problem.expansion
         states = vectors[[list(state) for state in iterates.states.values()]]
         measures = measures_along(problem, iterates, self._floats, self.functions)[: last + 1]
         attained = measures.min() if problem.iterate == "best" else measures[-1]
@@ -152,7 +151,7 @@ def bound_case(claim: BoundClaim) -> BoundCase:
         else:
             functions[name] = through(name, kind, points[name])
     if isinstance(problem, Horizon):
-        first = dict(zip(problem.states, Iterates(problem).states[0], strict=True))
+        first = dict(zip(problem.states, problem.expansion.states[0], strict=True))
     else:
         first = {names.vectors[number]: number for number in run.inputs}
     start = {name: vectors[number].copy() for name, number in first.items()}

@@ -7,9 +7,8 @@ import numpy as np
 from flint import fmpq
 
 from iqc_certify.base.errors import InputError
-from iqc_certify.core.horizon.method import Horizon
+from iqc_certify.core.horizon.method import Expansion, Horizon
 from iqc_certify.core.horizon.quantity import Reading
-from iqc_certify.present.horizon.iterates import Iterates
 from iqc_certify.present.horizon.points import FloatRun
 from iqc_certify.sdp.pencil import as_array
 from iqc_certify.search.lower.response import Numbers
@@ -17,7 +16,7 @@ from iqc_certify.studies.interpolants import Interpolant
 
 
 def measures_along(
-    horizon: Horizon, iterates: Iterates, floats: FloatRun, functions: Mapping[str, Interpolant]
+    horizon: Horizon, iterates: Expansion, floats: FloatRun, functions: Mapping[str, Interpolant]
 ) -> Numbers:
     """For k = 0, ..., N; of an average, at the mean of the states 1, ..., k.
 
@@ -44,7 +43,7 @@ class _Reader:
     def __init__(
         self,
         horizon: Horizon,
-        iterates: Iterates,
+        iterates: Expansion,
         floats: FloatRun,
         functions: Mapping[str, Interpolant],
     ) -> None:

@@ -130,9 +130,13 @@ class Horizon(Finite, kind="method"):
             for p in points
         )
 
-    @cached_property
+    @property
     def transcript(self) -> Transcript:
-        return _Writer(self).transcript()
+        return self.expansion.transcript
+
+    @cached_property
+    def expansion(self) -> "Expansion":
+        return Expansion(self)
 
     def measure_text(self) -> str:
         if self.iterate == "average":
@@ -201,7 +205,9 @@ class _State(NamedTuple):
     following: Sequence[int] = ()
 
 
-class _Writer:
+class Expansion:
+    """Writes the `transcript`. `states[k]` has the vector of each state at step k."""
+
     def __init__(self, horizon: Horizon) -> None:
         self.horizon, self.run = horizon, Recorder(horizon.assumptions)
         run, oracles = self.run, list(horizon.assumptions)
@@ -224,8 +230,10 @@ class _Writer:
             self.optimum += run.visit(oracle, x_star, u, "solution").point().f
         self.rest = horizon.rest.tolist()
         self.rows = [(beside(s.C, s.D).tolist(), beside(s.A, s.B).tolist()) for s in horizon.steps]
+        self.states: dict[int, Sequence[int]] = {}
+        self.transcript = self._written()
 
-    def transcript(self) -> Transcript:
+    def _written(self) -> Transcript:
         horizon, run, N = self.horizon, self.run, self.horizon.count
         x0 = run.free("x0") if any(horizon.initial) else 0
         state = [
@@ -242,6 +250,7 @@ class _Writer:
                 run.conditions.append(Condition("the start", form))
             if horizon.iterate == "best" or (horizon.iterate == "last" and k == N):
                 measures.append(self._form(horizon.measure, at))
+            self.states |= {k: state, k + 1: at.following} if at.following else {k: state}
             state = list(at.following)
             if horizon.iterate == "average" and k < N:
                 mean = [

@@ -112,7 +112,9 @@ class Table(Example, kind="points"):
     def describe(self, problem: Finite) -> str:
         size = len(self.weights)
         dimensions = "1 dimension" if size == 1 else f"{size} dimensions"
-        return f"a table of {len(problem.transcript.visits)} points in {dimensions}"
+        run = problem.transcript
+        items = f"{len(run.visits)} points" if run.visits else f"{len(run.free)} vectors"
+        return f"a table of {items} in {dimensions}"
 
 
 def _satisfies(facts: Facts, realized: Realized) -> bool:

@@ -7,7 +7,6 @@ from iqc_certify.core.horizon.method import Horizon
 from iqc_certify.core.horizon.quantity import Quantity
 from iqc_certify.core.horizon.transcript import WORST, Finite, Visit
 from iqc_certify.core.system import quoted
-from iqc_certify.present.horizon.iterates import Iterates
 
 MEASURE = "measure"
 _PLAIN = re.compile(r"[^\W\d]\w*(?:\(\w+\))?(?:\[\w+\]|\*)?")  # x, x[3], mean(x)[3], x*
@@ -27,7 +26,7 @@ class Names:
 
         states: dict[int, str] = {}
         if isinstance(problem, Horizon):
-            for k, vectors in Iterates(problem).states.items():
+            for k, vectors in problem.expansion.states.items():
                 for state, number in zip(problem.states, vectors, strict=True):
                     states.setdefault(number, f"{self._quoted(state)}[{k}]")
         states.pop(0, None)

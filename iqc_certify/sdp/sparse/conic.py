@@ -23,7 +23,7 @@ def solve(
     if not np.isfinite(cost.sum() + G.data.sum() + offset.sum()):
         return None
     settings = clarabel.DefaultSettings()
-    settings.verbose, settings.max_threads, settings.max_iter = False, 1, 80
+    settings.verbose, settings.max_threads, settings.max_iter = False, 1, 50 if damping else 80
     settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = tolerance
     # The program arrives scaled, and split into blocks.
     settings.equilibrate_enable = settings.presolve_enable = False
@@ -42,4 +42,4 @@ def solve(
         return None
     x, z = np.array(found.x), np.array(found.z)
     has_failed = "Infeasible" in str(found.status) or not np.isfinite(x.sum() + z.sum())
-    return None if has_failed else Answer(x, z, str(found.status) != "MaxIterations")
+    return None if has_failed else Answer(x, z, found.iterations < settings.max_iter)

@@ -1,6 +1,6 @@
 """The best bound that one plan gives."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
 
@@ -108,24 +108,36 @@ class PlanSearch:
         equations = np.append(self.pilot.scalars[self.program.scalars], 0)[sdp.origins]
         return Scaled(layout, Sizes(frames, equations))
 
+    def _scalings(self) -> Iterator[Scaled]:
+        """From the cheapest to set up, to the surest to have a margin."""
+        program, stages = self.program, self.checker.chain.stages
+        # With no bound on any distance, the distance to x* is free, and leaves no margin.
+        has_distance = any(form.gram and form.constant for _, form, _ in program.run.conditions)
+        is_plain = self.pilot is not None and not program.matrices and has_distance
+        tried = None
+        if is_plain and self._pilot_knows_all:
+            tried = program.sdp
+            yield self.scaled
+        face = restricted(program.sdp, self._unnoticed(), self._idle)
+        is_cheap = max(len(stage.basis) for stage in stages) <= MAX_WHITENED
+        if is_plain and is_cheap and face != tried:
+            tried = face
+            yield self._scaling(face)
+        if (smallest := reduced(face, self._idle)) is not None:
+            if smallest != tried:
+                yield self._scaling(smallest)
+            if self.pilot is not None and is_cheap:  # its runs may be unlike the worst
+                layout = Layout(smallest, clean=True)
+                yield Scaled(layout, balanced_sizes(layout))
+
     def search(self, is_enough: Callable[[fmpq], bool], tolerance: float) -> ProvedBound | None:
         """Stops at a bound that is enough, or that this plan cannot improve on."""
         self._is_enough, self._tolerance = is_enough, tolerance
-        sdp = self.program.sdp
-        # With no bound on any distance, the distance to x* is free, and leaves no margin.
-        has_distance = any(
-            form.gram and form.constant for _, form, _ in self.program.run.conditions
-        )
-        is_plain = self.pilot is not None and not self.program.matrices and has_distance
-        moves_first = not (is_plain and self._pilot_knows_all)
-        first = restricted(sdp, self._unnoticed(), self._idle) if moves_first else sdp
-        last = self._attempt(self._scaling(first)) if is_plain else None
-        if self.best is None:
-            known = first if moves_first else restricted(sdp, self._unnoticed(), self._idle)
-            if (face := reduced(known, self._idle)) is None:
-                return None
-            if face != first or not is_plain:
-                last = self._attempt(self._scaling(face))
+        last = None
+        for scaled in self._scalings():
+            last = self._attempt(scaled)
+            if self.best is not None:
+                break
         for _ in range(RECENTRINGS):
             if last is None or last.is_well_scaled:
                 break

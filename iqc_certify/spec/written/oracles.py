@@ -257,10 +257,7 @@ class RunOracle:
         return y
 
     def found(self, x: RunVector) -> RunVector:
-        """The subgradient that the step to x found, or the first that was asked for there.
-
-        An indicator's is zero at a point that is only known to be in the set.
-        """
+        """The subgradient that the step to x found, or the first that was asked for there."""
         y = self._number(x)
         visits = ((self.book.found(name, y, only_value=False), w) for name, w in self.parts.items())
         return sum((self.book.vector(v.u) * w for v, w in visits), start=RunVector(self.book, {}))
