@@ -46,6 +46,7 @@ from .studies.bound_case import BoundCase
 from .studies.steady_state.regression import lms, logistic
 from .studies.steady_state.study import noise
 from .studies.sweep import Sweep, sweep
+from .studies.tuning.horizon.result import Design
 from .studies.tuning.study import Tuning, tune
 from .studies.worst_case import WorstCase, worst_case
 from .symbolic.checking import check
@@ -62,6 +63,7 @@ __all__ = [
     "Cocoercive",
     "Convex",
     "ConvexLipschitz",
+    "Design",
     "FiniteSum",
     "FixedPoint",
     "GradientDominated",

@@ -1,12 +1,29 @@
 """`iqc-certify tune`."""
 
 import re
+from dataclasses import dataclass
+from typing import Annotated
+
+from cyclopts import Parameter
 
 from iqc_certify.base.errors import InputError, excerpt
 from iqc_certify.base.files import CERTIFICATE, check_outputs
-from iqc_certify.cli.arguments import Repeated, Save, SearchFlags, ValueFlags, single_case
+from iqc_certify.cli.arguments import (
+    BoundFlags,
+    Repeated,
+    Save,
+    SearchFlags,
+    ValueFlags,
+    single_case,
+)
 from iqc_certify.cli.json_output import AsJson, print_json
 from iqc_certify.studies.tuning.study import tune
+
+
+@Parameter(name="*", group="After N steps")
+@dataclass(kw_only=True)
+class _QuestionFlags(BoundFlags):
+    measure: Annotated[None, Parameter(parse=False)] = None  # it is among the flags of the search
 
 
 def command(
@@ -17,6 +34,8 @@ def command(
     bounds: Repeated = (),
     values: ValueFlags | None = None,
     search: SearchFlags | None = None,
+    question: _QuestionFlags | None = None,
+    design: Annotated[str | None, Parameter(group="After N steps")] = None,
     max_evaluations: int | None = None,
     save: Save = None,
     as_json: AsJson = False,
@@ -26,6 +45,9 @@ def command(
     With noise and --at-rho2, search for the lowest floor at that rate instead. A value given for
     a tuned parameter is where the search starts.
 
+    With --steps N, or a problem file that has a table [bound], search for the least bound after N
+    steps. --measure then takes what it takes under `bound`.
+
     Parameters
     ----------
     target
@@ -34,13 +56,24 @@ def command(
         The parameters to tune, as in alpha,beta; by default, every continuous one.
     bounds
         NAME=LOW:HIGH, as in alpha=0:1/L. Either end may be empty. May be repeated.
+    design
+        schedule (default): a value for each step; constant: one for all steps; or fixed-step:
+        every h in x[k+1] = x[k] - sum of h[k][j] grad(x[j]).
     max_evaluations
-        Stop the search after about this many points (default 1000 for each parameter).
+        Stop the search after about this many points (for a rate, 1000 for each parameter).
     """
     check_outputs([(save, CERTIFICATE)], [target])
     names = ",".join(over) if over else None
-    spec = single_case(target, values, search)
-    result = tune(spec, over=names, bounds=_bounds(bounds), max_evaluations=max_evaluations)
+    result = tune(
+        single_case(target, values, None),
+        over=names,
+        bounds=_bounds(bounds),
+        max_evaluations=max_evaluations,
+        design=design,
+        progress=True,
+        **(search or SearchFlags()).as_dict(),
+        **(question or BoundFlags()).as_dict(),
+    )
     if as_json:
         print_json(result.to_dict())
     else:

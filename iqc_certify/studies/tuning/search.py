@@ -11,9 +11,10 @@ from flint import fmpq
 from iqc_certify.base.errors import InputError
 from iqc_certify.core.exact import binary, magnitude, round_significant
 from iqc_certify.sdp.solvers import Array
+from iqc_certify.studies.tuning.choice import Tuned
 from iqc_certify.studies.tuning.descent import LARGEST_COST, quasi_newton, simplex
 from iqc_certify.studies.tuning.objective import NO_PROOF, Objective, Trial, has_dual_slopes
-from iqc_certify.studies.tuning.space import ParameterSpace, Tuned
+from iqc_certify.studies.tuning.space import ParameterSpace
 
 DIGITS = 15  # of a trial value, so that it survives as a float
 # In scales: the step for a slope from the dual, and for one from two losses.

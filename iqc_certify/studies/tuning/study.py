@@ -8,18 +8,21 @@ from typing import Any
 from flint import fmpq
 
 from iqc_certify.base.errors import InputError
-from iqc_certify.core.exact import rational
 from iqc_certify.core.noise import Noise
 from iqc_certify.core.statements import rate_statement
-from iqc_certify.core.text import number
 from iqc_certify.methods.algorithm import Algorithm
 from iqc_certify.methods.expressions import whole_number
 from iqc_certify.present.summary import as_text, summary_rows
 from iqc_certify.search.certify import solve
 from iqc_certify.search.result import Result
 from iqc_certify.search.upper.statements import search_for
+from iqc_certify.spec.horizon.posing import with_bound_options
+from iqc_certify.spec.options import BOUND_OPTIONS, OPTIONS
 from iqc_certify.spec.posing import Posed
 from iqc_certify.spec.spec import Spec
+from iqc_certify.studies.tuning.choice import Tuned, in_full
+from iqc_certify.studies.tuning.horizon.result import Design
+from iqc_certify.studies.tuning.horizon.study import DESIGNS, designed
 from iqc_certify.studies.tuning.objective import (
     FloorObjective,
     rate_loss,
@@ -27,11 +30,12 @@ from iqc_certify.studies.tuning.objective import (
     required_gap,
 )
 from iqc_certify.studies.tuning.search import TuningSearch
-from iqc_certify.studies.tuning.space import ParameterSpace, Tuned
+from iqc_certify.studies.tuning.space import ParameterSpace
 
 EVALUATIONS = 1000  # the default budget for each tuned parameter
 PENALTIES = (4, 40, 400)  # for missing the asked rate: mild at first, as a harsh one is a cliff
 HELD = 100  # in tolerances: a point that misses the rate and gains less than this is no better
+ONLY_OF_BOUNDS = BOUND_OPTIONS.keys() - OPTIONS.keys()  # a rate has a measure too
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -52,7 +56,7 @@ class Tuning(Result):
         return super().to_dict(with_proof) | search
 
     def __repr__(self) -> str:
-        values = ", ".join(f"{name} = {_in_full(value)}" for name, value in self.values.items())
+        values = ", ".join(f"{name} = {in_full(value)}" for name, value in self.values.items())
         return as_text(self, [("best found", values), *summary_rows(self)])
 
 
@@ -63,8 +67,10 @@ def tune(
     bounds: Mapping[str, Sequence[Any]] | None = None,
     max_evaluations: int | None = None,
     noise: Noise | None = None,
+    design: str | None = None,
+    progress: bool | None = None,
     **options: Any,
-) -> Tuning:
+) -> Tuning | Design:
     """Search for the parameters with the best certified rate, and certify them.
 
     The algorithm's own values, where it has any, are where the search starts.
@@ -73,10 +79,20 @@ def tune(
         over: the parameters to tune; by default, every continuous one in the equations.
         bounds: (low, high) by name. Each is a number, an expression such as "2/L", or None.
         max_evaluations: how many points to try; by default, up to 1000 for each parameter.
+        design: with `steps`, what is tuned: "schedule" (the default), a value for each step;
+            "constant", one for all steps; or "fixed-step", every h in x_k+1 = x_k - sum h_kj g_j.
+        progress: with `steps`, whether a long search says what it is doing; by default, only on a
+            terminal.
 
     The other arguments are those of `certify`. With noise and `at_rho2`, the search is for the
-    lowest floor at that squared rate.
+    lowest floor at that squared rate. With `steps`, or a problem that has a table [bound], they
+    are those of `bound`, and the search is for the least bound after that many steps.
     """
+    options = {name: value for name, value in options.items() if value is not None}
+    has_table = isinstance(algorithm, Spec) and bool(algorithm.horizon)
+    if has_table or design is not None or options.keys() & ONLY_OF_BOUNDS:
+        spec = with_bound_options(Spec.of(algorithm, assumptions, noise), options)
+        return designed(spec, design or DESIGNS[0], over, bounds, max_evaluations, progress)
     spec = Spec.of(algorithm, assumptions, noise, **options)
     if "prefer" not in spec.options:
         spec = spec.with_options({"prefer": "rate"})
@@ -159,9 +175,3 @@ def _certified(
         objective="floor" if for_floor else "rate",
         evaluations=evaluations,
     )
-
-
-def _in_full(value: fmpq) -> str:
-    """Text that reads back as exactly this value."""
-    choices = (number(value), repr(float(value)))
-    return next((x for x in choices if x[0] != "~" and rational(x) == value), str(value))

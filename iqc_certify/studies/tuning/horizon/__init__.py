@@ -1,0 +1,1 @@
+"""The design of a method for the least bound after N steps."""

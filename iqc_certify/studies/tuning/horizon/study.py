@@ -1,0 +1,149 @@
+"""The method with the least bound after N steps: floats find it, and `solve_bound` proves it."""
+
+import math
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+from flint import fmpq
+
+from iqc_certify.base.errors import InputError, unknown_name
+from iqc_certify.core.exact import binary, magnitude
+from iqc_certify.methods.expressions import whole_number
+from iqc_certify.present.bound_result import BoundResult
+from iqc_certify.search.horizon.bound import PATIENCE, solve_bound
+from iqc_certify.spec.horizon.posing import PosedBound, pose_bound
+from iqc_certify.spec.spec import Spec
+from iqc_certify.studies.tuning.choice import Tuned
+from iqc_certify.studies.tuning.horizon.family import (
+    Family,
+    StepChoice,
+    algorithm_of,
+    pose_for_design,
+    short,
+)
+from iqc_certify.studies.tuning.horizon.fixed_step import fixed_step
+from iqc_certify.studies.tuning.horizon.program import FloatProgram
+from iqc_certify.studies.tuning.horizon.result import Design
+from iqc_certify.studies.tuning.horizon.search import FINEST, DesignSearch
+
+DESIGNS = ("schedule", "constant", "fixed-step")
+MAX_SLOTS = 250
+# The default budget. A solve with n free vectors costs about n^4, and a full search 30 N^2 solves.
+WORK, LEAST_BUDGET, MOST_BUDGET = 1e8, 100, 4000
+ROUNDING = 10  # in tolerances: what short numbers may add to the bound
+MOST_DIGITS = 12
+BETWEEN_REPORTS = 5  # seconds
+
+
+def designed(
+    spec: Spec, kind: Any, over: Any, bounds: Any, max_evaluations: Any, progress: bool | None
+) -> Design:
+    if kind not in DESIGNS:
+        raise unknown_name("design", str(kind), DESIGNS)
+    budget = None if max_evaluations is None else whole_number(max_evaluations, "max_evaluations")
+    try:
+        with np.errstate(all="ignore"):  # floats only suggest, and may overflow on the way
+            program = FloatProgram(_family(spec, kind, over, bounds))
+            search = DesignSearch(program, budget or _budget(program), _reporter(progress))
+            search.run(program.family.given.options.tol)
+            point = _shortest(search)
+    except OverflowError:
+        raise InputError("the problem's numbers are too large or too small to tune") from None
+    return _proved(search, point, progress)
+
+
+def _family(spec: Spec, kind: str, over: Any, bounds: Any) -> Family:
+    if kind == "fixed-step":
+        if over is not None:
+            raise InputError("a fixed-step design tunes all its coefficients, so it takes no over")
+        return fixed_step(spec, pose_for_design(spec), bounds)
+    choice = StepChoice(spec, over, bounds)
+    families = list(choice.families(is_constant=kind == "constant"))
+    if len(families[0].slots) > MAX_SLOTS:
+        raise InputError(f"a design is limited to {MAX_SLOTS} values: name fewer in over")
+    return families[0] if len(families) == 1 else min(families, key=_bound_at_start)
+
+
+def _bound_at_start(family: Family) -> float:
+    with suppress(InputError, OverflowError):
+        return FloatProgram(family).trial(family.start, FINEST).bound
+    return math.inf
+
+
+def _budget(program: FloatProgram) -> int:
+    return int(np.clip(WORK / len(program.weights.run.free) ** 4, LEAST_BUDGET, MOST_BUDGET))
+
+
+def _reporter(wanted: bool | None) -> Callable[[float, str], None]:
+    is_wanted = sys.stderr is not None and (sys.stderr.isatty() if wanted is None else wanted)
+    start, due = time.monotonic(), float(PATIENCE)
+
+    def report(best: float, doing: str) -> None:
+        nonlocal due
+        if is_wanted and (seconds := time.monotonic() - start) > due:
+            due = seconds + BETWEEN_REPORTS
+            estimate = "none" if best == math.inf else f"{best:.6g}"
+            print(f"{seconds:.0f} s, best estimate {estimate}: searching {doing}", file=sys.stderr)
+
+    return report
+
+
+def _shortest(search: DesignSearch) -> Tuned:
+    """The best point, with as few digits as keep its bound."""
+    program, family, best = search.program, search.program.family, search.best.point
+    lowest = program.trial(best, FINEST).bound
+    ceiling = lowest + ROUNDING * family.given.options.tol * abs(lowest)
+    for digits in range(MOST_DIGITS):
+        rounded = []
+        for (name, _), value, scale in zip(family.slots, best, program.scales, strict=True):
+            span, unit = family.intervals[name], fmpq(10) ** (magnitude(binary(scale)) - digits)
+            rounded.append(span.clip((binary(value) / unit + fmpq(1, 2)).floor() * unit))
+        point = tuple(rounded)
+        bound = program.trial(np.array(point, dtype=float), FINEST).bound
+        with suppress(InputError):
+            if bound <= ceiling and bound < math.inf:
+                pose_bound(family.spec_at(point))
+                return point
+    return tuple(map(short, family.exact(best)))
+
+
+def _tight(posed: PosedBound, progress: bool | None) -> BoundResult:
+    """Long steps need distant pairs, and the search has used them all."""
+    return solve_bound(replace(posed, options=replace(posed.options, tight=True)), progress)
+
+
+def _proved(search: DesignSearch, point: Tuned, progress: bool | None) -> Design:
+    family = search.program.family
+    spec, columns = family.spec_at(point), family.columns_at(point)
+    initial, result = _tight(family.given, progress), _tight(pose_bound(spec), progress)
+    notes = [
+        f"This is the best design found in {search.evaluations} trials; a better one may exist."
+    ]
+    if search.was_cut_short:
+        notes.append("The search was stopped by its limit on evaluations.")
+    if search.best.bound == math.inf:
+        notes.append("The search found no design with a finite bound.")
+    if family.holds_given and not _is_better(result, initial):
+        spec, columns, result = family.spec, family.columns, initial
+        notes.append("It is the method that the search started from: none was proved better.")
+    notes += family.remarks(columns)
+    others = {name: x for name, x in result.posed.parameters.items() if name not in columns}
+    posed = replace(result.posed, parameters=others, notes=(*result.notes, *notes))
+    result = replace(result, posed=posed)
+    return Design(
+        **{field.name: getattr(result, field.name) for field in fields(result)},
+        algorithm=algorithm_of(spec),
+        values=family.values(columns),
+        initial=initial,
+        evaluations=search.evaluations,
+    )
+
+
+def _is_better(result: BoundResult, initial: BoundResult) -> bool:
+    new, old = result.exact_bound, initial.exact_bound
+    return new is not None and (old is None or new < old)
