@@ -103,7 +103,8 @@ class Family:
     @cached_property
     def sizes(self) -> Array:
         """A rough magnitude for each slot, which is not zero."""
-        return np.where(self.start, abs(self.start), 1.0)
+        least = min(1.0, 1 / float(horizon_of(self.given).smoothness or 1))  # it may be a step
+        return np.where(self.start, abs(self.start), least)
 
     @property
     def holds_given(self) -> bool:
@@ -126,8 +127,8 @@ class Family:
         means = [table[steps, names.index(name)].mean() for name, steps in self.slots]
         return np.clip(means, *self.limits)
 
-    def exact(self, point: Array, digits: int = DIGITS) -> Tuned:
-        return tuple(round_significant(binary(value), digits) for value in point.tolist())
+    def exact(self, point: Array) -> Tuned:
+        return tuple(round_significant(binary(value), DIGITS) for value in point.tolist())
 
     def columns_at(self, point: Tuned) -> Columns:
         """A residual looks one step ahead. That step is left as given: a shorter one would lower

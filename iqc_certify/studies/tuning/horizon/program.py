@@ -29,6 +29,7 @@ from iqc_certify.search.horizon.upper import PlanSearch, outline_of
 from iqc_certify.studies.tuning.horizon.family import Family
 from iqc_certify.studies.tuning.horizon.weights import Weights
 
+FARTHEST = 1e3  # in scales: a proximal step, for one, is the better the longer it is
 INFEASIBLE = 1e-5  # a solve that misses its equations or its dual's value by this much has failed
 
 
@@ -46,11 +47,12 @@ def _packed(left: Array, right: Array) -> Array:
 
 
 class FloatProgram:
-    """It takes its structure and its scaling from the search for a proof at the family's start."""
+    """It takes its structure and its scaling from the search for a proof near one point."""
 
-    def __init__(self, family: Family) -> None:
-        self.family, self.weights = family, Weights(family)
-        problem, run = self.weights.problem, self.weights.run
+    def __init__(self, weights: Weights, point: Array) -> None:
+        self.family, self.weights, self.origin = weights.family, weights, point
+        typical, problem = weights.typical(point)
+        run = problem.transcript
         facts = Facts(run)
         plan, pilot = whole_plan(facts), Trials(problem).pilot if can_replay(run) else None
         search = PlanSearch(problem, facts, plan, outline_of(facts, plan), pilot)
@@ -73,7 +75,17 @@ class FloatProgram:
         self._right, self._unknowns = unit[c] - unit[d], np.array(unknowns)
         entries = np.ones(len(a)), (self._unknowns, np.arange(len(a)))
         self._sum = sparse.csr_array(entries, shape=(layout.sdp.count, len(a)))
-        self.scales = self._scales(np.unique([a, b, c, d]))
+        effects = self._effects(typical, np.unique([a, b, c, d]))
+        self.matter = effects > 0  # whether each slot has any
+        # A parameter's unit is the least change, at any step, that moves a vector by its length.
+        names = np.array([name for name, _ in self.family.slots])
+        self.scales = np.array([1 / (effects[names == name].max() or 1) for name in names])
+        self.farthest = FARTHEST * np.maximum(self.scales, abs(point))
+        self.limits = np.clip(self.family.limits, -self.farthest, self.farthest)
+
+    @classmethod
+    def of(cls, family: Family) -> "FloatProgram":
+        return cls(Weights(family), family.start)
 
     def trial(self, point: Array, tolerance: float) -> Trial:
         try:
@@ -93,10 +105,10 @@ class FloatProgram:
         R, T = self._vectors(at.weights)
         half = self._left.T @ (at.multipliers[self._unknowns, None] * self._right)
         pull = R.T @ (half + half.T) @ T
-        low, high = self.family.limits
-        moves = self.weights.matter & (low < high)
+        low, high = self.limits
+        moves = self.matter & (low < high)
         changes = (slopes * reach)[:, moves].T @ _packed(T[self._sources], pull[self._lines])
-        box = np.clip((self.family.limits - at.point) / reach, -1, 1)[:, moves]
+        box = np.clip((self.limits - at.point) / reach, -1, 1)[:, moves]
         if (found := self._solve(T, changes, box, tolerance)) is None:
             return None
         point = at.point.copy()
@@ -139,21 +151,10 @@ class FloatProgram:
             return None
         return value / unit, x[:count] * scale / unit, x[count:]
 
-    def _scales(self, used: Array) -> Array:
-        """For each slot, the change of its parameter that moves some vector by its own length.
-
-        This finds the units of a parameter that starts at zero, whatever L and R are.
-        """
-        family = self.family
-        start = family.start + np.where(family.start, 0, 1e-9 * family.sizes)
-        R, T = self._vectors(self.weights.at(start))
+    def _effects(self, point: Array, used: Array) -> Array:
+        """For each slot, the fastest that it moves one of these vectors, relative to its length."""
+        R, T = self._vectors(self.weights.at(point))
         lengths = np.linalg.norm(T[used], axis=1)
         spread = R[used][lengths > 0][:, self._lines] / lengths[lengths > 0, None]
-        moves = [
-            np.linalg.norm((spread * slopes) @ T[self._sources], axis=1).max()
-            for slopes in self.weights.slopes(start).T
-        ]
-        largest = dict.fromkeys(family.columns, 0.0)
-        for (name, _), move in zip(family.slots, moves, strict=True):
-            largest[name] = max(largest[name], move)
-        return np.array([1 / (largest[name] or 1) for name, _ in family.slots])
+        moves = ((spread * slopes) @ T[self._sources] for slopes in self.weights.slopes(point).T)
+        return np.array([np.linalg.norm(move, axis=1).max() for move in moves])

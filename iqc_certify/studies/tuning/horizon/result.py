@@ -5,11 +5,13 @@ from typing import Any
 
 from flint import fmpq
 
-from iqc_certify.core.text import significant
+from iqc_certify.core.text import number, significant
 from iqc_certify.methods.algorithm import Algorithm
 from iqc_certify.present.bound_result import BoundResult
 from iqc_certify.present.summary import Rows
 from iqc_certify.studies.tuning.choice import in_full
+
+LONGEST = 24  # characters, as of any float
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -49,7 +51,12 @@ def _floats(value: Any) -> Any:
 
 def _lines(name: str, value: Any) -> list[str]:
     if isinstance(value, fmpq):
-        return [f"{name} = {in_full(value)}"]
+        return [f"{name} = {_text(value)}"]
     if isinstance(value[0], fmpq):
-        return [f"{name} = {', '.join(map(in_full, value))}"]
+        return [f"{name} = {', '.join(map(_text, value))}"]
     return [line for k, row in enumerate(value) for line in _lines(f"{name}[{k}]", row)]
+
+
+def _text(value: fmpq) -> str:
+    """In full, but for an irrational value that the search left as it was given."""
+    return text if len(text := in_full(value)) <= LONGEST else number(value)

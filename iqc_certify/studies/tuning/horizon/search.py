@@ -7,7 +7,7 @@ best point so far. The random numbers are seeded, and nothing depends on the clo
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import islice
 
 import numpy as np
@@ -25,6 +25,7 @@ USUAL_DESCENT = 15  # evaluations, by which the budget is shared out
 KEPT = 2  # schedules of each length that are lengthened
 GROWTH, EXPLORATION = 0.7, 0.9  # shares of the budget: to lengthen schedules, and before the end
 AGREEMENT = 4  # random changes in a row that lead back to the best bound: there is one minimum
+SHRINKING, MAX_SHRINKINGS = 4, 20  # of a start whose steps are much too long
 SPREAD = 0.5  # of a random change, in scales
 
 
@@ -46,20 +47,42 @@ class DesignSearch:
         self._random = np.random.default_rng(0)
 
     def run(self, tolerance: float) -> None:
-        try:
-            self._descend(self.program, self.best.point, "from the given method")
+        with self._within(EXPLORATION):
+            self.program = self._opening(self.program)
+            self._descend(self.program, self.program.origin, "from the given method")
             if self.program.family.has_schedule:
                 self._grow()
             self._hop()
-        except _Spent:
-            self.was_cut_short = True
-        self._allowed = self.budget
+        with self._within(1):
+            self._polish(tolerance)
+
+    @contextmanager
+    def _within(self, share: float) -> Iterator[None]:
+        self._allowed = share * self.budget
         try:
-            self._descend(
-                self.program, self.best.point, "for the last digits", tolerance, LAST_ITERATIONS
-            )
+            yield
         except _Spent:
             self.was_cut_short = True
+
+    def _opening(self, program: FloatProgram) -> FloatProgram:
+        """Where the given steps are far too long, the worst run is huge, and is no guide."""
+        first = best = self._trial(program, program.origin, _accuracy(ROUGH))
+        for count in range(1, MAX_SHRINKINGS):
+            point = np.clip(first.point / SHRINKING**count, *program.limits)
+            if (trial := self._trial(program, point, _accuracy(ROUGH))).bound < best.bound / 2:
+                best = trial
+            elif best.bound < math.inf:
+                break
+        if best is first:
+            return program
+        self.best = Trial(best.point) if program is self.program else self.best
+        return FloatProgram(program.weights, best.point)
+
+    def _polish(self, tolerance: float) -> None:
+        """Descend for the last digits. A finer solve may correct the best bound upward."""
+        point = self.best.point
+        self.best = self._trial(self.program, point, _accuracy(tolerance))
+        self._descend(self.program, point, "for the last digits", tolerance, LAST_ITERATIONS)
 
     def _trial(self, program: FloatProgram, point: Array, accuracy: float) -> Trial:
         if self.evaluations >= self._allowed:
@@ -78,7 +101,7 @@ class DesignSearch:
         tolerance: float = ROUGH,
         iterations: int = MAX_ITERATIONS,
     ) -> Trial:
-        accuracy, radius = max(tolerance / FINER, FINEST), FIRST_RADIUS
+        accuracy, radius = _accuracy(tolerance), FIRST_RADIUS
         at = self._trial(program, point, accuracy)
         for _ in range(iterations):
             if at.bound == math.inf or radius < SMALLEST_RADIUS:
@@ -112,9 +135,11 @@ class DesignSearch:
             found, program = [], self.program
             with suppress(InputError):  # the question may have no meaning for fewer steps
                 if steps < family.steps:
-                    program = FloatProgram(family.shortened(steps))
+                    program = self._opening(FloatProgram.of(family.shortened(steps)))
                 own = program.family
-                starts = [own.point(table) for table in self._lengthened(tables)] or [own.start]
+                starts = [own.point(table) for table in self._lengthened(tables)] or [
+                    program.origin
+                ]
                 doing = f"with {steps} of {family.steps} steps"
                 found = [self._descend(program, start, doing) for start in starts[:descents]]
             tables = [program.family.table(one.point) for one in islice(_distinct(found), KEPT)]
@@ -147,8 +172,12 @@ class DesignSearch:
             return family.point(table)
         # The changes of one step share the spread, or together they would make it unstable.
         spread = SPREAD / math.sqrt(max(1, len(point) / family.steps))
-        change = spread * random.normal(size=len(point)) * self.program.weights.matter
-        return np.clip(point + change * self.program.scales, *family.limits)
+        change = spread * random.normal(size=len(point)) * self.program.matter
+        return np.clip(point + change * self.program.scales, *self.program.limits)
+
+
+def _accuracy(tolerance: float) -> float:
+    return max(tolerance / FINER, FINEST)
 
 
 def _is_same(bound: float, other: float) -> bool:

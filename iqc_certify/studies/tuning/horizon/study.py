@@ -48,7 +48,7 @@ def designed(
     budget = None if max_evaluations is None else whole_number(max_evaluations, "max_evaluations")
     try:
         with np.errstate(all="ignore"):  # floats only suggest, and may overflow on the way
-            program = FloatProgram(_family(spec, kind, over, bounds))
+            program = FloatProgram.of(_family(spec, kind, over, bounds))
             search = DesignSearch(program, budget or _budget(program), _reporter(progress))
             search.run(program.family.given.options.tol)
             point = _shortest(search)
@@ -71,7 +71,7 @@ def _family(spec: Spec, kind: str, over: Any, bounds: Any) -> Family:
 
 def _bound_at_start(family: Family) -> float:
     with suppress(InputError, OverflowError):
-        return FloatProgram(family).trial(family.start, FINEST).bound
+        return FloatProgram.of(family).trial(family.start, FINEST).bound
     return math.inf
 
 
@@ -95,7 +95,8 @@ def _reporter(wanted: bool | None) -> Callable[[float, str], None]:
 
 def _shortest(search: DesignSearch) -> Tuned:
     """The best point, with as few digits as keep its bound."""
-    program, family, best = search.program, search.program.family, search.best.point
+    program, family = search.program, search.program.family
+    best = np.where(program.matter, search.best.point, family.start)
     lowest = program.trial(best, FINEST).bound
     ceiling = lowest + ROUNDING * family.given.options.tol * abs(lowest)
     for digits in range(MOST_DIGITS):
@@ -128,6 +129,8 @@ def _proved(search: DesignSearch, point: Tuned, progress: bool | None) -> Design
         notes.append("The search was stopped by its limit on evaluations.")
     if search.best.bound == math.inf:
         notes.append("The search found no design with a finite bound.")
+    if (abs(search.best.point) >= search.program.farthest / 2).any():
+        notes.append("The bound falls as a value grows, and the search stopped there: give bounds.")
     if family.holds_given and not _is_better(result, initial):
         spec, columns, result = family.spec, family.columns, initial
         notes.append("It is the method that the search started from: none was proved better.")
@@ -145,5 +148,6 @@ def _proved(search: DesignSearch, point: Tuned, progress: bool | None) -> Design
 
 
 def _is_better(result: BoundResult, initial: BoundResult) -> bool:
-    new, old = result.exact_bound, initial.exact_bound
-    return new is not None and (old is None or new < old)
+    """By more than two proofs of one worst case may differ."""
+    new, old, tolerance = result.bound, initial.bound, initial.posed.options.tol
+    return new is not None and (old is None or new < old - tolerance * abs(old))

@@ -15,8 +15,9 @@ from iqc_certify.spec.horizon.posing import pose_bound
 from iqc_certify.studies.tuning.choice import Tuned
 from iqc_certify.studies.tuning.horizon.family import Family
 
-# Relative changes: to leave a special value, for a derivative, and to show a bend.
-JITTER, DIFFERENCE, FAR = 1e-10, 1e-7, 0.1
+# Relative changes: to leave a special value; for a derivative; to leave it so far that no tiny
+# weight upsets the scaling; and to show a bend.
+JITTER, DIFFERENCE, CLEAR, FAR = 1e-10, 1e-7, 1e-2, 0.1
 STRAIGHT = 1e-9  # a relative error that is only rounding
 
 
@@ -34,27 +35,30 @@ class Weights:
     def __init__(self, family: Family) -> None:
         self.family, count = family, len(family.slots)
         self._direction = np.random.default_rng(0).uniform(0.5, 1, count)
-        origin = self._generic(family.start)
-        self.problem: Finite = pose_bound(family.spec_at(origin)).problem
-        self.run = self.problem.transcript
+        origin = self._moved(family.start, JITTER)
+        self.run = pose_bound(family.spec_at(origin)).problem.transcript
         self.terms = _terms(self.run)
         self._origin = np.array(origin, dtype=float)
         self._at_origin = np.array(_weights(self.run), dtype=float)
-        self._slopes = self._differences(family.start, list(np.eye(count, dtype=bool))).T
+        self._slopes = self._differences(family.start, list(np.eye(count, dtype=bool)))
         self._groups = _groups(self._slopes != 0)
-        self._is_affine = self._predicts(family.start + FAR * self._direction * family.sizes)
+        self._is_affine = all(self._predicts(self._moved(family.start, x)) for x in (FAR, -FAR))
         calls = (call.visit for call in self.run.calls.values() if call.step)
         self._proximal = [self.terms.index((visit.y, visit.u)) for visit in calls]
 
-    @property
-    def matter(self) -> Array:
-        """Whether each slot has any effect."""
-        return self._slopes.any(axis=0)
+    def typical(self, point: Array) -> tuple[Array, Finite]:
+        """A point near this one that has no special value, and the question there."""
+        try:
+            near = self._moved(point, CLEAR)
+            return np.array(near, dtype=float), self._problem(near)
+        except InputError:
+            near = self._moved(point, JITTER)
+            return np.array(near, dtype=float), self._problem(near)
 
     def at(self, point: Array) -> Array:
         """Raises `InputError` if there is no such method."""
         if not self._is_affine:
-            return np.array(self._exact(self._generic(point)), dtype=float)
+            return np.array(self._exact(self._moved(point, JITTER)), dtype=float)
         weights = self._predicted(point)
         if (weights[self._proximal] >= 0).any():
             raise InputError("a proximal step must be positive")
@@ -64,43 +68,50 @@ class Weights:
         """Of each weight, in each slot."""
         if self._is_affine:
             return self._slopes
-        slopes = np.zeros_like(self._slopes)
-        for group, column in zip(self._groups, self._differences(point, self._groups), strict=True):
-            slopes[:, group] = (self._slopes[:, group] != 0) * column[:, None]
-        return slopes
+        return self._differences(point, self._groups) * (self._slopes != 0)
 
     def _predicted(self, point: Array) -> Array:
         return self._at_origin + self._slopes @ (point - self._origin)
 
-    def _predicts(self, point: Array) -> bool:
+    def _predicts(self, point: Tuned) -> bool:
         try:
-            weights = np.array(self._exact(self.family.exact(point)), dtype=float)
+            weights = np.array(self._exact(point), dtype=float)
         except InputError:
             return False
-        return np.allclose(self._predicted(point), weights, rtol=STRAIGHT, atol=0)
+        predicted = self._predicted(np.array(point, dtype=float))
+        return np.allclose(predicted, weights, rtol=STRAIGHT, atol=0)
 
-    def _generic(self, point: Array) -> Tuned:
-        sizes = np.maximum(abs(point), self.family.sizes)
-        return self.family.exact(point + JITTER * self._direction * sizes)
+    def _inward(self, point: Array) -> Array:
+        """A change for each slot, towards zero or up from it: a weight from 0 to 1 stays one."""
+        sizes = self.family.sizes
+        return np.where(abs(point) > CLEAR * sizes, -point, sizes * np.where(point, CLEAR, 1))
 
-    def _exact(self, point: Tuned) -> list[fmpq]:
-        run, first = pose_bound(self.family.spec_at(point)).problem.transcript, self.run
+    def _moved(self, point: Array, share: float) -> Tuned:
+        return self.family.exact(point + share * self._direction * self._inward(point))
+
+    def _problem(self, point: Tuned) -> Finite:
+        problem = pose_bound(self.family.spec_at(point)).problem
+        run, first = problem.transcript, self.run
         if _terms(run) != self.terms or run.visits != first.visits:
             raise InputError("the calls that the method makes depend on a tuned parameter")
         if (run.conditions, run.measures) != (first.conditions, first.measures):
             raise InputError("the start and the measure must not depend on a tuned parameter")
-        return _weights(run)
+        return problem
+
+    def _exact(self, point: Tuned) -> list[fmpq]:
+        return _weights(self._problem(point).transcript)
 
     def _differences(self, point: Array, groups: list[Array]) -> Array:
-        """For each group, the slopes of the weights as all its slots move at one speed."""
-        here, sizes = self._generic(point), np.maximum(abs(point), self.family.sizes)
-        before, slopes = self._exact(here), []
+        """For each slot, the change of the weights as its whole group moves, over its own move."""
+        here = self._moved(point, JITTER)
+        there = self.family.exact(np.array(here, dtype=float) + DIFFERENCE * self._inward(point))
+        moves = np.array([b - a for a, b in zip(here, there, strict=True)], dtype=float)
+        before, slopes = self._exact(here), np.zeros((len(self.terms), len(point)))
         for group in groups:
-            step = fmpq(10) ** int(np.floor(np.log10(DIFFERENCE * sizes[group].max())))
-            near = tuple(x + step if moves else x for x, moves in zip(here, group, strict=True))
-            after = self._exact(near)
-            slopes.append([float((b - a) / step) for a, b in zip(before, after, strict=True)])
-        return np.array(slopes)
+            after = self._exact(tuple(there[i] if group[i] else x for i, x in enumerate(here)))
+            changes = np.array([b - a for a, b in zip(before, after, strict=True)], dtype=float)
+            slopes[:, group] = changes[:, None] / moves[group]
+        return slopes
 
 
 def _groups(pattern: Array) -> list[Array]:
