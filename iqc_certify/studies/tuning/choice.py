@@ -141,6 +141,8 @@ def intervals_of(bounds: Any, names: Sequence[str], scope: Scope) -> list[Interv
             return None
         if isinstance(value, str) and set(names_in(value)) & set(names):
             raise InputError(f"the bound {excerpt(value)} depends on a tuned parameter")
+        if isinstance(value, str) and "k" in set(names_in(value)) - scope.definitions.keys():
+            raise InputError(f"the bound {excerpt(value)} depends on k, and must be a constant")
         exact = scope.evaluate(value, f"a bound on {name}")
         if -sign * exact > LARGEST:
             raise InputError(f"the bounds on {name} leave no value between -1e60 and 1e60")
@@ -173,6 +175,12 @@ def combinations(choices: Sequence[Sequence[Any]]) -> Iterator[tuple[Any, ...]]:
     draw = random.Random(0)
     for _ in range(MAX_GUESSES):
         yield tuple(line[int(len(line) * draw.random() ** 2)] for line in choices)
+
+
+def to_places(value: fmpq, places: int) -> fmpq:
+    """The nearest number with this many decimal places."""
+    unit = fmpq(10) ** -places
+    return (value / unit + fmpq(1, 2)).floor() * unit
 
 
 def in_full(value: fmpq) -> str:

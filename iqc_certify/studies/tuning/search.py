@@ -11,7 +11,7 @@ from flint import fmpq
 from iqc_certify.base.errors import InputError
 from iqc_certify.core.exact import binary, magnitude, round_significant
 from iqc_certify.sdp.solvers import Array
-from iqc_certify.studies.tuning.choice import Tuned
+from iqc_certify.studies.tuning.choice import Tuned, to_places
 from iqc_certify.studies.tuning.descent import LARGEST_COST, quasi_newton, simplex
 from iqc_certify.studies.tuning.objective import NO_PROOF, Objective, Trial, has_dual_slopes
 from iqc_certify.studies.tuning.space import ParameterSpace
@@ -109,8 +109,7 @@ class TuningSearch:
             rounded = list(point)
             for index, (size, span) in enumerate(zip(sizes, self.space.intervals, strict=True)):
                 if point[index] not in (span.low, span.high):
-                    unit = fmpq(10) ** (size - digits)
-                    rounded[index] = (point[index] / unit + fmpq(1, 2)).floor() * unit
+                    rounded[index] = to_places(point[index], digits - size)
             short = self.space.clip(rounded)
             if short == point:
                 break

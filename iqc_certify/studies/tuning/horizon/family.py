@@ -130,6 +130,10 @@ class Family:
     def exact(self, point: Array) -> Tuned:
         return tuple(round_significant(binary(value), DIGITS) for value in point.tolist())
 
+    def clip(self, point: Sequence[fmpq]) -> Tuned:
+        pairs = zip(self.slots, point, strict=True)
+        return tuple(self.intervals[name].clip(value) for (name, _), value in pairs)
+
     def columns_at(self, point: Tuned) -> Columns:
         """A residual looks one step ahead. That step is left as given: a shorter one would lower
         the measure, and make no method better."""

@@ -12,6 +12,7 @@ p together, with S + sum_i d_i dS/dp_i semidefinite.
 """
 
 import math
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from scipy import sparse
 from iqc_certify.base.errors import InputError
 from iqc_certify.core.horizon.facts import Facts
 from iqc_certify.core.horizon.members import can_replay
+from iqc_certify.core.horizon.transcript import Finite
 from iqc_certify.sdp.solvers import Array, Cone, packing
 from iqc_certify.sdp.sparse.conic import solve
 from iqc_certify.sdp.sparse.program import UNIT
@@ -30,6 +32,7 @@ from iqc_certify.studies.tuning.horizon.family import Family
 from iqc_certify.studies.tuning.horizon.weights import Weights
 
 FARTHEST = 1e3  # in scales: a proximal step, for one, is the better the longer it is
+RESCALING = 10  # a bound that has fallen by this factor has lost a digit of the solver
 INFEASIBLE = 1e-5  # a solve that misses its equations or its dual's value by this much has failed
 
 
@@ -47,11 +50,28 @@ def _packed(left: Array, right: Array) -> Array:
 
 
 class FloatProgram:
-    """It takes its structure and its scaling from the search for a proof near one point."""
+    """`origin` is the point that gives the parameters their units."""
 
-    def __init__(self, weights: Weights, point: Array) -> None:
-        self.family, self.weights, self.origin = weights.family, weights, point
-        typical, problem = weights.typical(point)
+    def __init__(self, weights: Weights, origin: Array) -> None:
+        self.family, self.weights, self.origin = weights.family, weights, origin
+        self._lines, self._sources = np.array(weights.terms).T
+        typical, problem = weights.typical(origin)
+        self._lay_out(problem)
+        effects = self._effects(typical)
+        self.matter = effects > 0  # whether each slot has any
+        # A parameter's unit is the least change, at any step, that moves a vector by its length.
+        names = np.array([name for name, _ in self.family.slots])
+        self.scales = np.array([1 / (effects[names == name].max() or 1) for name in names])
+        self.farthest = FARTHEST * np.maximum(self.scales, abs(origin))
+        self.limits = np.clip(self.family.limits, -self.farthest, self.farthest)
+        self._level: float | None = None  # a bound that the scaling suits
+
+    @classmethod
+    def of(cls, family: Family) -> "FloatProgram":
+        return cls(Weights(family), family.start)
+
+    def _lay_out(self, problem: Finite) -> None:
+        """Take the structure and the scaling from the search for a proof."""
         run = problem.transcript
         facts = Facts(run)
         plan, pilot = whole_plan(facts), Trials(problem).pilot if can_replay(run) else None
@@ -66,7 +86,13 @@ class FloatProgram:
         sizes = next(W[0] for (_, blocks, _), W in groups if blocks[0] == 0)
         unit = np.eye(len(run.vectors))
         self._E = unit[:, [number for number, _ in stage.basis]] * sizes
-        self._lines, self._sources = np.array(self.weights.terms).T
+        # A gradient's free part is u - m y, or a tiny vector would be a difference of large ones.
+        self._shifts = []
+        for u, call in run.calls.items():
+            m, L = run.assumptions[call.visit.oracle].curvature() or (0, None)
+            if not call.step and L is not None and 0 < m < L:
+                self._shifts.append((u, call.visit.y, float(m)))
+                self._E[u] *= float(1 - m / L)
 
         # M(x) is the sum over the products of x[unknown] (left right' + right left')/2.
         unknowns, coefficients, *rows = zip(*layout.sdp.blocks[0].products, strict=True)
@@ -75,19 +101,20 @@ class FloatProgram:
         self._right, self._unknowns = unit[c] - unit[d], np.array(unknowns)
         entries = np.ones(len(a)), (self._unknowns, np.arange(len(a)))
         self._sum = sparse.csr_array(entries, shape=(layout.sdp.count, len(a)))
-        effects = self._effects(typical, np.unique([a, b, c, d]))
-        self.matter = effects > 0  # whether each slot has any
-        # A parameter's unit is the least change, at any step, that moves a vector by its length.
-        names = np.array([name for name, _ in self.family.slots])
-        self.scales = np.array([1 / (effects[names == name].max() or 1) for name in names])
-        self.farthest = FARTHEST * np.maximum(self.scales, abs(point))
-        self.limits = np.clip(self.family.limits, -self.farthest, self.farthest)
-
-    @classmethod
-    def of(cls, family: Family) -> "FloatProgram":
-        return cls(Weights(family), family.start)
+        self._used = np.unique([a, b, c, d])
 
     def trial(self, point: Array, tolerance: float) -> Trial:
+        """A bound that is far below the earlier ones is found again, with a new scaling."""
+        trial = self._trial(point, tolerance)
+        if self._level is None and trial.bound < math.inf:
+            self._level = abs(trial.bound)
+        if self._level is not None and RESCALING * abs(trial.bound) < self._level:
+            with suppress(InputError, OverflowError):
+                self._lay_out(self.weights.typical(point)[1])
+                self._level, trial = abs(trial.bound), self._trial(point, tolerance)
+        return trial
+
+    def _trial(self, point: Array, tolerance: float) -> Trial:
         try:
             weights = self.weights.at(point)
         except (InputError, OverflowError):
@@ -118,7 +145,8 @@ class FloatProgram:
     def _vectors(self, weights: Array) -> tuple[Array, Array]:
         """R and T."""
         R = np.eye(len(self._E))
-        for line, source, weight in zip(self._lines, self._sources, weights, strict=True):
+        terms = zip(self._lines.tolist(), self._sources.tolist(), weights, strict=True)
+        for line, source, weight in sorted([*terms, *self._shifts]):
             R[line] += weight * R[source]
         return R, R @ self._E
 
@@ -151,8 +179,9 @@ class FloatProgram:
             return None
         return value / unit, x[:count] * scale / unit, x[count:]
 
-    def _effects(self, point: Array, used: Array) -> Array:
-        """For each slot, the fastest that it moves one of these vectors, relative to its length."""
+    def _effects(self, point: Array) -> Array:
+        """For each slot, the fastest that it moves a vector in use, relative to its length."""
+        used = self._used
         R, T = self._vectors(self.weights.at(point))
         lengths = np.linalg.norm(T[used], axis=1)
         spread = R[used][lengths > 0][:, self._lines] / lengths[lengths > 0, None]

@@ -13,7 +13,10 @@ from itertools import islice
 import numpy as np
 
 from iqc_certify.base.errors import InputError
+from iqc_certify.core.exact import binary, magnitude
 from iqc_certify.sdp.solvers import Array
+from iqc_certify.spec.horizon.posing import pose_bound
+from iqc_certify.studies.tuning.choice import Tuned, to_places
 from iqc_certify.studies.tuning.horizon.program import FloatProgram, Trial
 
 FIRST_RADIUS, LARGEST_RADIUS, SMALLEST_RADIUS = 0.3, 1.0, 1e-6  # of the trust region, in scales
@@ -26,6 +29,7 @@ KEPT = 2  # schedules of each length that are lengthened
 GROWTH, EXPLORATION = 0.7, 0.9  # shares of the budget: to lengthen schedules, and before the end
 AGREEMENT = 4  # random changes in a row that lead back to the best bound: there is one minimum
 SHRINKING, MAX_SHRINKINGS = 4, 20  # of a start whose steps are much too long
+ROUNDING, MOST_DIGITS = 10, 13  # in tolerances: what short numbers may add to the bound
 SPREAD = 0.5  # of a random change, in scales
 
 
@@ -40,13 +44,14 @@ class DesignSearch:
         self, program: FloatProgram, budget: int, report: Callable[[float, str], None]
     ) -> None:
         self.program, self.budget, self.report = program, budget, report
+        self.tolerance = program.family.given.options.tol
         self.best = Trial(program.family.start)
         self.evaluations = 0
         self.was_cut_short = False  # whether the budget ended a part of the search
         self._allowed = EXPLORATION * budget
         self._random = np.random.default_rng(0)
 
-    def run(self, tolerance: float) -> None:
+    def run(self) -> None:
         with self._within(EXPLORATION):
             self.program = self._opening(self.program)
             self._descend(self.program, self.program.origin, "from the given method")
@@ -54,7 +59,24 @@ class DesignSearch:
                 self._grow()
             self._hop()
         with self._within(1):
-            self._polish(tolerance)
+            self._polish()
+
+    def shortest(self) -> Tuned:
+        """The best point, with as few digits as keep its bound."""
+        program, family, lowest = self.program, self.program.family, self.best.bound
+        best = family.exact(np.where(program.matter, self.best.point, family.start))
+        ceiling = lowest + ROUNDING * self.tolerance * abs(lowest)
+        sizes = [magnitude(binary(scale)) for scale in program.scales.tolist()]
+        for digits in range(MOST_DIGITS if lowest < math.inf else 0):
+            point = family.clip(
+                [to_places(x, digits - size) for x, size in zip(best, sizes, strict=True)]
+            )
+            trial = program.trial(np.array(point, dtype=float), _accuracy(self.tolerance))
+            with suppress(InputError):
+                if trial.bound <= ceiling:
+                    pose_bound(family.spec_at(point))
+                    return point
+        return family.clip(best)
 
     @contextmanager
     def _within(self, share: float) -> Iterator[None]:
@@ -66,23 +88,24 @@ class DesignSearch:
 
     def _opening(self, program: FloatProgram) -> FloatProgram:
         """Where the given steps are far too long, the worst run is huge, and is no guide."""
-        first = best = self._trial(program, program.origin, _accuracy(ROUGH))
+        origin, least = program.origin, self._trial(program, program.origin, _accuracy(ROUGH)).bound
         for count in range(1, MAX_SHRINKINGS):
-            point = np.clip(first.point / SHRINKING**count, *program.limits)
-            if (trial := self._trial(program, point, _accuracy(ROUGH))).bound < best.bound / 2:
-                best = trial
-            elif best.bound < math.inf:
+            point = np.clip(origin / SHRINKING**count, *program.family.limits)
+            with suppress(InputError):
+                shrunk = FloatProgram(program.weights, point)
+                if (bound := self._trial(shrunk, point, _accuracy(ROUGH)).bound) < least / 2:
+                    program, least = shrunk, bound
+                    continue
+            if least < math.inf:
                 break
-        if best is first:
-            return program
-        self.best = Trial(best.point) if program is self.program else self.best
-        return FloatProgram(program.weights, best.point)
+        return program
 
-    def _polish(self, tolerance: float) -> None:
+    def _polish(self) -> None:
         """Descend for the last digits. A finer solve may correct the best bound upward."""
-        point = self.best.point
-        self.best = self._trial(self.program, point, _accuracy(tolerance))
-        self._descend(self.program, point, "for the last digits", tolerance, LAST_ITERATIONS)
+        point, tolerance = self.best.point, self.tolerance
+        if (finer := self._trial(self.program, point, _accuracy(tolerance))).bound < math.inf:
+            self.best = finer
+            self._descend(self.program, point, "for the last digits", tolerance, LAST_ITERATIONS)
 
     def _trial(self, program: FloatProgram, point: Array, accuracy: float) -> Trial:
         if self.evaluations >= self._allowed:

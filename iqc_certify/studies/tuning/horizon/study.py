@@ -9,10 +9,8 @@ from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
-from flint import fmpq
 
 from iqc_certify.base.errors import InputError, unknown_name
-from iqc_certify.core.exact import binary, magnitude
 from iqc_certify.methods.expressions import whole_number
 from iqc_certify.present.bound_result import BoundResult
 from iqc_certify.search.horizon.bound import PATIENCE, solve_bound
@@ -24,7 +22,6 @@ from iqc_certify.studies.tuning.horizon.family import (
     StepChoice,
     algorithm_of,
     pose_for_design,
-    short,
 )
 from iqc_certify.studies.tuning.horizon.fixed_step import fixed_step
 from iqc_certify.studies.tuning.horizon.program import FloatProgram
@@ -33,10 +30,9 @@ from iqc_certify.studies.tuning.horizon.search import FINEST, DesignSearch
 
 DESIGNS = ("schedule", "constant", "fixed-step")
 MAX_SLOTS = 250
-# The default budget. A solve with n free vectors costs about n^4, and a full search 30 N^2 solves.
+# The default budget of evaluations, which is the work over n^4 for n free vectors.
 WORK, LEAST_BUDGET, MOST_BUDGET = 1e8, 100, 4000
-ROUNDING = 10  # in tolerances: what short numbers may add to the bound
-MOST_DIGITS = 12
+LOOSE = 0.01  # a proof this far above what floats found deserves a remark
 BETWEEN_REPORTS = 5  # seconds
 
 
@@ -50,8 +46,8 @@ def designed(
         with np.errstate(all="ignore"):  # floats only suggest, and may overflow on the way
             program = FloatProgram.of(_family(spec, kind, over, bounds))
             search = DesignSearch(program, budget or _budget(program), _reporter(progress))
-            search.run(program.family.given.options.tol)
-            point = _shortest(search)
+            search.run()
+            point = search.shortest()
     except OverflowError:
         raise InputError("the problem's numbers are too large or too small to tune") from None
     return _proved(search, point, progress)
@@ -93,26 +89,6 @@ def _reporter(wanted: bool | None) -> Callable[[float, str], None]:
     return report
 
 
-def _shortest(search: DesignSearch) -> Tuned:
-    """The best point, with as few digits as keep its bound."""
-    program, family = search.program, search.program.family
-    best = np.where(program.matter, search.best.point, family.start)
-    lowest = program.trial(best, FINEST).bound
-    ceiling = lowest + ROUNDING * family.given.options.tol * abs(lowest)
-    for digits in range(MOST_DIGITS):
-        rounded = []
-        for (name, _), value, scale in zip(family.slots, best, program.scales, strict=True):
-            span, unit = family.intervals[name], fmpq(10) ** (magnitude(binary(scale)) - digits)
-            rounded.append(span.clip((binary(value) / unit + fmpq(1, 2)).floor() * unit))
-        point = tuple(rounded)
-        bound = program.trial(np.array(point, dtype=float), FINEST).bound
-        with suppress(InputError):
-            if bound <= ceiling and bound < math.inf:
-                pose_bound(family.spec_at(point))
-                return point
-    return tuple(map(short, family.exact(best)))
-
-
 def _tight(posed: PosedBound, progress: bool | None) -> BoundResult:
     """Long steps need distant pairs, and the search has used them all."""
     return solve_bound(replace(posed, options=replace(posed.options, tight=True)), progress)
@@ -122,15 +98,7 @@ def _proved(search: DesignSearch, point: Tuned, progress: bool | None) -> Design
     family = search.program.family
     spec, columns = family.spec_at(point), family.columns_at(point)
     initial, result = _tight(family.given, progress), _tight(pose_bound(spec), progress)
-    notes = [
-        f"This is the best design found in {search.evaluations} trials; a better one may exist."
-    ]
-    if search.was_cut_short:
-        notes.append("The search was stopped by its limit on evaluations.")
-    if search.best.bound == math.inf:
-        notes.append("The search found no design with a finite bound.")
-    if (abs(search.best.point) >= search.program.farthest / 2).any():
-        notes.append("The bound falls as a value grows, and the search stopped there: give bounds.")
+    notes = _remarks(search, result)
     if family.holds_given and not _is_better(result, initial):
         spec, columns, result = family.spec, family.columns, initial
         notes.append("It is the method that the search started from: none was proved better.")
@@ -145,6 +113,20 @@ def _proved(search: DesignSearch, point: Tuned, progress: bool | None) -> Design
         initial=initial,
         evaluations=search.evaluations,
     )
+
+
+def _remarks(search: DesignSearch, result: BoundResult) -> list[str]:
+    estimate, trials = search.best.bound, search.evaluations
+    remarks = [f"This is the best design found in {trials} trials; a better one may exist."]
+    if search.was_cut_short:
+        remarks.append("The search was stopped by its limit on evaluations.")
+    if estimate == math.inf:
+        remarks.append("The search found no design with a finite bound.")
+    elif result.bound is None or result.bound - estimate > LOOSE * abs(estimate):
+        remarks.append(f"Floats suggest that a design reaches {estimate:.4g}; that is not proved.")
+    if (abs(search.best.point) >= search.program.farthest / 2).any():
+        remarks.append("The bound keeps falling as a tuned value grows: give it bounds.")
+    return remarks
 
 
 def _is_better(result: BoundResult, initial: BoundResult) -> bool:

@@ -83,8 +83,7 @@ class Weights:
 
     def _inward(self, point: Array) -> Array:
         """A change for each slot, towards zero or up from it: a weight from 0 to 1 stays one."""
-        sizes = self.family.sizes
-        return np.where(abs(point) > CLEAR * sizes, -point, sizes * np.where(point, CLEAR, 1))
+        return np.where(point, -point, self.family.sizes)
 
     def _moved(self, point: Array, share: float) -> Tuned:
         return self.family.exact(point + share * self._direction * self._inward(point))
