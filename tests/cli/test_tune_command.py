@@ -92,3 +92,31 @@ def test_bad_input_exits_with_2(cli, arguments, message):
     assert cli(*arguments).status == 2
     assert message in cli.err
     assert not cli.out
+
+
+def test_steps_give_a_step_size_for_each_and_a_certificate(cli, tmp_path):
+    path = tmp_path / "design.json"
+    data = cli("tune", "gradient", "--L", 1, "--steps", 2, "--json", "--save", path).json
+    assert cli.status == 0
+    assert data["bound_lower"] <= data["bound"] == pytest.approx(0.065946, rel=1e-4)
+    assert data["initial_bound"] == pytest.approx(1 / 10, rel=1e-5)
+    assert iqc.verify(path).to_dict()["bound"] == data["bound"]
+    schedule = "{} if k == 0 else {}".format(*data["tuned"]["alpha"])
+    again = cli("bound", "gradient", "--L", 1, "--steps", 2, "--alpha", schedule, "--json").json
+    assert again["bound"] == pytest.approx(data["bound"], rel=1e-5)
+
+
+def test_a_table_of_a_bound_asks_for_a_design(cli, tmp_path):
+    path = tmp_path / "problem.toml"
+    path.write_text(
+        '[algorithm]\nA = 1\nB = "-h/L"\nC = 1\n[parameters]\nL = 2\n[bound]\nsteps = 1\n'
+    )
+    assert "h = 1.5\n" in cli("tune", path).out
+    data = cli("tune", path, "--measure", "gradient", "--start", "value", "--json").json
+    assert data["bound"] == pytest.approx(1, rel=1e-4)  # L/2, at the same step
+
+
+def test_a_design_with_no_proof_exits_with_1(cli):
+    arguments = ("--L", 1, "--steps", 1, "--start", "value", "--measure", "distance", "--json")
+    assert cli("tune", "gradient", *arguments).json["bound"] is None
+    assert cli.status == 1

@@ -16,14 +16,14 @@ from iqc_certify.spec.horizon.posing import PosedBound
 from iqc_certify.spec.posing import LARGEST, Posed
 from iqc_certify.spec.spec import Spec
 
-MAX_GUESSES = 400  # each costs a linear witness
+MAX_GUESSES = 400  # each must be posed and ranked
 NUDGE = fmpq(1, 10**9)  # a relative change that no whole number survives
 # Pure numbers, steps in the units of the class, and small steps for a class with no constant L.
 GUESSES = ("1/2", "0", "1", "1/L", "0.1/L", "0.01/L", "1/m", "m/L^2", "1e-2", "1e-4", "1e-8")
 INFINITIES = {-1: ("-inf",), 1: ("inf", "+inf")}
 
 Tuned = tuple[fmpq, ...]  # a value for each tuned parameter
-Case = TypeVar("Case", Posed, PosedBound)
+Case = TypeVar("Case", bound=Posed | PosedBound)
 
 
 class Interval(NamedTuple):
@@ -44,8 +44,10 @@ class Choice(Generic[Case]):
     """`example` is the question with the given values, and a guess for those that are `missing`."""
 
     def __init__(self, spec: Spec, over: Any = None, bounds: Any = None) -> None:
-        self.spec, algorithm = spec, spec.algorithm
-        self._given, self._constants = algorithm.given | dict(spec.values), self.constants()
+        algorithm = spec.algorithm
+        self.spec: Spec = spec
+        self._given: dict[str, Any] = algorithm.given | dict(spec.values)
+        self._constants: set[str] = self.constants()
         defined = {*algorithm.defaults, *self._given, *self._constants}
         missing = [name for name in algorithm.source.parameters if name not in defined]
         self.example: Case = self._first_valid(missing)

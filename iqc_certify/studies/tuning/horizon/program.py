@@ -25,7 +25,7 @@ from iqc_certify.core.horizon.transcript import Finite
 from iqc_certify.sdp.solvers import Array, Cone, packing
 from iqc_certify.sdp.sparse.conic import solve
 from iqc_certify.sdp.sparse.program import UNIT
-from iqc_certify.search.horizon.plans import whole_plan
+from iqc_certify.search.horizon.plans import preference, whole_plan
 from iqc_certify.search.horizon.trials import Trials
 from iqc_certify.search.horizon.upper import PlanSearch, outline_of
 from iqc_certify.studies.tuning.horizon.family import Family
@@ -75,23 +75,24 @@ class FloatProgram:
         run = problem.transcript
         facts = Facts(run)
         plan, pilot = whole_plan(facts), Trials(problem).pilot if can_replay(run) else None
-        search = PlanSearch(problem, facts, plan, outline_of(facts, plan), pilot)
+        plain = plan._replace(slopes={})  # so that each row of the block is a vector of the run
+        search = PlanSearch(problem, facts, plain, outline_of(facts, plain), pilot)
         scaled, (stage,) = search.scaled, search.program.chain.stages
         self._layout = layout = scaled.layout
         # A frame that is not diagonal would fill the matrices in.
         frames = [W if W.ndim == 2 else np.linalg.norm(W, axis=2) for W in scaled.frames]
         self._G = (layout.congruence(scaled.equations, frames) @ layout.G).toarray()
         self._S = slice(*layout.starts[:2])  # its rows
-        groups = zip(layout.groups(), frames, strict=True)
+        groups = zip(layout.groups, frames, strict=True)
         sizes = next(W[0] for (_, blocks, _), W in groups if blocks[0] == 0)
         unit = np.eye(len(run.vectors))
         self._E = unit[:, [number for number, _ in stage.basis]] * sizes
         # A gradient's free part is u - m y, or a tiny vector would be a difference of large ones.
         self._shifts = []
-        for u, call in run.calls.items():
-            m, L = run.assumptions[call.visit.oracle].curvature() or (0, None)
-            if not call.step and L is not None and 0 < m < L:
-                self._shifts.append((u, call.visit.y, float(m)))
+        for u, (y, m) in preference(run, plan).leaning.items():
+            _, L = run.assumptions[run.calls[u].visit.oracle].curvature() or (m, None)
+            if L is not None and m < L:
+                self._shifts.append((u, y, float(m)))
                 self._E[u] *= float(1 - m / L)
 
         # M(x) is the sum over the products of x[unknown] (left right' + right left')/2.

@@ -5,8 +5,11 @@ for the weights in its lines. Most often these are affine in the parameters. Oth
 is posed again at each point, and once more for each group of slots that share no weight.
 """
 
+from typing import TypeAlias
+
 import numpy as np
 from flint import fmpq
+from numpy.typing import NDArray
 
 from iqc_certify.base.errors import InputError
 from iqc_certify.core.horizon.transcript import Finite, Transcript
@@ -19,6 +22,7 @@ from iqc_certify.studies.tuning.horizon.family import Family
 # weight upsets the scaling; and to show a bend.
 JITTER, DIFFERENCE, CLEAR, FAR = 1e-10, 1e-7, 1e-2, 0.1
 STRAIGHT = 1e-9  # a relative error that is only rounding
+Mask: TypeAlias = NDArray[np.bool_]
 
 
 def _terms(run: Transcript) -> list[tuple[int, int]]:
@@ -100,7 +104,7 @@ class Weights:
     def _exact(self, point: Tuned) -> list[fmpq]:
         return _weights(self._problem(point).transcript)
 
-    def _differences(self, point: Array, groups: list[Array]) -> Array:
+    def _differences(self, point: Array, groups: list[Mask]) -> Array:
         """For each slot, the change of the weights as its whole group moves, over its own move."""
         here = self._moved(point, JITTER)
         there = self.family.exact(np.array(here, dtype=float) + DIFFERENCE * self._inward(point))
@@ -113,9 +117,9 @@ class Weights:
         return slopes
 
 
-def _groups(pattern: Array) -> list[Array]:
+def _groups(pattern: Mask) -> list[Mask]:
     """Masks of columns that have no row in common."""
-    groups: list[Array] = []
+    groups: list[Mask] = []
     for column in np.flatnonzero(pattern.any(axis=0)):
         apart = (group for group in groups if not pattern[pattern[:, column]][:, group].any())
         if (group := next(apart, None)) is None:
