@@ -14,7 +14,7 @@ from iqc_certify.core.noise import RelativeError
 from iqc_certify.methods.algorithm import algorithm
 from iqc_certify.methods.expressions import Scope
 from iqc_certify.sdp.solvers import Array
-from iqc_certify.spec.horizon.posing import PosedBound
+from iqc_certify.spec.horizon.posing import PosedBound, pose_bound
 from iqc_certify.spec.spec import Spec
 from iqc_certify.studies.tuning.choice import intervals_of
 from iqc_certify.studies.tuning.horizon.family import Columns, Family, horizon_of
@@ -55,27 +55,36 @@ def fixed_step(spec: Spec, given: PosedBound, bounds: Any) -> FixedStep:
     """The same question about all such methods. The given one is where the search starts."""
     problem = horizon_of(given)
     _require_one_gradient(problem)
-    ((oracle, kind),), count = problem.assumptions.items(), problem.count
-    past = "".join(f" - h{lag}*g[k-{lag - 1}]" for lag in range(1, count))
-    verb = "grad" if kind.is_function else "forward"
-    method = algorithm(f"u = {verb}_{oracle}(x); x[k+1] = x - h0*u{past}; g[k+1] = u")
-    method.name = "fixed-step method"
-    asked = {key: text for key, text in spec.horizon.items() if key in ("measure", "start")}
-    own = Spec(
-        method,
-        assumptions={oracle: {"class": [kind]}},
-        noise=RelativeError(problem.error) if problem.error else None,
-        options={key: value for key, value in spec.options.items() if key in ("measure", "tol")},
-        horizon=asked
-        | {"steps": count, "radius": given.parameters["R"], "iterate": problem.iterate},
-    )
-    h = _coefficients(problem)
+    count, h = problem.count, _coefficients(problem)
     columns = {
         f"h{lag}": [h[k][k - lag] if k >= lag else ZERO for k in range(count)]
         for lag in range(count)
     }
     (interval,) = intervals_of({} if bounds is None else bounds, ["h"], Scope(given.parameters))
-    return FixedStep(own, given, columns, dict.fromkeys(columns, interval))
+    family = FixedStep(_question(spec, given), given, columns, dict.fromkeys(columns, interval))
+    own = horizon_of(pose_bound(family.spec_at(family.exact(family.start))))
+    if None in (*problem.initial, *own.initial):
+        raise InputError("a fixed-step method starts from one point: bound its distance or value")
+    return family
+
+
+def _question(spec: Spec, given: PosedBound) -> Spec:
+    """The states are x and the past gradients. x stands for the output of the given method."""
+    problem = horizon_of(given)
+    ((oracle, kind),) = problem.assumptions.items()
+    past = "".join(f" - h{lag}*g[k-{lag - 1}]" for lag in range(1, problem.count))
+    verb = "grad" if kind.is_function else "forward"
+    method = algorithm(f"u = {verb}_{oracle}(x); x[k+1] = x - h0*u{past}; g[k+1] = u")
+    method.name = "fixed-step method"
+    asked = {key: text for key, text in spec.horizon.items() if key in ("measure", "start")}
+    asked |= {"steps": problem.count, "radius": given.parameters["R"], "iterate": problem.iterate}
+    return Spec(
+        method,
+        assumptions={oracle: {"class": [kind]}},
+        noise=RelativeError(problem.error) if problem.error else None,
+        options={key: value for key, value in spec.options.items() if key in ("measure", "tol")},
+        horizon=asked,
+    )
 
 
 def _require_one_gradient(problem: Horizon) -> None:
@@ -83,8 +92,6 @@ def _require_one_gradient(problem: Horizon) -> None:
         len(step.calls) != 1 or step.D[0, 0] or step.inverse for step in problem.steps
     ):
         raise InputError("a fixed-step design needs a method that takes one gradient a step")
-    if None in problem.initial:
-        raise InputError("a fixed-step method starts from one point: bound its distance or value")
     if problem.measure.looks_ahead:
         raise InputError("a fixed-step design has no step N + 1 for a residual: use gradient")
     if problem.count > MAX_STEPS:
@@ -99,6 +106,6 @@ def _coefficients(problem: Horizon) -> list[list[fmpq]]:
         step = problem.steps[k % len(problem.steps)]
         points.append(step.C * state)
         state = step.A * state + step.B * selector(fmpq_mat, count, k)
-    _, output = (*measure.values, *measure.readings)[0]
-    points.append(fmpq_mat([list(output)]) * state)
+    outputs = (fmpq_mat([list(weights)]) for _, weights in (*measure.values, *measure.readings))
+    points.append(next(outputs, selector(fmpq_mat, len(problem.states), 0)) * state)
     return [(points[k] - points[k + 1]).entries() for k in range(count)]

@@ -30,6 +30,7 @@ GROWTH, EXPLORATION = 0.7, 0.9  # shares of the budget: to lengthen schedules, a
 AGREEMENT = 4  # random changes in a row that lead back to the best bound: there is one minimum
 SHRINKING, MAX_SHRINKINGS = 4, 20  # of a start whose steps are much too long
 ROUNDING, MOST_DIGITS = 10, 13  # in tolerances: what short numbers may add to the bound
+REORDERING = 2 / 3  # of the random changes of a schedule: its minima differ mostly in order
 SPREAD = 0.5  # of a random change, in scales
 
 
@@ -68,9 +69,8 @@ class DesignSearch:
         ceiling = lowest + ROUNDING * self.tolerance * abs(lowest)
         sizes = [magnitude(binary(scale)) for scale in program.scales.tolist()]
         for digits in range(MOST_DIGITS if lowest < math.inf else 0):
-            point = family.clip(
-                [to_places(x, digits - size) for x, size in zip(best, sizes, strict=True)]
-            )
+            pairs = zip(best, sizes, strict=True)
+            point = family.clip([to_places(value, digits - size) for value, size in pairs])
             trial = program.trial(np.array(point, dtype=float), _accuracy(self.tolerance))
             with suppress(InputError):
                 if trial.bound <= ceiling:
@@ -153,16 +153,13 @@ class DesignSearch:
         tables: list[Array] = []
         for steps in range(1, family.steps + 1):
             left = GROWTH * self.budget - self.evaluations
-            if not (descents := int(left / USUAL_DESCENT / (family.steps + 1 - steps))) > 0:
+            if (descents := int(left / USUAL_DESCENT / (family.steps + 1 - steps))) <= 0:
                 return
             found, program = [], self.program
             with suppress(InputError):  # the question may have no meaning for fewer steps
                 if steps < family.steps:
                     program = self._opening(FloatProgram.of(family.shortened(steps)))
-                own = program.family
-                starts = [own.point(table) for table in self._lengthened(tables)] or [
-                    program.origin
-                ]
+                starts = [*map(program.family.point, self._lengthened(tables))] or [program.origin]
                 doing = f"with {steps} of {family.steps} steps"
                 found = [self._descend(program, start, doing) for start in starts[:descents]]
             tables = [program.family.table(one.point) for one in islice(_distinct(found), KEPT)]
@@ -184,14 +181,14 @@ class DesignSearch:
             agreements = agreements + 1 if _is_same(found.bound, before) else 0
 
     def _changed(self, point: Array) -> Array:
+        """Reverse or rotate a stretch of the schedule, or else disturb every value."""
         family, random = self.program.family, self._random
-        if family.has_schedule and random.random() < 2 / 3:
+        if family.has_schedule and random.random() < REORDERING:
             table = family.table(point)
             first, last = sorted(random.choice(len(table), 2, replace=False))
             part = table[first : last + 1]
-            part[:] = (
-                part[::-1] if random.random() < 1 / 2 else np.roll(part, random.choice([-1, 1]), 0)
-            )
+            turned = np.roll(part, random.choice([-1, 1]), axis=0)
+            part[:] = part[::-1] if random.random() < 1 / 2 else turned
             return family.point(table)
         # The changes of one step share the spread, or together they would make it unstable.
         spread = SPREAD / math.sqrt(max(1, len(point) / family.steps))
