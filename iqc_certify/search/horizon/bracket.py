@@ -24,7 +24,7 @@ from iqc_certify.search.horizon.upper import PlanSearch, outline_of
 
 # In the units of `work_on`. One block of 40 vectors, which takes about a second, is 1e9.
 QUICK, WITHOUT_PROOF, MOST = 1.5e9, 8e9, 2e11
-STALLED = 5  # times less work is spent after a plan that gained nothing
+STALLED = 3  # times less work is spent after a plan that gained nothing
 SMALL = 16  # free vectors, up to which a chain that needs facial reduction saves nothing
 Report = Callable[[str, bool], None]  # what comes next, and whether it will take long
 

@@ -106,7 +106,7 @@ def _strict_points(search: PlanSearch, trials: Trials | None) -> Iterator[Points
             name: Oracle(trials.line(name)(np.roll(INNER_SLOPES, k)).slope)
             for k, name in enumerate(run.assumptions)
         }
-        trial = trials(oracles, trials.inputs)
+        trial = trials(oracles, trials.inputs, only_points=True)
         if np.isfinite(trial.scale).all():
             weights = trial.scale / (2 * len(trial.scale))
             X = np.array([trial.vectors[number] * np.sqrt(weights) for number in run.free])

@@ -56,7 +56,10 @@ class Trials:
         # The first start is 1, and the others are spread about it.
         self.inputs = {number: (-GOLDEN) ** k for k, number in enumerate(self.starts)}
 
-    def __call__(self, oracles: Mapping[str, Oracle], inputs: Mapping[int, float]) -> Trial:
+    def __call__(
+        self, oracles: Mapping[str, Oracle], inputs: Mapping[int, float], only_points: bool = False
+    ) -> Trial:
+        """With `only_points`, a bound on the gradients need hold only where the run goes."""
         shape = np.broadcast_shapes(
             *(np.shape(x) for oracle in oracles.values() for x in oracle), (1,)
         )
@@ -72,7 +75,11 @@ class Trials:
                 if (largest := kind.largest_value()) is not None:
                     slope, depth, height, _ = oracles[name]
                     scale = np.minimum(scale, (float(largest) / np.maximum(depth, height)) ** 2)
-                    scale = np.where(slope == 0, scale, np.nan)
+                    if only_points:
+                        for u in (v.u for v in self.run.visits if v.oracle == name):
+                            scale = np.minimum(scale, float(largest) ** 2 / np.abs(vectors[u]) ** 2)
+                    else:
+                        scale = np.where(slope == 0, scale, np.nan)
             measure = np.full(shape, np.inf)
             for form in self.run.measures:
                 part = realized.without_constant(form)
@@ -90,28 +97,31 @@ class Trials:
             return {name: (max(low, ZERO), high) for name, (low, high) in found.items()}
         return found
 
+    def _steps(self, oracle: str) -> list[float]:
+        """Those of its proximal calls."""
+        calls = self.run.calls.values()
+        return [float(step) for visit, _, step in calls if step and visit.oracle == oracle]
+
     def unit(self, oracle: str) -> float:
         """A typical slope: the width of the class, or else the inverse of a step."""
         low, high = self.ranges[oracle]
         if high is not None and high != low:
             return float(high - low)
-        steps = [
-            call.step
-            for call in self.run.calls.values()
-            if call.step and call.visit.oracle == oracle
-        ]
+        steps = self._steps(oracle)
         if not steps:
             returned = {u for u, call in self.run.calls.items() if call.visit.oracle == oracle}
             lines = (line.terms or () for line in self.run.vectors)
-            steps = [abs(w) for terms in lines for i, w in terms if i in returned]
-        return 1 / float(np.median(list(map(float, steps)))) if steps else 1.0
+            steps = [abs(float(w)) for terms in lines for i, w in terms if i in returned]
+        return 1 / float(np.median(steps)) if steps else 1.0
 
     def line(self, oracle: str) -> Family:
         """Linear members, from the least slope to the greatest, and crowded near the flattest."""
         (low, high), unit = self.ranges[oracle], self.unit(oracle)
         top = float(low) + STEEP * unit if high is None else float(high)
         flattest = min(max(float(low), 0), top)
-        least = 0.1 / len(self.run.free) ** 2 * (1 / STEEP if high is None else 1)
+        # The slowest run has a slope near 1/(N step), or with momentum 1/(N^2 step).
+        longest = max(self._steps(oracle), default=0.0) * (top - flattest)
+        least = 0.1 / len(self.run.free) ** 2 / max(1, longest, STEEP if high is None else 0)
         start = FALLING if low < 0 else 0
 
         def family(t: Array) -> Oracle:

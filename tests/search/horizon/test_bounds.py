@@ -101,6 +101,7 @@ def test_other_classes_and_starts(method, classes, options, truth, N):
         (iqc.gradient(alpha=1.9), [iqc.SmoothConvex(1)], {"steps": 20}, long_steps(1.9)(20)),
         (iqc.silver, [iqc.SmoothConvex(1)], {"steps": 15}, 1 / (4 * (1 + 2**0.5) ** 4 - 2)),
         (iqc.subgradient, [iqc.ConvexLipschitz(3)], {"steps": 8, "radius": 2}, 2),
+        (iqc.proximal_point(alpha=1e7), [iqc.SmoothConvex(1)], {"steps": 3}, 1 / (12e7 + 2)),
         (iqc.gradient, [iqc.Quadratic(0, 1)], {"steps": 5}, (10 / 11) ** 10 / 22),
         (
             iqc.gradient,
