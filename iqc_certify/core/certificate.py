@@ -9,14 +9,16 @@ from iqc_certify.base.errors import InputError, excerpt
 from iqc_certify.base.files import PathLike, read_text
 from iqc_certify.base.json_text import parsed
 from iqc_certify.core.formats import format1, format2
-from iqc_certify.core.horizon.certificate import BODY, STATEMENT, BoundCertificate
+from iqc_certify.core.horizon import certificate as bounds
 from iqc_certify.core.lmi.conditions import Proof
 from iqc_certify.core.problem import Problem
 from iqc_certify.core.statements import Statement
 from iqc_certify.core.stored import Stored
+from iqc_certify.core.sublinear import certificate as decays
 from iqc_certify.core.witnesses.witness import Witness
 
 READERS = {format2.FORMAT: format2.read, format1.FORMAT: format1.read}
+OTHER_STATEMENTS = ((bounds.STATEMENT, bounds.BODY), (decays.STATEMENT, decays.BODY))
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,8 @@ class Certificate(Stored):
         return format2.write(self)
 
     @classmethod
-    def from_json(cls, text: str) -> "Certificate | BoundCertificate":
-        """That of a rate, or of a bound after N steps."""
+    def from_json(cls, text: str) -> "AnyCertificate":
+        """That of any statement."""
         try:
             data: Any = parsed(text)
         except (ValueError, RecursionError) as error:
@@ -56,14 +58,15 @@ class Certificate(Stored):
                 f"not a certificate of format {format2.FORMAT!r}: its format is {excerpt(found)}"
             )
         try:
-            if found == format2.FORMAT and data.get("statement") == STATEMENT:
-                return BODY.read({k: v for k, v in data.items() if k != "statement"}, "certificate")
+            for statement, body in OTHER_STATEMENTS if found == format2.FORMAT else ():
+                if data.get("statement") == statement:
+                    return body.read({k: data[k] for k in data if k != "statement"}, "certificate")
             return cls(**READERS[found](data))
         except RecursionError:
             raise InputError("the certificate is nested too deeply") from None
 
     @classmethod
-    def load(cls, path: PathLike) -> "Certificate | BoundCertificate":
+    def load(cls, path: PathLike) -> "AnyCertificate":
         text = read_text(path)
         try:
             return cls.from_json(text)
@@ -71,7 +74,10 @@ class Certificate(Stored):
             raise InputError(f"{path}: {error}") from None
 
 
-def of_a_rate(certificate: "Certificate | BoundCertificate", purpose: str) -> Certificate:
-    if isinstance(certificate, BoundCertificate):
-        raise InputError(f"{purpose} takes the certificate of a rate, not of a bound after N steps")
+AnyCertificate = Certificate | bounds.BoundCertificate | decays.DecayCertificate
+
+
+def of_a_rate(certificate: AnyCertificate, purpose: str) -> Certificate:
+    if not isinstance(certificate, Certificate):
+        raise InputError(f"{purpose} takes the certificate of a linear rate, and this is another")
     return certificate

@@ -14,7 +14,7 @@ from flint import fmpq
 from iqc_certify.base.errors import InputError, InvalidCertificate
 from iqc_certify.base.files import PathLike
 from iqc_certify.core import kernel
-from iqc_certify.core.certificate import Certificate
+from iqc_certify.core.certificate import AnyCertificate, Certificate
 from iqc_certify.core.exact import outward, require_tractable, sqrt_bounds
 from iqc_certify.core.horizon.certificate import BoundCertificate
 from iqc_certify.core.horizon.checker import BoundClaim, verify_bound
@@ -24,6 +24,8 @@ from iqc_certify.core.problem import Problem
 from iqc_certify.core.records import numbers_in
 from iqc_certify.core.seal import SEAL, Checked
 from iqc_certify.core.statements import Statement, Step, rate_statement
+from iqc_certify.core.sublinear.certificate import DecayCertificate
+from iqc_certify.core.sublinear.checker import DecayClaim, verify_decay
 from iqc_certify.core.text import root_bound
 from iqc_certify.core.witnesses.witness import Witness
 
@@ -176,16 +178,20 @@ def verify(certificate: Certificate) -> Claim: ...
 @overload
 def verify(certificate: BoundCertificate) -> BoundClaim: ...
 @overload
-def verify(certificate: PathLike) -> Claim | BoundClaim: ...
-def verify(certificate: Certificate | BoundCertificate | PathLike) -> Claim | BoundClaim:
+def verify(certificate: DecayCertificate) -> DecayClaim: ...
+@overload
+def verify(certificate: PathLike) -> Claim | BoundClaim | DecayClaim: ...
+def verify(certificate: AnyCertificate | PathLike) -> Claim | BoundClaim | DecayClaim:
     """Check a certificate, or its file, and return what it proves.
 
     Raises `InvalidCertificate` if it does not hold, and `InputError` if it cannot be read.
     """
-    if not isinstance(certificate, Certificate | BoundCertificate):
+    if not isinstance(certificate, AnyCertificate):
         certificate = Certificate.load(certificate)
     if isinstance(certificate, BoundCertificate):
         return verify_bound(certificate)
+    if isinstance(certificate, DecayCertificate):
+        return verify_decay(certificate)
     problem, statement, witness = certificate.problem, certificate.statement, certificate.witness
     require_short_numbers(problem, max((p.history for p in certificate.proofs), default=0))
     contractions = []

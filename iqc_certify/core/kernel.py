@@ -17,14 +17,14 @@ parameters decides the same list for functions.
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
-from flint import fmpq_mat
-
 from iqc_certify.base.errors import InvalidCertificate
 from iqc_certify.core.exact import (
     ONE,
     SMALL,
+    ZERO,
     Matrix,
     Scalar,
+    from_rows,
     is_clearly_definite,
     is_semidefinite,
     require_tractable,
@@ -87,11 +87,11 @@ class Span(NamedTuple):
     def matrix(self, form: Form) -> Matrix:
         """The Gram part on these signals, which must be all that it has."""
         place = {(0, number): a for a, number in enumerate(self.numbers)}
-        M = fmpq_mat(len(place), len(place))
+        rows = [[ZERO] * len(place) for _ in place]
         for (block, i, j), entry in form.gram.items():
             a, b = place[block, i], place[block, j]
-            M[a, b] = M[b, a] = entry
-        return M
+            rows[a][b] = rows[b][a] = entry
+        return from_rows(rows)
 
 
 class Identity(NamedTuple):

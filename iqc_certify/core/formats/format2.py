@@ -8,6 +8,7 @@ from iqc_certify.core import noise, rewrites, statements
 from iqc_certify.core.classes import functions, operators, pointwise
 from iqc_certify.core.classes.base import Intersection
 from iqc_certify.core.classes.stated import Stated
+from iqc_certify.core.exact import is_zero
 from iqc_certify.core.formats.schema import (
     FLAG,
     INTEGER,
@@ -165,7 +166,7 @@ class ByFact:
             name._asdict()
             | {"places": list(map(list, name.places)), "value": self.value.write(multiplier)}
             for name, multiplier in value.items()
-            if multiplier
+            if not is_zero(multiplier)
         ]
 
 

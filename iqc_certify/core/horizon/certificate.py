@@ -6,6 +6,7 @@ from typing import Any
 from flint import fmpq
 
 from iqc_certify.base.errors import InputError
+from iqc_certify.core.exact import is_zero
 from iqc_certify.core.formats.format2 import CALLS, CLASS, FORMAT, LINEAR, NUMBERS, ByFact
 from iqc_certify.core.formats.schema import (
     FLAG,
@@ -19,6 +20,7 @@ from iqc_certify.core.formats.schema import (
     OneOf,
     OrNull,
     Row,
+    Schema,
 )
 from iqc_certify.core.forms import Form
 from iqc_certify.core.horizon.chain import ChainProof
@@ -41,15 +43,13 @@ from iqc_certify.core.system import InverseSystem
 STATEMENT = {"kind": "after-steps"}
 
 
-class _Form:
+class FormOf:
     """A list of G_ij with i <= j, a list of weights on scalars, and a constant."""
 
-    parts = Object(
-        dict,
-        gram=ListOf(Row(INTEGER, INTEGER, NUMBER)),
-        values=ListOf(Row(INTEGER, NUMBER)),
-        constant=NUMBER,
-    )
+    def __init__(self, number: Schema) -> None:
+        gram, values = ListOf(Row(INTEGER, INTEGER, number)), ListOf(Row(INTEGER, number))
+        self.parts = Object(dict, gram=gram, values=values, constant=number)
+        self.number = number
 
     def read(self, data: Any, where: str) -> Form:
         parts = self.parts.read(data, where)
@@ -60,14 +60,15 @@ class _Form:
         return Form(gram, values, parts["constant"])
 
     def write(self, form: Form) -> dict[str, Any]:
+        write = self.number.write
         return {
-            "gram": [[i, j, str(entry)] for (_, i, j), entry in form.gram.items() if entry],
-            "values": [[i, str(weight)] for i, weight in form.values.items() if weight],
-            "constant": str(form.constant),
+            "gram": [[i, j, write(c)] for (_, i, j), c in form.gram.items() if not is_zero(c)],
+            "values": [[i, write(c)] for i, c in form.values.items() if not is_zero(c)],
+            "constant": write(form.constant),
         }
 
 
-FORM = _Form()
+FORM = FormOf(NUMBER)
 QUANTITY = Object(
     Quantity,
     readings=ListOf(Object(Reading, kind=TEXT, weights=NUMBERS)),
@@ -75,20 +76,21 @@ QUANTITY = Object(
     values=ListOf(Object(Gap, weight=NUMBER, point=NUMBERS)),
 )
 _INVERSE = Object(InverseSystem, A=MATRIX, B=MATRIX, **CALLS, inverse=ListOf(INTEGER))
+HORIZON = Object(
+    Horizon,
+    steps=ListOf(OneOf(LINEAR, _INVERSE)),
+    count=INTEGER,
+    assumptions=ByName(CLASS),
+    rest=MATRIX,
+    initial=ListOf(OrNull(NUMBER)),
+    start=QUANTITY,
+    size=NUMBER,
+    measure=QUANTITY,
+    iterate=TEXT,
+    error=NUMBER,
+)
 PROBLEM = OneOf(
-    Object(
-        Horizon,
-        steps=ListOf(OneOf(LINEAR, _INVERSE)),
-        count=INTEGER,
-        assumptions=ByName(CLASS),
-        rest=MATRIX,
-        initial=ListOf(OrNull(NUMBER)),
-        start=QUANTITY,
-        size=NUMBER,
-        measure=QUANTITY,
-        iterate=TEXT,
-        error=NUMBER,
-    ),
+    HORIZON,
     Object(
         Transcript,
         assumptions=ByName(CLASS),

@@ -34,6 +34,7 @@ from iqc_certify.core.horizon.transcript import (
     Finite,
     Recorder,
     Transcript,
+    Visit,
     require_oracles,
 )
 from iqc_certify.core.system import System, quoted, require_shape
@@ -140,20 +141,20 @@ class Horizon(Finite, kind="method"):
 
     def measure_text(self) -> str:
         if self.iterate == "average":
-            text = self._text(self.measure, "mean")
+            text = self.text(self.measure, "mean")
             return f"{text}, where [mean] is the average over k = 1, ..., {self.count}"
         if self.iterate == "best":
-            text = self._text(self.measure, "k")
+            text = self.text(self.measure, "k")
             return f"the least over k = 0, ..., {self.count} of {text}"
-        return self._text(self.measure, str(self.count))
+        return self.text(self.measure, str(self.count))
 
-    def _text(self, quantity: Quantity, time: str) -> str:
+    def text(self, quantity: Quantity, time: str) -> str:
         names = " + ".join(self.assumptions)
         objective = names if len(self.assumptions) == 1 else f"({names})"
         return quantity.text(self.states, self.rest, time, objective)
 
     def start_text(self) -> str:
-        return f"{self._text(self.start, '0')} <= {number(self.size)}"
+        return f"{self.text(self.start, '0')} <= {number(self.size)}"
 
     def premises(self) -> list[tuple[str, str]]:
         classes = [
@@ -167,8 +168,15 @@ class Horizon(Finite, kind="method"):
         return [("start", "; ".join([self.start_text(), *unusual])), *classes]
 
     def describe(self) -> list[str]:
-        lines = self._describe_steps()
-        lines += [f"{name} is {kind.describe()}" for name, kind in self.assumptions.items()]
+        return [
+            *self._describe_steps(),
+            *self.describe_setting(),
+            f"x0 is any vector with {self.start_text()}",
+        ]
+
+    def describe_setting(self) -> list[str]:
+        """The classes, the solution, and where the states start and rest."""
+        lines = [f"{name} is {kind.describe()}" for name, kind in self.assumptions.items()]
         if self.error:
             lines.append(f"each explicit call returns u + e, with |e| <= {number(self.error)} |u|")
         total = "the oracle can return" if len(self.assumptions) == 1 else "the oracles add up to"
@@ -197,7 +205,7 @@ class Horizon(Finite, kind="method"):
         return lines
 
 
-class _State(NamedTuple):
+class Moment(NamedTuple):
     """The vectors of the states at one time, and of those that follow, if a step was taken."""
 
     time: str
@@ -205,8 +213,8 @@ class _State(NamedTuple):
     following: Sequence[int] = ()
 
 
-class Expansion:
-    """Writes the `transcript`. `states[k]` has the vector of each state at step k."""
+class Writer:
+    """Records steps of a method, and quantities that are read off its states."""
 
     def __init__(self, horizon: Horizon) -> None:
         self.horizon, self.run = horizon, Recorder(horizon.assumptions)
@@ -229,62 +237,48 @@ class Expansion:
         for oracle, u in zip(oracles, [first, *values], strict=True):
             self.optimum += run.visit(oracle, x_star, u, "solution").point().f
         self.rest = horizon.rest.tolist()
-        self.rows = [(beside(s.C, s.D).tolist(), beside(s.A, s.B).tolist()) for s in horizon.steps]
-        self.states: dict[int, Sequence[int]] = {}
-        self.transcript = self._written()
+        self.seen: list[Visit] = []  # by each call and each reading of an oracle, in order
+        # By the id of a step, which is kept beside its rows so that no other can have that id.
+        self._rows: dict[int, tuple[System, list[list[fmpq]], list[list[fmpq]]]] = {}
 
-    def _written(self) -> Transcript:
-        horizon, run, N = self.horizon, self.run, self.horizon.count
+    def start(self) -> list[int]:
+        """The states at k = 0."""
+        run, horizon = self.run, self.horizon
         x0 = run.free("x0") if any(horizon.initial) else 0
-        state = [
+        return [
             run.free(f"{name}[0]") if c is None else run.combine([(x0, c)], f"{name}[0]")
             for name, c in zip(horizon.states, horizon.initial, strict=True)
         ]
-        measures, mean = [], [0] * len(state)
-        for k in range(N + 1):
-            # A quantity is read after the step from its state, whose calls it may then share.
-            looks_ahead = horizon.measure.looks_ahead or (k == 0 and horizon.start.looks_ahead)
-            at = _State(str(k), state, self._step(k, state) if k < N or looks_ahead else ())
-            if k == 0:
-                form = constant(horizon.size) - self._form(horizon.start, at)
-                run.conditions.append(Condition("the start", form))
-            if horizon.iterate == "best" or (horizon.iterate == "last" and k == N):
-                measures.append(self._form(horizon.measure, at))
-            self.states |= {k: state, k + 1: at.following} if at.following else {k: state}
-            state = list(at.following)
-            if horizon.iterate == "average" and k < N:
-                mean = [
-                    run.combine([(total, ONE), (new, fmpq(1, N))], f"mean({name})[{k + 1}]")
-                    for name, total, new in zip(horizon.states, mean, state, strict=True)
-                ]
-        if horizon.iterate == "average":
-            measures.append(self._form(horizon.measure, _State("mean", mean)))
-        if horizon.needs_minimum and horizon.smoothness is not None:
+
+    def finished(self, measures: Sequence[Form]) -> Transcript:
+        run, smoothness = self.run, self.horizon.smoothness
+        if self.horizon.needs_minimum and smoothness is not None:
             # A gradient step from any point ends no lower than the minimum.
             for visit in run.visits[1:]:
                 _, u, f = visit.point()
-                form = f - self.optimum - square(u, 1 / (2 * horizon.smoothness))
-                run.conditions.append(
-                    Condition(f"the minimum, from {run.vectors[visit.y].label}", form)
-                )
+                form = f - self.optimum - square(u, 1 / (2 * smoothness))
+                label = f"the minimum, from {run.vectors[visit.y].label}"
+                run.conditions.append(Condition(label, form))
         return run.transcript(measures)
 
-    def _step(self, k: int, state: Sequence[int]) -> list[int]:
-        run, period = self.run, len(self.horizon.steps)
-        step, (queries, updates) = self.horizon.steps[k % period], self.rows[k % period]
-        inputs = list(state)
+    def step(self, step: System, k: int, state: Sequence[int]) -> list[int]:
+        """The next state. The labels count it as step k."""
+        if id(step) not in self._rows:
+            rows = beside(step.C, step.D).tolist(), beside(step.A, step.B).tolist()
+            self._rows[id(step)] = step, *rows
+        run, (_, queries, updates), inputs = self.run, self._rows[id(step)], list(state)
         for i, (oracle, query) in enumerate(zip(step.calls, queries, strict=True)):
             label = f"y[{k}]" if len(queries) == 1 else f"y{i + 1}[{k}]"
             parts, own = list(zip(inputs, query, strict=False)), query[len(inputs)]
             if i in step.inverse:
                 u = run.combine(parts, f"{oracle}'({label})")
-                inputs.append(run.visit(oracle, run.free(label), u).y)
+                inputs.append((visit := run.visit(oracle, run.free(label), u)).y)
             elif own:
-                inputs.append(run.implicit(oracle, parts, -own, label).u)
+                inputs.append((visit := run.implicit(oracle, parts, -own, label)).u)
             else:
-                inputs.append(
-                    self._observed(run.explicit(oracle, run.combine(parts, label)).u, label)
-                )
+                visit = run.explicit(oracle, run.combine(parts, label))
+                inputs.append(self._observed(visit.u, label))
+            self.seen.append(visit)
         following = [
             run.combine(zip(inputs, update, strict=True), f"{name}[{k + 1}]")
             for name, update in zip(step.states, updates, strict=True)
@@ -302,7 +296,7 @@ class Expansion:
         self.run.conditions.append(Condition(f"the error at {label}", form))
         return self.run.combine([(u, ONE), (error, ONE)], f"observed({label})")
 
-    def _form(self, quantity: Quantity, at: _State) -> Form:
+    def form(self, quantity: Quantity, at: Moment) -> Form:
         vectors = [self._vector(reading, at) for reading in quantity.readings]
         terms = [
             (quantity.Q[a, b], inner(vectors[a], vectors[b]))
@@ -314,22 +308,24 @@ class Expansion:
             y = self._point(point, at)
             gap = NOTHING - self.optimum
             for oracle in self.horizon.assumptions:
-                gap += self.run.found(oracle, y, only_value=True).point().f
+                self.seen.append(self.run.found(oracle, y, only_value=True))
+                gap += self.seen[-1].point().f
             if self.horizon.needs_minimum and self.horizon.smoothness is None:
                 self.run.conditions.append(Condition(f"the minimum, at k = {at.time}", gap))
             terms.append((weight, gap))
         return weighted_sum(terms)
 
-    def _point(self, weights: Sequence[fmpq], at: _State) -> int:
+    def _point(self, weights: Sequence[fmpq], at: Moment) -> int:
         return self.run.combine(zip(at.now, weights, strict=True), f"point[{at.time}]")
 
-    def _vector(self, reading: Reading, at: _State) -> Vector:
+    def _vector(self, reading: Reading, at: Moment) -> Vector:
         kind, weights = reading
         if kind == "gradient":
             y = self._point(weights, at)
-            visits = (
+            visits = [
                 self.run.found(oracle, y, only_value=False) for oracle in self.run.assumptions
-            )
+            ]
+            self.seen += visits
             parts = [(visit.u, ONE) for visit in visits]
         elif kind == "move":
             parts = [*zip(at.following, weights, strict=True)]
@@ -340,3 +336,36 @@ class Expansion:
                 parts += [(u, -weight * c) for u, c in zip(self.solution, line, strict=True)]
         found = self.run.combine(parts, f"{kind}[{at.time}]")
         return signal(found) if found else ORIGIN
+
+
+class Expansion(Writer):
+    """Writes the `transcript`. `states[k]` has the vector of each state at step k."""
+
+    def __init__(self, horizon: Horizon) -> None:
+        super().__init__(horizon)
+        self.states: dict[int, Sequence[int]] = {}
+        self.transcript = self._written()
+
+    def _written(self) -> Transcript:
+        horizon, run, N, state = self.horizon, self.run, self.horizon.count, self.start()
+        measures, mean = [], [0] * len(state)
+        for k in range(N + 1):
+            # A quantity is read after the step from its state, whose calls it may then share.
+            looks_ahead = horizon.measure.looks_ahead or (k == 0 and horizon.start.looks_ahead)
+            step = horizon.steps[k % len(horizon.steps)]
+            at = Moment(str(k), state, self.step(step, k, state) if k < N or looks_ahead else ())
+            if k == 0:
+                form = constant(horizon.size) - self.form(horizon.start, at)
+                run.conditions.append(Condition("the start", form))
+            if horizon.iterate == "best" or (horizon.iterate == "last" and k == N):
+                measures.append(self.form(horizon.measure, at))
+            self.states |= {k: state, k + 1: at.following} if at.following else {k: state}
+            state = list(at.following)
+            if horizon.iterate == "average" and k < N:
+                mean = [
+                    run.combine([(total, ONE), (new, fmpq(1, N))], f"mean({name})[{k + 1}]")
+                    for name, total, new in zip(horizon.states, mean, state, strict=True)
+                ]
+        if horizon.iterate == "average":
+            measures.append(self.form(horizon.measure, Moment("mean", mean)))
+        return self.finished(measures)

@@ -18,7 +18,7 @@ from flint import fmpq
 
 from iqc_certify.base.errors import InputError
 from iqc_certify.core.classes.base import Assumption, Point
-from iqc_certify.core.exact import ONE, ZERO
+from iqc_certify.core.exact import ONE, ZERO, is_zero
 from iqc_certify.core.forms import NOTHING, ORIGIN, Form, function_value, signal
 from iqc_certify.core.records import Record
 from iqc_certify.core.system import require_names
@@ -308,14 +308,17 @@ class Recorder:
     def combine(self, parts: Iterable[tuple[int, fmpq]], label: str) -> int:
         weights: dict[int, fmpq] = {}
         for number, weight in parts:
-            if number and weight:
+            if number and not is_zero(weight):
                 weights[number] = weights[number] + weight if number in weights else weight
-        terms = tuple((number, weights[number]) for number in sorted(weights) if weights[number])
-        if not terms or (len(terms) == 1 and terms[0][1] == 1):
+        terms = tuple(
+            (number, weights[number]) for number in sorted(weights) if not is_zero(weights[number])
+        )
+        if not terms or (len(terms) == 1 and is_zero(terms[0][1] - 1)):
             return terms[0][0] if terms else 0
         alike = self._combinations.setdefault(tuple(number for number, _ in terms), [])
         for number in alike:
-            if self.vectors[number].terms == terms:
+            pairs = zip(self.vectors[number].terms or (), terms, strict=True)
+            if all(is_zero(old - new) for (_, old), (_, new) in pairs):
                 return number
         alike.append(self._add(Line(label, terms)))
         return alike[-1]

@@ -40,8 +40,8 @@ class Forced(NamedTuple):
         return bool(self.unknowns or self.directions)
 
 
-def reduced(sdp: Sdp, first_to_go: Sequence[Sequence[int]] = ()) -> Sdp | None:
-    """The face on which a margin is expected; None if the program seems to be infeasible.
+def reduced(sdp: Sdp, first_to_go: Sequence[Sequence[int]] = (), needed: int = UNIT) -> Sdp | None:
+    """The face on which a margin is expected; None if the unknown that is `needed` is zero there.
 
     Where a block can lose one coordinate or another, it loses those `first_to_go`.
     """
@@ -53,7 +53,7 @@ def reduced(sdp: Sdp, first_to_go: Sequence[Sequence[int]] = ()) -> Sdp | None:
             layout = Layout(sdp, clean=True)
             scaled = Scaled(layout, balanced_sizes(layout))
             forced = _forced_by_diagonals(scaled) or _forced_by_cones(scaled)
-        if UNIT in forced.unknowns:
+        if forced.unknowns & {UNIT, needed}:
             return None
         if not forced:
             break

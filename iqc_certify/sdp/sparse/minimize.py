@@ -53,11 +53,17 @@ class Candidate:
     def dual(self) -> Dual:
         return self.scaled.dual(self.z)
 
+    def floats(self) -> Array:
+        """All the unknowns."""
+        x = np.zeros(self.scaled.layout.sdp.count)
+        x[self.scaled.unknowns] = self.x * self.scaled.columns
+        return x
+
     def exact(self) -> list[fmpq] | None:
         """All the unknowns. None if the equations have no solution."""
         scaled, sdp = self.scaled, self.scaled.layout.sdp
-        x, room = np.zeros((2, sdp.count))
-        x[scaled.unknowns], room[scaled.unknowns] = self.x * scaled.columns, scaled.columns
+        x, room = self.floats(), np.zeros(sdp.count)
+        room[scaled.unknowns] = scaled.columns
         x[sdp.nonnegative] = np.maximum(x[sdp.nonnegative], 0)
         room[sdp.nonnegative] = np.minimum(room, x)[sdp.nonnegative]
         room[UNIT] = 0

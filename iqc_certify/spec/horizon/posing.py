@@ -26,7 +26,7 @@ from iqc_certify.spec.posing import (
     require_unshadowed,
     with_map,
 )
-from iqc_certify.spec.spec import Spec
+from iqc_certify.spec.spec import Names, Spec
 
 SEARCH_OPTIONS = ("assume", "tight", "tol")  # those of a rate that a bound takes too
 ROUNDED = "Irrational coefficients are rounded to 24 digits. The certificate has them in full."
@@ -56,33 +56,57 @@ def with_bound_options(spec: Spec, options: Mapping[str, Any]) -> Spec:
     return spec.with_options({k: v for k, v in options.items() if k in SEARCH_OPTIONS})
 
 
+class Setting:
+    """A method's names, classes and noise, for a question that follows it step by step."""
+
+    def __init__(self, spec: Spec, names: Names, scope: Scope) -> None:
+        algorithm, self.notes = spec.algorithm, list(spec.algorithm.notes)
+        if not algorithm.source.oracles or algorithm.samples or spec.model:
+            raise InputError(
+                "a bound after N steps needs a method with an oracle and no randomness"
+            )
+        self.spec, self.names, self.clock = spec, names, Clock(scope)
+        self.classes = classes = names.classes(scope)
+        scope.definitions = constants_of(classes) | scope.definitions
+        require_inputs(algorithm, classes, scope)
+        require_unshadowed(algorithm, classes, scope)
+        kinds = {oracle: kind for oracle, kind in classes.items() if isinstance(kind, Assumption)}
+        self.assumptions = with_map(algorithm, kinds, scope, self.notes)
+        noise = spec.noise_in(scope, names)
+        if not isinstance(noise, RelativeError | None):
+            raise InputError("a bound after N steps takes a relative error, and no random noise")
+        self.error = ZERO if noise is None else noise.delta
+        given = {name: value for name, value in spec.options.items() if name in SEARCH_OPTIONS}
+        self.options = Options.read(given, scope)
+
+    def parameters(self) -> dict[str, fmpq]:
+        """The numbers that do not depend on k."""
+        spec, clock, scope = self.spec, self.clock, self.clock.scope
+        names = [*constants_of(self.assumptions, once=True), *spec.algorithm.parameter_names]
+        names += [name for name in spec.values if isinstance(scope.values.get(name), fmpq)]
+        hidden = {f"{t}_0" for t in clock.sequences}.difference(spec.values) | {"N", "R"}
+        shown = (name for name in names if name in scope.definitions and name not in hidden)
+        return {name: scope[name] for name in shown if not clock.varies(name)}
+
+    def final_notes(self) -> tuple[str, ...]:
+        """Once all has been read. Raises `InputError` for a value that nothing used."""
+        spec, scope = self.spec, self.clock.scope
+        spec.require_values_used(self.clock.merged(), self.names)
+        rounded = [ROUNDED] if getattr(scope.arithmetic, "has_rounded", False) else []
+        return (*self.notes, *rounded, *spec.not_assumed(scope, self.names))
+
+
 def pose_bound(spec: Spec) -> PosedBound:
     algorithm, names, asked = spec.algorithm, spec.names(needs_m=False), dict(spec.horizon)
-    if not algorithm.source.oracles or algorithm.samples or spec.model:
-        raise InputError("a bound after N steps needs a method with an oracle and no randomness")
-    arithmetic, notes = Noting(), list(algorithm.notes)
-    scope = Scope(names.definitions, arithmetic)
+    scope = Scope(names.definitions, Noting())
     given = {*spec.values, *algorithm.given, *algorithm.source.defaults}
-    count, radius = (
-        _count(asked, scope, given),
-        _named("radius", "R", asked, scope, given, default=1),
-    )
-    if radius <= 0:
+    count = _count(asked, scope, given)
+    if (radius := _named("radius", "R", asked, scope, given, default=1)) <= 0:
         raise InputError(f"the radius must be positive, not {number(radius)}")
-    clock = Clock(scope)
-    classes = names.classes(scope)
-    scope.definitions = constants_of(classes) | scope.definitions
-    require_inputs(algorithm, classes, scope)
-    require_unshadowed(algorithm, classes, scope)
-    assumptions = with_map(
-        algorithm, {o: k for o, k in classes.items() if isinstance(k, Assumption)}, scope, notes
-    )
-    noise = spec.noise_in(scope, names)
-    if not isinstance(noise, RelativeError | None):
-        raise InputError("a bound after N steps takes a relative error, and no random noise")
-    options = Options.read({k: v for k, v in spec.options.items() if k in SEARCH_OPTIONS}, scope)
+    setting = Setting(spec, names, scope)
+    clock, assumptions = setting.clock, setting.assumptions
 
-    measure = _word(asked.get("measure", spec.options.get("measure")), MEASURES)
+    measure = word_or_expression(asked.get("measure", spec.options.get("measure")), MEASURES)
     iterate = str(asked.get("iterate", algorithm.traits.iterate)).strip().lower()
     at_end = clock.at(count) if iterate == "last" else scope  # where the measure's names are read
     question = Question(
@@ -92,10 +116,9 @@ def pose_bound(spec: Spec) -> PosedBound:
     measure = measure or question.usual_measure(output)
     if (measured := question.measure(measure, output)).looks_ahead:
         question = replace(question, steps=steps_of(algorithm, clock, count + 1))
-    start = _word(asked.get("start"), STARTS) or "distance"
+    start = word_or_expression(asked.get("start"), STARTS) or "distance"
     bounded, initial = question.start(start, clock.at(0))
     size = radius**2 if start in ("distance", "state") else radius
-    error = ZERO if noise is None else noise.delta
     problem = Horizon(
         question.steps,
         count,
@@ -106,21 +129,23 @@ def pose_bound(spec: Spec) -> PosedBound:
         size,
         measured,
         iterate,
-        error,
+        setting.error,
     )
 
-    parameters = _shown(spec, assumptions, clock) | {"N": fmpq(count), "R": radius}
+    parameters = setting.parameters() | {"N": fmpq(count), "R": radius}
     require_in_range(parameters)
-    notes += [ROUNDED] if arithmetic.has_rounded else []
     is_usual = (start, iterate) == ("distance", algorithm.traits.iterate) and "output" not in asked
     reference, label = None, algorithm.traits.after_steps_label
     if spec.reference is not None and spec.horizon:
         reference, label = clock.at(count).optional(spec.reference, "reference"), "closed form"
-    elif is_usual and noise is None and has_usual_classes(algorithm, classes, needs_m=False):
+    elif (
+        is_usual
+        and not setting.error
+        and has_usual_classes(algorithm, setting.classes, needs_m=False)
+    ):
         reference = _closed_form(spec, measure, clock.at(count), clock)
-    spec.require_values_used(clock.merged(), names)
-    notes += spec.not_assumed(scope, names)
-    return PosedBound(problem, algorithm.name, options, parameters, reference, label, tuple(notes))
+    options, notes = setting.options, setting.final_notes()
+    return PosedBound(problem, algorithm.name, options, parameters, reference, label, notes)
 
 
 def _named(
@@ -150,7 +175,7 @@ def _count(asked: Mapping[str, Any], scope: Scope, given: Container[str]) -> int
     return int(steps.p)
 
 
-def _word(value: Any, known: tuple[str, ...]) -> str | None:
+def word_or_expression(value: Any, known: tuple[str, ...]) -> str | None:
     """One of the known words, or else an expression."""
     if not isinstance(value, str | None):
         raise InputError(f"{excerpt(value)} is none of {', '.join(known)}, and no expression")
@@ -159,16 +184,6 @@ def _word(value: Any, known: tuple[str, ...]) -> str | None:
     if value.strip().replace("-", "").isalpha():
         raise unknown_name("measure" if known is MEASURES else "start", value, known)
     return value
-
-
-def _shown(spec: Spec, assumptions: Mapping[str, Assumption], clock: Clock) -> dict[str, fmpq]:
-    """The numbers that do not depend on k."""
-    scope, starts = clock.scope, {f"{t}_0" for t in clock.sequences}
-    names = [*constants_of(assumptions, once=True), *spec.algorithm.parameter_names]
-    names += [name for name in spec.values if isinstance(scope.values.get(name), fmpq)]
-    hidden = starts.difference(spec.values) | {"N", "R"}
-    shown = (name for name in names if name in scope.definitions and name not in hidden)
-    return {name: scope[name] for name in shown if not clock.varies(name)}
 
 
 def _closed_form(spec: Spec, measure: str, last: Scope, clock: Clock) -> fmpq | None:

@@ -1,0 +1,143 @@
+"""The exact checker of bounds for every k. It decides the kernel's obligations for all t >= 0."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from iqc_certify.base.errors import InputError, InvalidCertificate
+from iqc_certify.core.exact import is_zero
+from iqc_certify.core.horizon.transcript import vectors_in
+from iqc_certify.core.kernel import Identity, Nonnegative, Obligation, Semidefinite, obligations
+from iqc_certify.core.seal import SEAL, Checked
+from iqc_certify.core.sublinear.certificate import DecayCertificate, DecayProof
+from iqc_certify.core.sublinear.conditions import Condition, Decay, conditions
+from iqc_certify.core.sublinear.functions import is_nonnegative, parts, polynomial_text
+from iqc_certify.core.sublinear.matrices import is_always_semidefinite
+from iqc_certify.core.sublinear.problem import Endless
+
+
+@dataclass(frozen=True)
+class DecayClaim(Checked):
+    """What the certificate of a bound for every k was found to prove."""
+
+    certificate: DecayCertificate
+
+    valid = True  # an invalid certificate raises instead
+    status = "converges-sublinearly"
+
+    @property
+    def order(self) -> int:
+        return self.certificate.decay.order
+
+    @property
+    def first(self) -> int:
+        """The bound holds from this k on."""
+        return self.certificate.decay.first(self.certificate.problem.lag)
+
+    @property
+    def decay(self) -> str:
+        """An expression in k that SymPy can read: the measure is at most this times the start."""
+        inverse = self.certificate.decay.inverse(self.certificate.problem.lag)
+        content, factors = inverse.numer().factor()
+        texts = [
+            (f"({polynomial_text(factor, 'k')})" if factor(0) else "k")
+            + (f"**{power}" if power > 1 else "")
+            for factor, power in factors
+        ]
+        if (
+            len(factors) == 1 and factors[0][1] == 1
+        ):  # 1/(4*k + 2) reads better than 1/(2*(2*k + 1))
+            return f"{inverse.denom()}/({polynomial_text(inverse.numer(), 'k')})".replace(
+                "(k)", "k"
+            )
+        below = "*".join([str(content)] * (content != 1) + texts)
+        return f"{inverse.denom()}/{below if content == len(texts) == 1 else f'({below})'}"
+
+    def measure_text(self) -> str:
+        problem = self.certificate.problem
+        if not self.certificate.decay.is_sum:
+            return problem.opening.text(problem.opening.measure, "k")
+        return f"the least over j = {problem.lag}, ..., k of {problem.opening.text(problem.opening.measure, 'j')}"
+
+    def start_text(self) -> str:
+        opening = self.certificate.problem.opening
+        return opening.text(opening.start, "0")
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "status": self.status,
+            "order": self.order,
+            "decay": self.decay,
+            "first": self.first,
+        }
+
+    def __str__(self) -> str:
+        lines = [f"    {line}" for line in self.certificate.problem.describe()]
+        return "\n".join(
+            [
+                "For the method and assumptions",
+                *lines,
+                f"in any dimension, from any x0 and for every k >= {self.first},",
+                f"    {self.measure_text()}",
+                f"is at most {self.decay} times {self.start_text()}.",
+            ]
+        )
+
+
+def _holds_for_all_t(obligation: Obligation) -> bool:
+    if isinstance(obligation, Semidefinite):
+        assert obligation.T is not None
+        return is_always_semidefinite(obligation.matrix, obligation.T)
+    if isinstance(obligation, Nonnegative):
+        return is_nonnegative(parts(obligation.value)[0])
+    return is_zero(obligation.value)
+
+
+def identity_of(condition: Condition, decay: Decay, proof: DecayProof) -> Identity:
+    facts, multipliers = (
+        {f.name: f for f in condition.window.facts},
+        proof.multipliers.get(condition.name, {}),
+    )
+    if multipliers.keys() - facts.keys():
+        raise InvalidCertificate(f"the {condition.name} of the proof uses a fact that is none")
+    uses = [(facts[name], multiplier) for name, multiplier in multipliers.items()]
+    return Identity(
+        condition.name,
+        condition.target(proof.V, proof.history, decay),
+        uses,
+        span=condition.window.span,
+    )
+
+
+class DecayChecker:
+    """Checks proofs that have one history, for the last iterate or for a sum."""
+
+    def __init__(self, problem: Endless, history: int, is_sum: bool) -> None:
+        self.problem, self.history, self.is_sum = problem, history, is_sum
+        self.conditions = list(conditions(problem, history, is_sum))
+
+    def check(self, decay: Decay, proof: DecayProof) -> DecayClaim:
+        early = self.problem.opening.count + self.history if self.is_sum else 0
+        if (proof.history, decay.is_sum, len(decay.early)) != (self.history, self.is_sum, early):
+            raise InvalidCertificate("the proof does not fit its history and its early weights")
+        vectors, values = self.conditions[0].window.slots(0, self.history)
+        has_slots = vectors_in(proof.V) <= {*range(len(vectors))} and {*proof.V.values} <= {
+            *range(len(values))
+        }
+        if not has_slots or not is_zero(proof.V.constant):
+            raise InvalidCertificate("V refers to something that the steps do not have")
+        for condition in self.conditions:
+            for obligation in obligations(identity_of(condition, decay, proof)):
+                if not _holds_for_all_t(obligation):
+                    raise InvalidCertificate(
+                        f"the {condition.name} of the proof fails for some k: {obligation.complaint()}"
+                    )
+        return DecayClaim(SEAL, DecayCertificate(self.problem, decay, proof))
+
+
+def verify_decay(certificate: DecayCertificate) -> DecayClaim:
+    problem, decay, proof = certificate.problem, certificate.decay, certificate.proof
+    try:
+        checker = DecayChecker(problem, proof.history, decay.is_sum)
+    except InputError as error:
+        raise InvalidCertificate(f"the proof does not fit the problem: {error}") from None
+    return checker.check(decay, proof)

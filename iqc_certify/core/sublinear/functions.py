@@ -1,0 +1,196 @@
+"""Rational functions of one real variable t >= 0, which can stand wherever a rational does.
+
+A comparison gives the answer that holds for every t >= 0, or raises `Unsettled`. So code that runs
+to its end on them has taken the same branches at every t, and has never divided by zero.
+"""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import Any
+
+from flint import fmpq, fmpq_poly
+
+from iqc_certify.base.errors import InputError
+from iqc_certify.core.exact import Scalar, Symbolic, rational
+from iqc_certify.core.symbolic_matrix import MATRICES, SymbolicMatrix, lifted
+from iqc_certify.core.text import number, signed_sum
+
+MAX_DEGREE, MAX_BITS = 400, 100_000
+_ONE = fmpq_poly([1])
+
+
+class Unsettled(InputError):
+    """A comparison has no one answer for all t >= 0."""
+
+
+def _positive_roots(p: fmpq_poly) -> int:
+    """How many a polynomial without repeated roots has, by Sturm's theorem."""
+    chain = [p, p.derivative()]
+    while chain[-1].degree() > 0:
+        rest = chain[-2] % chain[-1]
+        chain.append(-rest / abs(rest.leading_coefficient()))
+
+    def changes(values: Sequence[fmpq]) -> int:
+        return sum(a != b for a, b in pairwise(value > 0 for value in values if value))
+
+    return changes([q(0) for q in chain]) - changes([q.leading_coefficient() for q in chain])
+
+
+def is_nonnegative(p: fmpq_poly, strictly: bool = False) -> bool:
+    """For all t >= 0."""
+    if strictly and p(0) <= 0:
+        return False
+    if all(c >= 0 for c in p.coeffs()):
+        return True
+    crossing = (f for f, power in p.factor_squarefree()[1] if strictly or power % 2)
+    return p.leading_coefficient() > 0 and not any(map(_positive_roots, crossing))
+
+
+def parts(value: Scalar) -> tuple[fmpq_poly, fmpq_poly]:
+    """The numerator, and the denominator, which is positive."""
+    return (value.above, value.below) if isinstance(value, OfT) else (fmpq_poly([value]), _ONE)
+
+
+def ratio(above: fmpq_poly, below: fmpq_poly = _ONE) -> Scalar:
+    """`below` must be positive for all t >= 0."""
+    if below.degree() > 0:
+        common = above.gcd(below)
+        above, below = above // common, below // common
+    above, below = above / below.leading_coefficient(), below / below.leading_coefficient()
+    if max(above.degree(), below.degree()) <= 0:
+        return above[0]
+    return OfT(within_limits(above), within_limits(below))
+
+
+def within_limits(p: fmpq_poly) -> fmpq_poly:
+    if p.degree() > MAX_DEGREE or p.numer().height_bits() + p.denom().bit_length() > MAX_BITS:
+        raise InputError(f"a polynomial in k is limited to degree {MAX_DEGREE}, {MAX_BITS} bits")
+    return p
+
+
+def composed(value: Scalar, inner: Scalar) -> Scalar:
+    """The value at `inner`: a number from 0 on, or t plus such a number."""
+    (above, below), (point, _) = parts(value), parts(inner)
+    return ratio(above(point), below(point))
+
+
+def _binary(method: Callable[[Any, Scalar], Any]) -> Callable[..., Any]:
+    def operation(self: "OfT", other: Any) -> Any:
+        try:
+            other = rational(other)
+        except InputError:
+            return NotImplemented
+        return method(self, other)
+
+    return operation
+
+
+def _exceeds(difference: Scalar, strictly: bool) -> bool:
+    above, _ = parts(difference)
+    if is_nonnegative(above, strictly):
+        return True
+    if is_nonnegative(-above, not strictly):
+        return False
+    raise Unsettled("a comparison changes its answer as k grows")
+
+
+class OfT(Symbolic):
+    """above/below in lowest terms, and never a constant: a constant is a plain `fmpq`."""
+
+    matrix = SymbolicMatrix
+    __array_priority__ = 1
+
+    def __init__(self, above: fmpq_poly, below: fmpq_poly) -> None:
+        self.above, self.below = above, below
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return of_coefficients, (self.above.coeffs(), self.below.coeffs())
+
+    def _sum(self, other: Scalar) -> Scalar:
+        above, below = parts(other)
+        if below == self.below:
+            return ratio(self.above + above, below)
+        return ratio(self.above * below + above * self.below, self.below * below)
+
+    def _product(self, other: Scalar) -> Scalar:
+        above, below = parts(other)
+        return ratio(self.above * above, self.below * below)
+
+    def _reciprocal(self) -> Scalar:
+        sign = 1 if self > 0 else -1
+        if not is_nonnegative(self.above * sign, strictly=True):
+            raise Unsettled("a divisor is zero for some k")
+        return ratio(self.below * sign, self.above * sign)
+
+    def _power(self, exponent: Scalar) -> Scalar:
+        if isinstance(exponent, OfT) or exponent.q != 1 or abs(exponent) > MAX_DEGREE // 10:
+            raise InputError("a power of k needs a small whole exponent")
+        power = ratio(self.above ** abs(int(exponent.p)), self.below ** abs(int(exponent.p)))
+        return power if exponent >= 0 else 1 / power
+
+    def __mul__(self, other: Any) -> Any:
+        if isinstance(other, MATRICES):
+            return lifted(other) * self  # type: ignore[arg-type]
+        return _binary(OfT._product)(self, other)
+
+    __rmul__ = __mul__
+    __add__ = __radd__ = _binary(_sum)
+    __sub__, __rsub__ = _binary(lambda a, b: a + -b), _binary(lambda a, b: -a + b)
+    __truediv__ = _binary(lambda a, b: a * (1 / b))
+    __rtruediv__ = _binary(lambda a, b: a._reciprocal() * b)
+    __pow__ = _binary(_power)
+    __gt__, __lt__ = (
+        _binary(lambda a, b: _exceeds(a - b, True)),
+        _binary(lambda a, b: _exceeds(b - a, True)),
+    )
+    __ge__, __le__ = (
+        _binary(lambda a, b: _exceeds(a - b, False)),
+        _binary(lambda a, b: _exceeds(b - a, False)),
+    )
+
+    def __eq__(self, other: Any) -> Any:
+        return _binary(lambda a, b: not a - b)(self, other)
+
+    def __bool__(self) -> bool:
+        self._reciprocal()
+        return True
+
+    def __neg__(self) -> "OfT":
+        return OfT(-self.above, self.below)
+
+    def __pos__(self) -> "OfT":
+        return self
+
+    def __abs__(self) -> "OfT":
+        return self if self >= 0 else -self
+
+    def __str__(self) -> str:
+        return text_of(self, "t")
+
+
+T = OfT(fmpq_poly([0, 1]), _ONE)
+
+
+def of_coefficients(above: Sequence[fmpq], below: Sequence[fmpq] = (fmpq(1),)) -> Scalar:
+    """From the constant term upward."""
+    numerator, denominator = (within_limits(fmpq_poly(list(c))) for c in (above, below))
+    if not is_nonnegative(denominator, strictly=True):
+        raise InputError("a denominator must be positive for all t >= 0")
+    return ratio(numerator, denominator)
+
+
+def polynomial_text(p: fmpq_poly, variable: str, write: Callable[[fmpq], str] = str) -> str:
+    """As in `2*k**2 - 1/3`, which SymPy can read."""
+    terms = []
+    for power, c in reversed(list(enumerate(p.coeffs()))):
+        factors = [write(abs(c))] if abs(c) != 1 or not power else []
+        factors += [variable if power == 1 else f"{variable}**{power}"] if power else []
+        terms += [(c < 0, "*".join(factors))] if c else []
+    return signed_sum(terms)
+
+
+def text_of(value: Scalar, variable: str, shift: int = 0) -> str:
+    """With t written as the variable less the shift."""
+    above, below = (p(fmpq_poly([-shift, 1])) for p in parts(value))
+    text = polynomial_text(above, variable, number)
+    return text if below == 1 else f"({text})/({polynomial_text(below, variable, number)})"

@@ -1,0 +1,1 @@
+"""The search for a bound that holds for every k."""

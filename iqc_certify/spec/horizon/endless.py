@@ -1,0 +1,131 @@
+"""From a `Spec` to a method that runs for ever, whose coefficients are rational functions of k."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, ClassVar, cast
+
+from iqc_certify.base.errors import InputError
+from iqc_certify.core.classes.base import Assumption, intersect
+from iqc_certify.core.classes.functions import Convex
+from iqc_certify.core.exact import ONE, Scalar, Symbolic
+from iqc_certify.core.horizon.method import Horizon
+from iqc_certify.core.sublinear.functions import T
+from iqc_certify.core.sublinear.problem import Endless
+from iqc_certify.core.symbolic_matrix import SymbolicMatrix
+from iqc_certify.core.system import System
+from iqc_certify.methods.expressions import Scope
+from iqc_certify.spec.horizon.posing import Setting, word_or_expression
+from iqc_certify.spec.horizon.question import MEASURES, Question
+from iqc_certify.spec.horizon.steps import Noting, steps_of
+from iqc_certify.spec.posing import require_in_range
+from iqc_certify.spec.spec import Spec
+
+PROBED = 4  # steps from which the state at rest is found
+NOT_RATIONAL = "a bound for every k needs coefficients that are ratios of polynomials in k"
+
+
+class InK(Noting):
+    """Arithmetic in which k may be a symbol."""
+
+    matrix: ClassVar[Any] = SymbolicMatrix
+
+    def __init__(self) -> None:
+        super().__init__()
+        for name in self.functions.keys() - {"abs", "min", "max"}:
+            self.functions[name] = self._of_numbers(self.functions[name])
+
+    @staticmethod
+    def _of_numbers(function: Any) -> Any:
+        def checked(*values: Scalar) -> Scalar:
+            if any(isinstance(value, Symbolic) for value in values):
+                raise InputError(NOT_RATIONAL)
+            return function(*values)
+
+        return checked
+
+    def sqrt(self, value: Scalar) -> Scalar:
+        return self._of_numbers(super().sqrt)(value)
+
+    def power(self, base: Scalar, exponent: Scalar) -> Scalar:
+        if isinstance(base, Symbolic):
+            return base**exponent  # type: ignore[operator]
+        return self._of_numbers(super().power)(base, exponent)
+
+
+def _with_any_tangent(kind: Assumption) -> Assumption:
+    """A set, a norm or a Lipschitz function is taken only to be convex."""
+    return intersect(*(Convex() if part.minds_tangent else part for part in kind.parts()))
+
+
+class EndlessQuestion:
+    """The ways to ask how a method's error decays."""
+
+    def __init__(self, spec: Spec) -> None:
+        names = spec.names(needs_m=False)
+        scope = Scope({"R": 1} | names.definitions, Noting())
+        self.setting = setting = Setting(spec, names, scope)
+        self.algorithm, self.clock = spec.algorithm, setting.clock
+        self.assumptions = {o: _with_any_tangent(kind) for o, kind in setting.assumptions.items()}
+        self.varies = any(map(self.clock.varies, self.algorithm.source.parameters))
+        if self.algorithm.source.period > 1:
+            raise InputError(NOT_RATIONAL)
+        steps = steps_of(self.algorithm, self.clock, PROBED)
+        self.question = Question(steps, self.assumptions, self.algorithm.source.starts, scope)
+        self.output = self.question.output(spec.horizon.get("output"))
+        self._measure = word_or_expression(spec.options.get("measure"), MEASURES)
+        self._start = spec.horizon.get("start")
+        self.parameters, self.notes = setting.parameters(), setting.final_notes()
+        require_in_range(self.parameters)
+
+    def measures(self) -> list[str]:
+        """The one that was asked for; or those to try, in order."""
+        if self._measure is not None:
+            return [self._measure]
+        if self.question.usual_measure(self.output) != "value":
+            return ["residual"]
+        return ["gradient"] if self.horizon("value", 0).needs_minimum else ["value", "residual"]
+
+    def horizon(self, measure: str, count: int) -> Horizon:
+        """The same question after this many steps."""
+        question, error = self.question, self.setting.error
+        steps = steps_of(self.algorithm, self.clock, count + 1)
+        measured = question.measure(measure, self.output)
+
+        def starting(start: str) -> Horizon:
+            quantity, initial = question.start(start, self.clock.at(0))
+            return Horizon(
+                steps,
+                count,
+                self.assumptions,
+                question.rest,
+                initial,
+                quantity,
+                ONE,
+                measured,
+                "last",
+                error,
+            )
+
+        if self._start is not None:
+            return starting(self._start)
+        usual = starting("distance")
+        if not all(map(usual.is_indifferent_to, range(len(self.assumptions)))):
+            return starting("state")  # a dual variable that starts at 0 is any distance from rest
+        is_function = all(kind.is_function for kind in self.assumptions.values())
+        if is_function and measure == "gradient" and (by_value := starting("value")).needs_minimum:
+            return by_value
+        return usual
+
+    def problems(self, measure: str, first: int) -> Iterator[Endless]:
+        """With an opening of `first` steps, and each lag. Raises `Unsettled` if that is too short."""
+        opening = self.horizon(measure, first)
+        steps = tuple(opening.steps[k % len(opening.steps)] for k in range(max(first, 1)))
+        step = self._step_from(first) if self.varies else steps[0]
+        for lag in (0,) if opening.measure.looks_ahead else (0, 1):
+            yield Endless(replace(opening, steps=steps), step, lag)
+
+    def _step_from(self, first: int) -> System:
+        outer = self.clock.scope
+        scope = Scope(outer.definitions, InK())
+        scope.values = outer.values | ({"k": T + first} if self.clock.counts else {})
+        return cast(System, self.algorithm.source.build(scope))
