@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
-from iqc_certify.core.exact import rational
-from iqc_certify.core.text import bound, root_bound, significant
+from iqc_certify.core.exact import rational, round_significant
+from iqc_certify.core.text import bound, number, root_bound, significant
 
 ResultRow: TypeAlias = Mapping[
     str, Any
@@ -30,8 +30,12 @@ def _bound_cell(name: str, upper: bool) -> Callable[[ResultRow], str]:
     return lambda row: bound(rational(row[name]), upper)
 
 
-def _floor_cell(row: ResultRow) -> str:
-    return significant(rational(row["floor"]), upper=True, digits=6)
+def _significant_cell(name: str, upper: bool, digits: int = 7) -> Callable[[ResultRow], str]:
+    return lambda row: significant(rational(row[name]), upper, digits)
+
+
+def _nearest_cell(name: str) -> Callable[[ResultRow], str]:
+    return lambda row: number(round_significant(rational(row[name]), 7))
 
 
 # The order is that of a sweep's file.
@@ -43,7 +47,7 @@ COLUMNS = (
     ResultColumn("rho_lower", in_every_command=True, cell=_bound_cell("rho_lower", upper=False)),
     ResultColumn("reference", in_every_command=True, cell=_bound_cell("reference", upper=True)),
     ResultColumn("difference", cell=lambda row: f"{row['difference']:+.1e}"),
-    ResultColumn("floor", in_every_command=True, cell=_floor_cell),
+    ResultColumn("floor", in_every_command=True, cell=_significant_cell("floor", True, digits=6)),
     ResultColumn("verdict", is_text=True, cell=lambda row: row["verdict"]),
     ResultColumn("width", in_sweeps=False),
     ResultColumn("lmi", is_text=True, in_every_command=True),
@@ -55,11 +59,24 @@ COLUMNS = (
 )
 IN_SWEEPS = tuple(column for column in COLUMNS if column.in_sweeps)
 TABLE_ORDER = ("status", "verdict", "rho", "rho_per_step", "rho_lower", "floor", "reference")
+# Those of a bound after N steps.
+BOUND_COLUMNS = (
+    ResultColumn("status", is_text=True, cell=lambda row: row["status"]),
+    ResultColumn("bound", cell=_significant_cell("bound", upper=True)),
+    ResultColumn("bound_lower", cell=_significant_cell("bound_lower", upper=False)),
+    ResultColumn("width", cell=_significant_cell("width", upper=True, digits=2)),
+    ResultColumn("reference", cell=_nearest_cell("reference")),
+    ResultColumn("message", is_text=True),
+)
 
 
-def table_cells(row: ResultRow, names: tuple[str, ...] = TABLE_ORDER) -> dict[str, str]:
+def table_cells(
+    row: ResultRow,
+    names: tuple[str, ...] = TABLE_ORDER,
+    columns: tuple[ResultColumn, ...] = COLUMNS,
+) -> dict[str, str]:
     """The text of each of these columns, with bounds rounded outward; empty if it has no value."""
-    cells = {column.name: column.cell for column in COLUMNS if column.cell is not None}
+    cells = {column.name: column.cell for column in columns if column.cell is not None}
     return {name: "" if row.get(name) is None else cells[name](row) for name in names}
 
 

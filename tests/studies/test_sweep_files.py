@@ -14,7 +14,7 @@ import pytest
 from support import ROOT
 
 import iqc_certify as iqc
-from iqc_certify.studies.sweep import points
+from iqc_certify.studies.sweep import points, rates
 
 INPUTS = {"m": 1, "L": [0.5, 10, 20, 40], "jobs": 1}
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals")
@@ -35,7 +35,7 @@ def records(path):
 def test_a_finished_sweep_is_read_and_not_repeated(path, monkeypatch):
     first = iqc.sweep("gradient", out=path, **INPUTS)
     assert [float(row["rho"]) for row in records(path)[1:]] == first["rho"][1:]
-    monkeypatch.setattr(points, "solve", None)
+    monkeypatch.setattr(rates, "solve", None)
     stamp = path.stat().st_mtime_ns
     second = iqc.sweep("gradient", out=path, **INPUTS)
     assert (second.rows, second.resumed, path.stat().st_mtime_ns) == (first.rows, 4, stamp)
@@ -54,9 +54,9 @@ def test_a_file_cut_anywhere_is_completed(path):
 
 
 def test_rows_reach_the_file_as_they_finish(path, monkeypatch):
-    seen, finish = [], points.solve
+    seen, finish = [], rates.solve
     monkeypatch.setattr(points, "SECONDS", -1)
-    monkeypatch.setattr(points, "solve", lambda *a: seen.append(len(records(path))) or finish(*a))
+    monkeypatch.setattr(rates, "solve", lambda *a: seen.append(len(records(path))) or finish(*a))
     iqc.sweep("gradient", out=path, **INPUTS)
     assert seen == [1, 2, 3]  # the first point fails before this stage
 

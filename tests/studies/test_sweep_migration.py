@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import iqc_certify as iqc
-from iqc_certify.studies.sweep import points
+from iqc_certify.studies.sweep import rates
 
 RELEASED = Path(__file__).parent / "released_sweeps"
 INPUTS = {"m": 1, "L": [0.5, 10], "alpha": [0.1, 0.3], "beta": [0.1, 0.7], "jobs": 1}
@@ -31,7 +31,7 @@ def edited(step):
 def test_a_finished_file_opens_whole_and_is_checked_once(path, monkeypatch):
     result = iqc.sweep("heavy-ball", out=path, **INPUTS)
     assert (result.resumed, result["rho"]) == (8, stored_rates())
-    monkeypatch.setattr(points, "solve", None)
+    monkeypatch.setattr(rates, "solve", None)
     assert iqc.sweep("heavy-ball", out=path, **INPUTS).rows == result.rows
 
 

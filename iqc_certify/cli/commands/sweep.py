@@ -1,31 +1,50 @@
 """`iqc-certify sweep`."""
 
-from typing import Annotated
+from dataclasses import dataclass, make_dataclass
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 from iqc_certify.base.errors import InputError
 from iqc_certify.base.files import require_own_files
-from iqc_certify.cli.arguments import Repeated, SearchFlags, ValueFlags
+from iqc_certify.cli.arguments import Expression, Repeated, SearchFlags, ValueFlags
 from iqc_certify.cli.exits import INTERRUPTED, UNFINISHED, stop
 from iqc_certify.cli.json_output import AsJson
-from iqc_certify.present.columns import is_success
+from iqc_certify.spec.options import BOUND_OPTIONS, OPTIONS
 from iqc_certify.studies.sweep.result import SHOWN_ROWS
 from iqc_certify.studies.sweep.run import run_sweep
 from iqc_certify.studies.sweep.targets import plan_sweep
 from iqc_certify.studies.sweep.workers import WorkersLost
+
+_Flags: Any = make_dataclass(
+    "Flags",
+    [
+        (name, Annotated[Expression, Parameter(help=help)], None)
+        for name, help in BOUND_OPTIONS.items()
+        if name not in OPTIONS  # --measure serves both questions
+    ],
+    kw_only=True,
+)
+
+
+@Parameter(name="*", group="After N steps")
+@dataclass(kw_only=True)
+class StepFlags(_Flags):
+    def as_dict(self) -> dict[str, str]:
+        return {name: value for name, value in vars(self).items() if value is not None}
 
 
 def command(
     *targets: str,
     values: ValueFlags | None = None,
     search: SearchFlags | None = None,
+    bound: StepFlags | None = None,
     pair: Repeated = (),
     out: str | None = None,
     overwrite: bool = False,
     save: str | None = None,
     plot: str | None = None,
-    show: str = "rate",
+    show: str | None = None,
     x: Annotated[str | None, Parameter(name="--x")] = None,
     kind: str | None = None,
     jobs: Annotated[int | None, Parameter(allow_leading_hyphen=True)] = None,
@@ -34,6 +53,9 @@ def command(
     as_json: AsJson = False,
 ) -> int:
     """Certify algorithms over lists (10,100) and ranges (FROM:TO:COUNT, or FROM:TO:COUNT:log).
+
+    With --steps, such as 1:50, or a table [bound], each point is a bound after N steps. Then
+    --measure, --assume, --tight and --tol are as in `bound`.
 
     Parameters
     ----------
@@ -50,7 +72,7 @@ def command(
     plot
         Draw to this .png, .svg or .pdf file.
     show
-        What to plot: rate (default), gap, iterations or floor.
+        What to plot: rate (default), gap, iterations or floor; after N steps, bound or width.
     x
         The input along the plot's horizontal axis.
     kind
@@ -68,12 +90,12 @@ def command(
     inputs, options = (values or ValueFlags()).as_dict(), (search or SearchFlags()).as_dict()
     if twice := inputs.keys() & options.keys():
         raise InputError(f"{min(twice)} is given twice")
-    plan = plan_sweep(targets, inputs | options, pair)
+    plan = plan_sweep(targets, inputs | options, pair, asked=(bound or StepFlags()).as_dict())
     if plot is not None:
         from iqc_certify.studies.sweep.plots import check_plot
 
         check_plot(plan, plot, show, x, kind)
-    elif (show, x, kind) != ("rate", None, None):
+    elif show not in (None, next(iter(plan.question.plotted))) or (x, kind) != (None, None):
         raise InputError("--show, --x and --kind describe a plot: add --plot FILE")
     advice = f"; the same command continues from {out}" if out else ""
     try:
@@ -92,4 +114,4 @@ def command(
     for what, path in (("rows", out), ("certificates", save), ("plot", plot)):
         if path is not None and not (as_csv or as_json):
             print(f"{what} saved to {path}")
-    return 0 if all(is_success(row["status"], row["verdict"]) for row in result) else 1
+    return 0 if result.succeeded else 1

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from iqc_certify.present.figures import plain
 from iqc_certify.sdp.solvers import Array
-from iqc_certify.studies.sweep.plan import SweepPlan, TargetGrid, column_of
+from iqc_certify.studies.sweep.plan import SweepPlan, TargetGrid
 from iqc_certify.studies.sweep.points import Row
+from iqc_certify.studies.sweep.question import Plotted
 
 CONSTANT = 1e-9  # a relative spread below this is only rounding
 SYMBOLS = {
@@ -25,24 +26,6 @@ SYMBOLS = {
 def symbol(name: str) -> str:
     is_letter = len(name) == 1 and name.isascii() and name.isalpha()
     return f"${SYMBOLS.get(name, name)}$" if is_letter or name in SYMBOLS else plain(name)
-
-
-class Quantity(NamedTuple):
-    label: str
-    of: Callable[[Array, Array], Array]  # of rho and the gap 1 - rho^2
-    logarithmic: bool = True
-    larger_is_better: bool = False
-
-
-QUANTITIES = {
-    "rate": Quantity(r"rate $\rho$", lambda rho, _: rho, logarithmic=False),
-    "gap": Quantity(r"gap $1-\rho^2$", lambda _, gap: gap, larger_is_better=True),
-    "iterations": Quantity(
-        r"iterations $k$ until $\rho^k = 10^{-6}$",
-        lambda _, gap: np.maximum(1, 2 * math.log(1e-6) / np.log1p(-gap)),
-    ),
-    "floor": Quantity("noise floor", lambda rho, _: rho * np.nan),
-}
 
 
 class View(NamedTuple):
@@ -90,18 +73,13 @@ class Block(NamedTuple):
             return np.full(self.grid.shape, np.nan)
         return self.cells(column).astype(float)
 
-    def quantity(self, show: str, column: str = "rho") -> Array:
-        """A quantity from `rho`, `rho_lower` or `reference`; NaN unless that rate is below 1."""
-        if show == "floor" and column == "rho":
-            return self.numbers("floor")
-        rho = self.numbers(column)
-        with np.errstate(all="ignore"):
-            gap = self.numbers("gap") if column == "rho" else (1 - rho) * (1 + rho)
-            return np.where(gap > 0, QUANTITIES[show].of(rho, gap), np.nan)
+    def quantity(self, plotted: Plotted, column: str | None = None) -> Array:
+        """From one of its columns; by default, the main one."""
+        return plotted.of(self.numbers, column or next(iter(plotted.lines)))
 
     def coordinate(self, along: int, name: str) -> Coordinate:
         """What the axis `along` varies: L/m for a class, and alpha L for steps given as c/L."""
-        own, m, L = self.numbers(column_of(name)), self.numbers("m"), self.numbers("L")
+        own, m, L = self.as_given(name).values, self.numbers("m"), self.numbers("L")
         steps = np.indices(self.grid.shape)[along]
         if name in self.plan.words:
             return Coordinate(symbol(name), steps.astype(float))
@@ -117,7 +95,7 @@ class Block(NamedTuple):
         return self.as_given(name)
 
     def as_given(self, name: str) -> Coordinate:
-        return Coordinate(symbol(name), self.numbers(column_of(name)))
+        return Coordinate(symbol(name), self.numbers(self.plan.question.column_of(name)))
 
     def caption(self, steps: dict[int, int]) -> list[str]:
         """The inputs at these steps of these axes."""
@@ -131,11 +109,33 @@ class Block(NamedTuple):
 
     def fixed(self) -> list[str]:
         """The numbers that the user has fixed."""
-        given = self.grid.setup.values.items()
+        given = self.plan.question.own_inputs(self.grid.setup).items()
         return [f"{symbol(k)} = {float(v):.4g}" for k, v in given if isinstance(v, fmpq)]
 
 
 Parts = list[tuple[Block, View]]  # of a figure: one for each target
+
+
+def _shared_unit(parts: Parts) -> str | None:
+    """What all the outcomes are about, if that is one thing that the label can name."""
+    usual = parts[0][0].plan.question.usual_unit
+    units = {block.grid.unit or usual for block, _ in parts}
+    return units.pop() if usual and len(units) == 1 else None
+
+
+def label_of(plotted: Plotted, parts: Parts) -> str:
+    return plotted.label.replace("{}", plain(_shared_unit(parts) or "measure"))
+
+
+def title_of(block: Block, parts: Parts) -> str:
+    """A target's label, with its unit unless the quantity's label has that."""
+    label, unit = block.grid.label, block.grid.unit or block.plan.question.usual_unit
+    return plain(label if not unit or _shared_unit(parts) else f"{label} ({unit})")
+
+
+def is_logarithmic(plotted: Plotted, parts: Parts) -> bool:
+    vanishes = plotted.may_vanish and any((b.quantity(plotted) <= 0).any() for b, _ in parts)
+    return plotted.logarithmic and not vanishes
 
 
 def blocks_of(plan: SweepPlan, rows: Sequence[Row]) -> list[Block]:

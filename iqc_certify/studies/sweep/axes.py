@@ -11,11 +11,9 @@ from flint import fmpq
 from iqc_certify.base.errors import InputError, excerpt, unknown_name
 from iqc_certify.core.exact import rational, round_significant
 from iqc_certify.methods.expressions import Scope, names_in
-from iqc_certify.spec.options import OPTIONS
 
 MAX_POINTS = 10**6
 LOG_DIGITS = 13  # kept of a geometric step, so that a float in the output is the value certified
-WORD_OPTIONS = tuple(name for name, option in OPTIONS.items() if option.kind != "number")
 
 
 class InputValues(NamedTuple):
@@ -43,10 +41,10 @@ def check_size(count: int) -> None:
         raise InputError(f"a sweep is limited to {MAX_POINTS:,} points")
 
 
-def read_values(name: str, given: Any, whole: bool = False) -> InputValues:
+def read_values(name: str, given: Any, whole: bool = False, is_word: bool = False) -> InputValues:
     """One value, a sequence, or text such as `1,2,5` or `5:500:400:log`.
 
-    With `whole`, a range is rounded to distinct whole numbers.
+    With `whole`, a range is rounded to distinct whole numbers, and `1:50` stands for all of them.
     """
     if isinstance(given, Mapping):
         raise InputError(f"{name} must be a number, a list or a range, not {excerpt(given)}")
@@ -56,12 +54,14 @@ def read_values(name: str, given: Any, whole: bool = False) -> InputValues:
     check_size(len(entries))
     parts: list[Any] = []
     for entry in entries:
-        parts += _split(entry) if isinstance(entry, str) else [entry]
+        parts += _split(entry, is_word) if isinstance(entry, str) else [entry]
     if not parts:
         raise InputError(f"{name} has an empty list of values")
     items: list[Any] = []
     for part in parts:
-        if name not in WORD_OPTIONS and isinstance(part, str) and ":" in part:
+        if is_word:
+            items.append(part if isinstance(part, bool) else str(part))
+        elif isinstance(part, str) and ":" in part:
             items += _range(name, part, whole)
             check_size(len(items))
         else:
@@ -69,14 +69,15 @@ def read_values(name: str, given: Any, whole: bool = False) -> InputValues:
     return InputValues(items, len(parts) == 1 < len(items) and not whole)
 
 
-def _split(text: str) -> list[str]:
-    """The parts between commas, except those inside a call such as `min(m, 1)`."""
+def _split(text: str, is_word: bool) -> list[str]:
+    """The parts between commas, except those in a call `min(m, 1)`, or in a measure's `<a, b>`."""
+    opening, closing = ("(<", ")>") if is_word else ("(", ")")
     text = text.strip()
     if text.startswith("[") and text.endswith("]"):
         text = text[1:-1]
     parts, depth = [""], 0
     for character in text:
-        depth += (character == "(") - (character == ")")
+        depth += (character in opening) - (character in closing)
         if character == "," and depth == 0:
             parts.append("")
         else:
@@ -86,8 +87,6 @@ def _split(text: str) -> list[str]:
 
 def _item(name: str, value: Any) -> Any:
     """An exact number if it depends on no other input, and otherwise its text."""
-    if name in WORD_OPTIONS:
-        return value if isinstance(value, bool) else str(value)
     if not isinstance(value, str):
         return rational(int(value) if name == "replacement" and value in (0, 1) else value, name)
     if re.fullmatch(r"0\d+", value):
@@ -104,6 +103,8 @@ def _item(name: str, value: Any) -> Any:
 
 def _range(name: str, text: str, whole: bool) -> list[Any]:
     parts = [part.strip() for part in text.split(":")]
+    if whole and len(parts) == 2 and all(parts):
+        return _every_whole_number(name, text, *(_item(name, part) for part in parts))
     spacing = parts.pop().lower() if len(parts) == 4 else "lin"
     usage = f"in {name} = {excerpt(text)}: a range is FROM:TO:COUNT, or FROM:TO:COUNT:log"
     if len(parts) != 3 or not all(parts) or spacing not in ("log", "lin", "linear"):
@@ -129,6 +130,14 @@ def _range(name: str, text: str, whole: bool) -> list[Any]:
     if whole:
         return list(dict.fromkeys(fmpq((item + fmpq(1, 2)).floor()) for item in items))
     return items
+
+
+def _every_whole_number(name: str, text: str, first: Any, last: Any) -> list[fmpq]:
+    if any(isinstance(end, str) or end.q != 1 for end in (first, last)):
+        raise InputError(f"in {name} = {excerpt(text)}: FROM:TO takes two whole numbers")
+    check_size(abs(last - first) + 1)
+    step = 1 if first <= last else -1
+    return [fmpq(count) for count in range(int(first), int(last) + step, step)]
 
 
 def _geometric(first: fmpq, last: fmpq, steps: int) -> list[fmpq]:

@@ -59,7 +59,9 @@ class Backlog:
                 gap = float(self.boundaries[start + order[place]])
                 extend(trail, positions[place % len(positions)], gap)
             layout = plan.columns, plan.inputs, plan.words
-            yield Task(grid.label, grid.setup, points, trail, *layout, *self.settings)
+            yield Task(
+                plan.question, grid.label, grid.setup, points, trail, *layout, *self.settings
+            )
 
 
 def _positions(axis: Axis) -> list[float]:

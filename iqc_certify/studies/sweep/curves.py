@@ -6,43 +6,67 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from iqc_certify.present.figures import COLOURS, plain
 from iqc_certify.sdp.solvers import Array
-from iqc_certify.studies.sweep.arrays import QUANTITIES, Parts, suits_log_scale
+from iqc_certify.studies.sweep.arrays import (
+    Parts,
+    is_logarithmic,
+    label_of,
+    suits_log_scale,
+    title_of,
+)
+from iqc_certify.studies.sweep.question import Plotted
 
 LEGEND_ROWS = 20  # as many as fit beside the axes
 DOTTED_POINTS = 25  # on a longer curve, dots would hide the line
+RING_SPACING = 0.025  # of the axes' diagonal: closer rings would merge into a band
 # Styles that stay visible where all three lines coincide, as they do for a tight bound.
 LINES: dict[str, dict[str, Any]] = {
-    "rho": {"label": "proved", "zorder": 3},
-    "rho_lower": {
+    "dotted line": {"label": "proved", "zorder": 3},
+    "band": {
         "label": r"lower bound on $\rho$",
         "linewidth": 5,
         "alpha": 0.22,
         "solid_capstyle": "butt",
     },
-    "reference": {"linestyle": "--", "linewidth": 0.8, "marker": "+", "markersize": 7},
+    "crossed dashes": {"linestyle": "--", "linewidth": 0.8, "marker": "+", "markersize": 7},
+    "line": {"label": "proved bound", "linewidth": 2, "zorder": 3},
+    "rings": {
+        "label": "example",
+        "linestyle": "",
+        "marker": "o",
+        "markersize": 6.5,
+        "markerfacecolor": "none",
+        "markeredgewidth": 0.9,
+        "zorder": 5,
+    },
+    "dashes": {"linestyle": (0, (4, 3)), "linewidth": 0.7, "zorder": 4},
 }
 _MARK = {"linestyle": "", "markersize": 3.5, "markeredgewidth": 0.8}
 MARKS: dict[str, dict[str, Any]] = {
     "undecided": {"label": "undecided", "marker": "o", "markerfacecolor": "white", **_MARK},
     "no-linear-rate": {"label": "no linear rate", "marker": "_", **_MARK},
     "does-not-converge": {"label": "does not converge", "marker": "x", **_MARK},
+    "unbounded": {"label": "unbounded", "marker": "^", **_MARK},
 }
 
 
-def draw_curves(figure: Figure, parts: Parts, show: str, count: int) -> None:
+def draw_curves(figure: Figure, parts: Parts, plotted: Plotted, count: int) -> None:
     axes, many = figure.subplots(), count > len(COLOURS)
     colours = iter(colormaps["turbo"](np.linspace(0.05, 0.95, count)) if many else COLOURS)
     positions, span = _horizontal_axis(axes, parts)
+    logarithmic = is_logarithmic(plotted, parts)
     curves: list[Line2D] = []
     used: set[str] = set()
     for (block, view), position in zip(parts, positions, strict=True):
-        data = {column: block.quantity(show, column) for column in LINES}
-        data |= {status: block.cells("status") == status for status in MARKS}
+        data = {style: block.quantity(plotted, column) for column, style in plotted.lines.items()}
+        if logarithmic and plotted.may_vanish:  # an example may, where the bound does not
+            data = {style: np.where(array > 0, array, np.nan) for style, array in data.items()}
+        data |= {status: block.cells("status") == status for status in block.plan.question.unproved}
         for steps in view.slices():
             # An algorithm that the input does not affect is a level line.
             x = span if position is None else view.cut(position, steps)
@@ -51,12 +75,12 @@ def draw_curves(figure: Figure, parts: Parts, show: str, count: int) -> None:
             used |= _draw_curve(axes, x[order], cut, colour, level=len(curves) % 3)
             label = block.caption(steps)
             if len(parts) > 1:
-                label = [plain(block.grid.title), *label]
+                label = [title_of(block, parts), *label]
             curves.append(Line2D([], [], color=colour, label=", ".join(label)))
 
-    axes.set_ylabel(QUANTITIES[show].label)
+    axes.set_ylabel(label_of(plotted, parts))
     axes.set_title(_common(parts), fontsize="medium", pad=18 if used & MARKS.keys() else None)
-    if QUANTITIES[show].logarithmic and used & LINES.keys():
+    if logarithmic and used & LINES.keys():
         axes.set_yscale("log")
     if many:
         beside: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "fontsize": 8}
@@ -65,8 +89,8 @@ def draw_curves(figure: Figure, parts: Parts, show: str, count: int) -> None:
         axes.legend(handles=curves)
     colour = "0.25" if count > 1 else COLOURS[0]
     key = {k: Line2D([], [], color=colour, **v) for k, v in (LINES | MARKS).items() if k in used}
-    if "reference" in key:
-        key["reference"].set_label(_reference_label(parts))
+    if (reference := plotted.lines.get("reference")) in key:
+        key[reference].set_label(_reference_label(parts))
     if key:
         figure.legend(
             handles=key.values(), loc="outside lower center", ncols=3 if len(key) != 4 else 2
@@ -76,24 +100,40 @@ def draw_curves(figure: Figure, parts: Parts, show: str, count: int) -> None:
 def _draw_curve(axes: Axes, x: Array, data: dict[str, Any], colour: Any, level: int) -> set[str]:
     """Returns the names of the lines and marks that it drew."""
     used = set()
-    for column, style in LINES.items():
-        shown = np.isfinite(data[column])
-        if shown.any():
-            used.add(column)
-            (line,) = axes.plot(x, data[column], color=colour, **style)
-            if column == "reference":
-                line.set_markevery(math.ceil(len(x) / 12))
-            elif column == "rho":  # a point without neighbours would be invisible
-                alone = ~np.pad(shown, 1)[2:] & ~np.pad(shown, 1)[:-2]
-                dotted = alone | (len(x) <= DOTTED_POINTS)
-                line.set(marker="o", markersize=3, markevery=dotted.tolist())
-    for status, style in MARKS.items():
-        at = x[data[status]]
-        if len(at):  # above the top edge, as these points have no rate to show
+    for name in (name for name in data if name in LINES):
+        if np.isfinite(data[name]).any():
+            used.add(name)
+            _draw_line(axes, x, data[name], name, colour)
+    for status in (name for name in data if name in MARKS):
+        at, style = x[data[status]], MARKS[status]
+        if len(at):  # above the top edge, as these points have no value to show
             used.add(status)
             height, edge = np.full(len(at), 1 + 0.025 * level), axes.get_xaxis_transform()
             axes.plot(at, height, color=colour, transform=edge, clip_on=False, **style)
     return used
+
+
+def _draw_line(axes: Axes, x: Array, y: Array, style: str, colour: Any) -> None:
+    shown = np.isfinite(y)
+    alone = shown & ~np.pad(shown, 1)[2:] & ~np.pad(shown, 1)[:-2]  # a line would not show these
+    is_short = len(x) <= DOTTED_POINTS
+    (line,) = axes.plot(x, y, color=colour, **LINES[style])
+    if style == "dotted line":
+        line.set(marker="o", markersize=3, markevery=(alone | is_short).tolist())
+    elif style == "line":
+        line.set(marker="o", markersize=3, markevery=alone.tolist())
+    elif style == "crossed dashes":
+        line.set_markevery(math.ceil(len(x) / 12))
+    elif style == "dashes":  # in the curve's colour they would vanish on a tight bound
+        line.set(color=_darker(colour), marker="_", markersize=12, markevery=alone.tolist())
+    elif style == "rings" and not is_short:
+        line.set(markevery=RING_SPACING)
+
+
+def _darker(colour: Any) -> tuple[float, ...]:
+    """Or lighter, if it is all but black."""
+    parts = to_rgb(colour)
+    return tuple(0.35 * part if max(parts) > 0.3 else 0.65 for part in parts)
 
 
 def _horizontal_axis(axes: Axes, parts: Parts) -> tuple[list[Array | None], Array]:
@@ -110,19 +150,35 @@ def _horizontal_axis(axes: Axes, parts: Parts) -> tuple[list[Array | None], Arra
         axis = block.grid.axes[along]
         words = [plain(str(step[axis.names.index(name)])) for step in axis.steps]
         axes.set_xticks(range(len(words)), words)
+    elif name in block.plan.question.logarithmic_inputs and len(span):
+        _count_axis(axes, span)
     elif suits_log_scale(span):
         axes.set_xscale("log")
     return [found[i].values if i in found else None for i in range(len(parts))], span
 
 
+def _count_axis(axes: Axes, counts: Array) -> None:
+    """A logarithmic axis of whole numbers, which makes room for 0."""
+    if counts[0] > 0:
+        axes.set_xscale("log")
+    else:
+        axes.set_xscale("symlog", linthresh=1, linscale=0.3)
+    ticks = [digit * 10**power for power in range(4) for digit in (1, 2, 5)]
+    ticks = [tick for tick in (0, *ticks) if counts[0] <= tick <= counts[-1]]
+    if len(ticks) < 3:
+        ticks = np.unique(np.linspace(counts[0], counts[-1], 6).round()).astype(int).tolist()
+    axes.set_xticks(ticks, map(str, ticks))
+    axes.tick_params(axis="x", which="minor", labelbottom=False)
+
+
 def _reference_label(parts: Parts) -> str:
-    specs = [b.grid.setup for b, _ in parts if np.isfinite(b.numbers("reference")).any()]
-    labels = {"closed form" if s.reference else s.algorithm.traits.closed_form_label for s in specs}
-    return plain(labels.pop()) if len(labels) == 1 else "closed form or textbook rate"
+    having = [block for block, _ in parts if np.isfinite(block.numbers("reference")).any()]
+    labels = {block.grid.first.reference_label for block in having}
+    return plain(labels.pop()) if len(labels) == 1 else parts[0][0].plan.question.any_reference
 
 
 def _common(parts: Parts) -> str:
     """A title: what every curve or panel has in common."""
     first = parts[0][0]
     fixed = [text for text in first.fixed() if all(text in block.fixed() for block, _ in parts)]
-    return ", ".join([plain(first.grid.title), *fixed] if len(parts) == 1 else fixed)
+    return ", ".join([title_of(first, parts), *fixed] if len(parts) == 1 else fixed)

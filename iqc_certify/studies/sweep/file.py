@@ -16,7 +16,7 @@ from iqc_certify.base.files import (
 )
 from iqc_certify.studies.sweep.formats import DIFFERENT, format_of
 from iqc_certify.studies.sweep.plan import SweepPlan
-from iqc_certify.studies.sweep.points import UNKNOWN, KeptRow, pose, question_of
+from iqc_certify.studies.sweep.points import UNKNOWN, KeptRow, pose, stamp_of
 
 MAX_BYTES = 2**30
 
@@ -30,11 +30,11 @@ class SweepFile:
         self._empty = True
         self._held: int | None = None  # a hash of the text last read
 
-    def read(self, question_at: Callable[[int], str] | None = None) -> dict[int, KeptRow]:
+    def read(self, stamp_at: Callable[[int], str] | None = None) -> dict[int, KeptRow]:
         """The rows that are already there. A file that holds anything else is refused.
 
-        Each point is posed again, unless `question_at` knows its question. A row that does not say
-        what it answers is returned with an empty question, and must go through `migration`.
+        Each point is posed again, unless `stamp_at` knows its stamp. A row that does not say
+        what it answers is returned with an empty stamp, and must go through `migration`.
         """
         text = read_text(self.path, MAX_BYTES) if os.path.isfile(self.path) else ""
         self._held = hash(text)
@@ -42,14 +42,15 @@ class SweepFile:
             entries = self.format.read(text) if text.strip(', \t\n"') else {}
         except InputError as error:
             raise self._refusal(str(error)) from None
-        entries = {n: entry for n, entry in entries.items() if entry.question != UNKNOWN}
-        for number, (_, question) in entries.items():
-            if question and (question_at or self._question_at)(number) not in (question, UNKNOWN):
+        entries = {n: entry for n, entry in entries.items() if entry.stamp != UNKNOWN}
+        for number, (_, stamp) in entries.items():
+            if stamp and (stamp_at or self._stamp_at)(number) not in (stamp, UNKNOWN):
                 raise self.different_at(number)
         return entries
 
-    def _question_at(self, number: int) -> str:
-        return question_of(pose(self.plan.setup_of(number)))
+    def _stamp_at(self, number: int) -> str:
+        question = self.plan.question
+        return stamp_of(question, pose(question, self.plan.setup_of(number)))
 
     def different_at(self, number: int) -> InputError:
         return self._refusal(f"{DIFFERENT}: the method or its inputs differ at point {number}")

@@ -1,7 +1,7 @@
 """A sweep's rows as CSV or JSON, one row to a line, and back.
 
-Each row carries its number and a checksum of three parts: the sweep's fingerprint, a digest of the
-question at that point, and one of the row's cells. See `migration` for checksums of two parts.
+Each row carries its number and a checksum of three parts: the sweep's fingerprint, the stamp of the
+problem at that point, and a digest of the row's cells. See `migration` for checksums of two parts.
 """
 
 import csv
@@ -14,14 +14,12 @@ from typing import Any
 
 from iqc_certify.base.errors import InputError
 from iqc_certify.base.files import PathLike, path_of
-from iqc_certify.present.columns import IN_SWEEPS
-from iqc_certify.studies.sweep.plan import SweepPlan, column_of, digest
+from iqc_certify.studies.sweep.plan import SweepPlan, digest
 from iqc_certify.studies.sweep.points import KeptRow, Row
 
 FORMAT = "iqc-certify-sweep/1"
-TEXT_COLUMNS = ("algorithm", "certificate", *(one.name for one in IN_SWEEPS if one.is_text))
 ESCAPED = tuple("=+-@'\t\r")  # a spreadsheet takes text that starts so for a formula
-CHECKSUM = re.compile(r"(?:s\w{10}|(?P<sweep>t\w{10})-(?P<question>\w{12}))-(?P<cells>\w{8})")
+CHECKSUM = re.compile(r"(?:s\w{10}|(?P<sweep>t\w{10})-(?P<stamp>\w{12}))-(?P<cells>\w{8})")
 DIFFERENT = "it holds a different sweep"
 OTHER_COLUMNS = "its columns are those of a different sweep, or have been edited"
 
@@ -31,7 +29,11 @@ class RowFormat:
 
     def __init__(self, plan: SweepPlan) -> None:
         self.plan, self.columns = plan, (*plan.columns, "point", "checksum")
-        self.is_text = [column in (*TEXT_COLUMNS, *plan.words) for column in plan.columns]
+        question = plan.question
+        texts = {"algorithm", "certificate", *plan.words}
+        texts.update(column.name for column in question.columns if column.is_text)
+        self.is_text = [column in texts for column in plan.columns]
+        self.is_whole = [column in ("history", *question.whole) for column in plan.columns]
 
     def header(self) -> str:
         raise NotImplementedError
@@ -49,11 +51,11 @@ class RowFormat:
 
     def cells(self, number: int, entry: KeptRow) -> Row:
         """What is written for a row."""
-        checksum = f"{self.plan.fingerprint}-{entry.question}-{_digest(number, entry.row)}"
+        checksum = f"{self.plan.fingerprint}-{entry.stamp}-{_digest(number, entry.row)}"
         return *entry.row, number, checksum
 
     def read(self, text: str) -> dict[int, KeptRow]:
-        """The intact rows by their numbers. The question is empty where a row has none."""
+        """The intact rows by their numbers. The stamp is empty where a row has none."""
         entries = {}
         for count, record in enumerate(self.records(text), start=1):
             edited = InputError(
@@ -70,14 +72,14 @@ class RowFormat:
             try:
                 number = int(float(record["point"]))
                 values = map(record.get, self.plan.columns)
-                row = tuple(map(_cell, self.plan.columns, self.is_text, values))
+                row = tuple(map(_cell, self.is_text, self.is_whole, values))
             except (ValueError, TypeError, OverflowError):
                 raise edited from None
             if checksum["cells"] != _digest(number, row):  # which covers their order too
                 raise edited if tuple(record) == self.columns else InputError(OTHER_COLUMNS)
             if not 0 <= number < self.plan.size:
                 raise InputError(DIFFERENT)
-            entries[number] = KeptRow(row, checksum["question"] or "")
+            entries[number] = KeptRow(row, checksum["stamp"] or "")
         return entries
 
 
@@ -86,12 +88,13 @@ def _digest(number: int, row: Row) -> str:
     return digest((number, cells), 8)
 
 
-def _cell(column: str, is_text: bool, value: Any) -> Any:
+def _cell(is_text: bool, is_whole: bool, value: Any) -> Any:
     if value is None or value == "":
         return None
     if is_text:
         return str(value)
-    return int(float(value)) if column == "history" else float(value)
+    number = float(value)
+    return int(number) if is_whole and number.is_integer() else number
 
 
 class Csv(RowFormat):
@@ -146,7 +149,7 @@ class Json(RowFormat):
         self.overview = overview or {}
 
     def header(self) -> str:
-        varied = [column_of(name) for name in self.plan.varied]
+        varied = [self.plan.question.column_of(name) for name in self.plan.varied]
         data = {"format": FORMAT, "points": self.plan.size, "varied": varied, **self.overview}
         return json.dumps(data | {"rows": []}).removesuffix("]}")
 

@@ -10,26 +10,32 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from iqc_certify.base.errors import InputError
-from iqc_certify.present.figures import plain
 from iqc_certify.sdp.solvers import Array
-from iqc_certify.studies.sweep.arrays import QUANTITIES, Parts, suits_log_scale
+from iqc_certify.studies.sweep.arrays import (
+    Parts,
+    is_logarithmic,
+    label_of,
+    suits_log_scale,
+    title_of,
+)
+from iqc_certify.studies.sweep.question import Plotted
 
-REGIONS = {  # the colour of a map where convergence is not proved
+REGIONS = {  # the colour of a map where nothing is proved
     "undecided": "#E69F00",
     "no-linear-rate": "#CC79A7",
     "does-not-converge": "#D0D0D0",
+    "unbounded": "#D0D0D0",
     "failed": "#FFFFFF",
 }
 
 
-def draw_maps(figure: Figure, panels: list[Axes], parts: Parts, show: str) -> None:
-    quantity = QUANTITIES[show]
-    values = [block.quantity(show) for block, _ in parts]
-    proved = np.concatenate([array[array > 0] for array in values])
-    limits = (proved.min(), 1 if show == "rate" else proved.max()) if len(proved) else (0.5, 1)
-    norm = (LogNorm if quantity.logarithmic else Normalize)(*limits)
+def draw_maps(figure: Figure, panels: list[Axes], parts: Parts, plotted: Plotted) -> None:
+    values = [block.quantity(plotted) for block, _ in parts]
+    proved = np.concatenate([a[np.isfinite(a) if plotted.may_vanish else a > 0] for a in values])
+    limits = (proved.min(), plotted.top or proved.max()) if len(proved) else (0.5, 1)
+    norm = (LogNorm if is_logarithmic(plotted, parts) else Normalize)(*limits)
     shades = colormaps["YlGnBu"](np.linspace(0.12, 1, 256))  # white is for failed points
-    palette = ListedColormap(shades if quantity.larger_is_better else shades[::-1])
+    palette = ListedColormap(shades if plotted.larger_is_better else shades[::-1])
     present, remaining = set(), iter(panels)
     for (block, view), array in zip(parts, values, strict=True):
         statuses = block.cells("status")
@@ -54,10 +60,10 @@ def draw_maps(figure: Figure, panels: list[Axes], parts: Parts, show: str) -> No
             )
             axes.set(xlabel=coordinates[0].label, ylabel=coordinates[1].label)
             axes.grid(False)
-            title = [plain(block.grid.title), *block.fixed(), *block.caption(steps)]
+            title = [title_of(block, parts), *block.fixed(), *block.caption(steps)]
             axes.set_title(", ".join(title), fontsize="medium")
     if len(proved):
-        figure.colorbar(mesh, ax=panels, label=f"proved {quantity.label}", aspect=25)
+        figure.colorbar(mesh, ax=panels, label=f"proved {label_of(plotted, parts)}", aspect=25)
     handles = [
         Patch(facecolor=colour, edgecolor="0.4", linewidth=0.5, label=status.replace("-", " "))
         for status, colour in REGIONS.items()

@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from iqc_certify.studies.sweep.file import SweepFile
-from iqc_certify.studies.sweep.plan import OUTCOMES, PERIODIC_OUTCOMES
 from iqc_certify.studies.sweep.points import KeptRow, Row, pose
+from iqc_certify.studies.sweep.question import AnyQuestion
 
 Cells = Mapping[str, Any]
 TOL_FACTOR = 0.1  # a finer search all but always proves what a coarser one did
@@ -20,16 +20,16 @@ AGREEMENT = 1e-3  # relative, beyond the tolerance: a trade of rate for floor is
 def migrated(file: SweepFile, number: int, stored: Row, fresh: KeptRow) -> KeptRow:
     """What takes the place of a stored row, given the outcome at its point today."""
     old, new = (dict(zip(file.plan.columns, row, strict=True)) for row in (stored, fresh.row))
-    posed = pose(file.plan.setup_of(number))
+    posed = pose(file.plan.question, file.plan.setup_of(number))
     slack = AGREEMENT if isinstance(posed, str) else AGREEMENT + 2 * posed.options.tol
-    if not (_has_same_inputs(old, new) and _agrees(old, new, slack)):
+    if not (_has_same_inputs(file.plan.question, old, new) and _agrees(old, new, slack)):
         raise file.different_at(number)
-    return KeptRow(stored, fresh.question) if _follows(old, new) else fresh
+    return KeptRow(stored, fresh.stamp) if _follows(old, new) else fresh
 
 
-def _has_same_inputs(old: Cells, new: Cells) -> bool:
+def _has_same_inputs(question: AnyQuestion, old: Cells, new: Cells) -> bool:
     """A point that failed may lack the values of its defaults."""
-    inputs = old.keys() - {*OUTCOMES, *PERIODIC_OUTCOMES}
+    inputs = old.keys() - {*question.outcomes, *question.periodic_outcomes}
     has_failed = "failed" in (old["status"], new["status"])
     return all(old[k] == new[k] or (has_failed and None in (old[k], new[k])) for k in inputs)
 

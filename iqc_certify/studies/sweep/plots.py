@@ -3,28 +3,36 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from iqc_certify.base.errors import InputError, unknown_name
 from iqc_certify.base.files import PathLike, check_output
 from iqc_certify.present.figures import COLOURS, drawing, image_kind
-from iqc_certify.studies.sweep.arrays import QUANTITIES, View, blocks_of
+from iqc_certify.studies.sweep.arrays import View, blocks_of
 from iqc_certify.studies.sweep.curves import draw_curves
 from iqc_certify.studies.sweep.maps import draw_maps
 from iqc_certify.studies.sweep.plan import SweepPlan
 from iqc_certify.studies.sweep.points import Row
+from iqc_certify.studies.sweep.question import Plotted
 
 MAX_CURVES, MAX_PANELS = 40, 12
 
 
+def _plotted(plan: SweepPlan, show: str | None) -> Plotted:
+    known = plan.question.plotted
+    if show is not None and show not in known:
+        raise unknown_name("quantity to show", show, known)
+    return known[show or next(iter(known))]
+
+
 def check_plot(
-    plan: SweepPlan, path: PathLike | None, show: str, x: str | None, kind: str | None
+    plan: SweepPlan, path: PathLike | None, show: str | None, x: str | None, kind: str | None
 ) -> list[View]:
     """How each grid will be drawn. A figure that cannot be is refused before any work is done."""
     if path is not None:
         check_output(path, image_kind(path))
-    if show not in QUANTITIES:
-        raise unknown_name("quantity to show", show, QUANTITIES)
+    _plotted(plan, show)
     if kind not in (None, "lines", "map"):
         raise unknown_name("kind of plot", kind, ("lines", "map"))
     if not plan.varied:
@@ -63,23 +71,24 @@ def plot(
     plan: SweepPlan,
     rows: Sequence[Row],
     path: PathLike | None,
-    show: str,
+    show: str | None,
     x: str | None,
     kind: str | None,
 ) -> Figure:
     views, blocks = check_plot(plan, path, show, x, kind), blocks_of(plan, rows)
-    if show == "floor" and not any(block.cells("floor").any() for block in blocks):
-        raise InputError("there is no noise floor to plot: no point of the sweep has one")
+    plotted = _plotted(plan, show)
+    if plotted.if_missing and not any(np.nan_to_num(b.quantity(plotted)).any() for b in blocks):
+        raise InputError(plotted.if_missing)
     parts = list(zip(blocks, views, strict=True))
     count = sum(view.slice_count for view in views)
     if len(views[0].drawn) < 2:
         width = 8.0 if count > len(COLOURS) else 5.6  # a long legend stands beside the axes
         with drawing(path, (width, 3.8)) as figure:
-            draw_curves(figure, parts, show, count)
+            draw_curves(figure, parts, plotted, count)
         return figure
     columns = count if count <= 3 else math.ceil(math.sqrt(count))
     lines = math.ceil(count / columns)
     with drawing(path, (2 + 3.4 * columns, 1 + 3.2 * lines)) as figure:
         panels = [figure.add_subplot(lines, columns, i + 1) for i in range(count)]
-        draw_maps(figure, panels, parts, show)
+        draw_maps(figure, panels, parts, plotted)
     return figure

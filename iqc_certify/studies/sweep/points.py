@@ -11,28 +11,23 @@ from typing import Any, NamedTuple, TypeAlias
 from flint import fmpq
 
 from iqc_certify.base.errors import InputError
-from iqc_certify.core.formats.format2 import PROBLEM
 from iqc_certify.methods.expressions import Scope
-from iqc_certify.present.columns import IN_SWEEPS
-from iqc_certify.search.certify import solve
-from iqc_certify.search.result import Result
-from iqc_certify.spec.posing import Posed
 from iqc_certify.spec.spec import Spec
-from iqc_certify.studies.sweep.plan import column_of, digest, setup_at
+from iqc_certify.studies.sweep.plan import digest
+from iqc_certify.studies.sweep.question import AnyQuestion, PosedT, Question, ResultT
 
 Row: TypeAlias = tuple[Any, ...]  # in the order of the plan's columns
 Trail: TypeAlias = list[tuple[float, float]]  # (position, best gap) of the last few points
 SECONDS = 0.5  # a task then hands back what it has, so that slow points are saved as they finish
-BATCH = 16  # posing this many points in a row keeps that code in the cache, which saves a tenth
 TRAIL = 7  # gaps to extrapolate from; more would magnify their errors
-UNKNOWN = "0" * 12  # the question of a point whose worker died: its row is never reused
+UNKNOWN = "0" * 12  # the stamp of a point whose worker died: its row is never reused
 
 
 class KeptRow(NamedTuple):
-    """A row, and the `question_of` the problem that it answers."""
+    """A row, and the `stamp_of` the problem that it answers."""
 
     row: Row
-    question: str
+    stamp: str
 
 
 class GridPoint(NamedTuple):
@@ -43,6 +38,7 @@ class GridPoint(NamedTuple):
 
 
 class Task(NamedTuple):
+    question: AnyQuestion
     label: str
     setup: Spec
     points: list[GridPoint]
@@ -59,45 +55,44 @@ class Finished(NamedTuple):
     entry: KeptRow
     certificate: str | None
     boundary: float  # the best gap as a guide for neighbours; NaN if it is none
-    lower: fmpq | None = None  # rho_lower, if it is a short decimal that its float falls below
+    lower: fmpq | None = (
+        None  # the lower bound, if it is a short decimal that its float falls below
+    )
 
 
 def run_task(task: Task) -> list[Finished]:
     """The first points of the task, as many as there is time for."""
     finished: list[Finished] = []
-    trail, deadline = list(task.trail), time.monotonic() + SECONDS
+    question, trail, deadline = task.question, list(task.trail), time.monotonic() + SECONDS
     while len(finished) < len(task.points) and (not finished or time.monotonic() < deadline):
-        points = task.points[len(finished) : len(finished) + BATCH]
-        questions = [pose(setup_at(task.setup, point.inputs)) for point in points]
+        points = task.points[len(finished) : len(finished) + question.batch]
+        problems = [pose(question, question.setup_at(task.setup, p.inputs)) for p in points]
         answers = []
-        for point, posed in zip(points, questions, strict=True):
+        for point, posed in zip(points, problems, strict=True):
             if not point.follows:
                 trail.clear()
             answers.append(_answer(task, posed, extrapolated(trail, point.position)))
-            extend(trail, point.position, _guide(answers[-1]))
+            extend(trail, point.position, _guide(question, answers[-1]))
             if time.monotonic() > deadline:
                 break
-        finished += map(partial(_finished, task), points, questions, answers)
+        finished += map(partial(_finished, task), points, problems, answers)
     return finished
 
 
-def pose(setup: Spec) -> Posed | str:
+def pose(question: Question[PosedT, Any], setup: Spec) -> PosedT | str:
     """The problem of a point, or the reason why it has none."""
     try:
-        return setup.pose()
+        return question.pose(setup)
     except Exception as error:  # the other points are still wanted
         return _reason(error)
 
 
-def question_of(posed: Posed | str) -> str:
+def stamp_of(question: Question[PosedT, Any], posed: PosedT | str) -> str:
     """A digest of all that a row depends on. It sees any change of the method, however made."""
-    if isinstance(posed, str):
-        return digest(posed, len(UNKNOWN))
-    shown = sorted(posed.parameters.items()), posed.reference
-    return digest((PROBLEM.write(posed.problem), posed.options, shown), len(UNKNOWN))
+    return digest(posed if isinstance(posed, str) else question.identity(posed), len(UNKNOWN))
 
 
-def _answer(task: Task, posed: Posed | str, guess: float | None) -> Result | str:
+def _answer(task: Task, posed: Any, guess: float | None) -> Any:
     """The result, or the reason why there is none."""
     if isinstance(posed, str):
         return posed
@@ -105,42 +100,36 @@ def _answer(task: Task, posed: Posed | str, guess: float | None) -> Result | str
         options = replace(posed.options, tol=task.tol_factor * posed.options.tol)
         posed = replace(posed, options=options)
     try:
-        return solve(posed, guess)
+        return task.question.answer(posed, guess)
     except Exception as error:
         return _reason(error)
 
 
-def _finished(task: Task, point: GridPoint, posed: Posed | str, result: Result | str) -> Finished:
-    question = question_of(posed)
+def _finished(task: Task, point: GridPoint, posed: Any, result: Any) -> Finished:
+    question, stamp = task.question, stamp_of(task.question, posed)
     if isinstance(result, str):
-        return failed(task, point, result, question)
+        return failed(task, point, result, stamp)
     try:
-        cells = {column.name: getattr(result, column.name) for column in IN_SWEEPS}
+        cells = {column.name: getattr(result, column.name) for column in question.columns}
     except InputError as error:  # a bound is beyond the range of floats
-        return failed(task, point, str(error), question)
+        return failed(task, point, str(error), stamp)
     certificate = None
     if task.with_certificates and result.certificate is not None:
         certificate = result.certificate.to_json()
-    entry = KeptRow(_row(task, point, cells, result.parameters), question)
-    return Finished(point.number, entry, certificate, _guide(result), _short_lower(result))
+    lower = question.exact_lower(result)
+    if lower is not None and (10**15 % lower.q or cells[question.lower] == float(lower)):
+        lower = None
+    entry = KeptRow(_row(task, point, cells, question.evaluated(result)), stamp)
+    return Finished(point.number, entry, certificate, _guide(question, result), lower)
 
 
-def failed(task: Task, point: GridPoint, reason: str, question: str = UNKNOWN) -> Finished:
+def failed(task: Task, point: GridPoint, reason: str, stamp: str = UNKNOWN) -> Finished:
     row = _row(task, point, {"status": "failed", "message": reason}, {})
-    return Finished(point.number, KeptRow(row, question), None, math.nan)
+    return Finished(point.number, KeptRow(row, stamp), None, math.nan)
 
 
 def _reason(error: Exception) -> str:
     return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-
-
-def _short_lower(result: Result) -> fmpq | None:
-    if result.claim is None:
-        return None
-    witness = result.claim.certificate.witness
-    if witness is None or 10**15 % witness.rho.q or result.rho_lower == float(witness.rho):
-        return None
-    return witness.rho
 
 
 def extend(trail: Trail, position: float, gap: float) -> None:
@@ -178,23 +167,24 @@ def _newton(nodes: Sequence[float], values: list[float], at: float) -> tuple[flo
 
 def _row(task: Task, point: GridPoint, cells: dict[str, Any], known: Mapping[str, Any]) -> Row:
     """The cells of an outcome, with the inputs beside them. `known` holds evaluated inputs."""
-    stated = {**task.setup.values, **task.setup.options, **point.inputs}
+    question = task.question
+    stated = {**task.setup.options, **question.own_inputs(task.setup), **point.inputs}
     for name in task.inputs:
         value: Any = known.get(name)
-        if value is None and name in stated:
-            value = (
-                str(stated[name]) if name in task.words else _evaluated(task.setup, stated, name)
-            )
-        cells.setdefault(column_of(name), value)
+        if name in task.words:
+            value = stated.get(name, value)
+            value = None if value is None else str(value)
+        elif value is None and name in stated:
+            value = _evaluated(task.setup, stated, name)
+        if name in question.whole and isinstance(value, float) and value.is_integer():
+            value = int(value)
+        cells.setdefault(question.column_of(name), value)
     cells |= {"algorithm": task.label, "message": " ".join(cells["message"].split())}
     return tuple(map(cells.get, task.columns))
 
 
-def _guide(result: Result | str) -> float:
-    """The best gap, unless the proof meets the witness: the search starts there by itself."""
-    if isinstance(result, str) or result.limit - result.boundary <= result.tolerance:
-        return math.nan
-    return result.boundary
+def _guide(question: Question[Any, ResultT], result: ResultT | str) -> float:
+    return math.nan if isinstance(result, str) else question.guide(result)
 
 
 def _evaluated(setup: Spec, stated: Mapping[str, Any], name: str) -> float | None:

@@ -11,12 +11,13 @@ from flint import fmpq
 from iqc_certify.base.errors import InputError, unknown_name
 from iqc_certify.base.files import PathLike
 from iqc_certify.base.tables import table_lines
-from iqc_certify.present.columns import TABLE_ORDER, table_cells, worst_of
+from iqc_certify.present.columns import table_cells
 from iqc_certify.studies.sweep.file import SweepFile
 from iqc_certify.studies.sweep.formats import Csv, Json
 from iqc_certify.studies.sweep.migration import migrated
-from iqc_certify.studies.sweep.plan import OUTCOMES, SweepPlan, column_of
+from iqc_certify.studies.sweep.plan import SweepPlan
 from iqc_certify.studies.sweep.points import KeptRow, Row
+from iqc_certify.studies.sweep.question import AnyQuestion
 
 if TYPE_CHECKING:
     import pandas
@@ -51,6 +52,11 @@ class Sweep:
         """How many points have each status."""
         return dict(Counter(self["status"]))
 
+    @property
+    def succeeded(self) -> bool:
+        """Whether every point is proved."""
+        return all(map(self.plan.question.is_success, self))
+
     def __len__(self) -> int:
         return len(self.entries)
 
@@ -81,17 +87,20 @@ class Sweep:
 
     def to_json(self) -> str:
         """One object: the outcome at the worst point, and all the `rows`."""
-        worst = worst_of(self)
-        overview = {name: worst[name] for name in ("algorithm", *OUTCOMES)}
-        overview["parameters"] = {name: worst[column_of(name)] for name in self.plan.inputs}
+        question = self.plan.question
+        worst = question.worst_of(self)
+        overview = {name: worst[name] for name in ("algorithm", *question.outcomes)}
+        overview["parameters"] = {
+            name: worst[question.column_of(name)] for name in self.plan.inputs
+        }
         return Json(self.plan, overview | {"counts": self.counts}).whole(enumerate(self.entries))
 
     def save(self, path: PathLike, overwrite: bool = False) -> None:
         """Write a .csv or .json file. Replacing anything but this sweep needs `overwrite`."""
         file = SweepFile(path, self.plan)
         if not overwrite:
-            for number, (row, question) in file.read(lambda n: self.entries[n].question).items():
-                if not question:
+            for number, (row, stamp) in file.read(lambda n: self.entries[n].stamp).items():
+                if not stamp:
                     migrated(file, number, row, self.entries[number])
         file.write(dict(enumerate(self.entries)))
 
@@ -99,14 +108,15 @@ class Sweep:
         self,
         path: PathLike | None = None,
         *,
-        show: str = "rate",
+        show: str | None = None,
         x: str | None = None,
         kind: str | None = None,
     ) -> "Figure":
         """Draw the sweep, and save it if `path` names a .png, .svg or .pdf file.
 
         Args:
-            show: "rate", "gap", "iterations" or "floor".
+            show: "rate" (default), "gap", "iterations" or "floor"; after N steps, "bound"
+                (default) or "width".
             x: the input along the horizontal axis; by default, the one with most values.
             kind: "lines" or "map"; by default, a map if two inputs have many values.
         """
@@ -119,7 +129,7 @@ class Sweep:
         resumed = f" ({self.resumed} from the file)" if self.resumed else ""
         points = "1 point" if len(self) == 1 else f"{len(self)} points"
         lines = [f"{points}{resumed}: {counts}"]
-        lines += [f"rho is {g.rate_unit} for {g.label}" for g in self.plan.grids if g.rate_unit]
+        lines += [self.plan.question.remark(g.unit, g.label) for g in self.plan.grids if g.unit]
         if "failed" in self.counts:
             lines.append(f"first failure: {self[self['status'].index('failed')]['message']}")
         return "\n".join(lines)
@@ -129,13 +139,14 @@ class Sweep:
         return "\n".join(table_lines(self._texts(limit)))
 
     def _texts(self, limit: int | None) -> list[list[str]]:
+        question = self.plan.question
         cut = limit is not None and len(self) > limit
         half = (limit or 0) // 2
         numbers = [*range(half), *range(len(self) - half, len(self))] if cut else range(len(self))
         leading = ["algorithm"] if len(self.plan.grids) > 1 else []
-        leading += map(column_of, self.plan.varied or self.plan.inputs)
-        exact = {n: {"rho_lower": self.lowers[n]} for n in numbers if n in self.lowers}
-        shown = [_row_texts(self[n] | exact.get(n, {}), leading) for n in numbers]
+        leading += map(question.column_of, self.plan.varied or self.plan.inputs)
+        exact = {n: {question.lower: self.lowers[n]} for n in numbers if n in self.lowers}
+        shown = [_row_texts(question, self[n] | exact.get(n, {}), leading) for n in numbers]
         columns = [name for name in shown[0] if any(row[name] for row in shown)] if shown else []
         texts = [[row[name] for name in columns] for row in shown]
         if cut:
@@ -154,10 +165,12 @@ class Sweep:
         return f"<table><caption>{escape(self.summary())}</caption>{rows}</table>"
 
 
-def _row_texts(row: Mapping[str, Any], leading: Sequence[str]) -> dict[str, str]:
+def _row_texts(
+    question: AnyQuestion, row: Mapping[str, Any], leading: Sequence[str]
+) -> dict[str, str]:
     def text(value: str | float | None) -> str:
         return f"{value:.7g}" if isinstance(value, int | float) else value or ""
 
     inputs = {name: text(row[name]) for name in leading}
     reason = row["message"] if row["status"] == "failed" else ""
-    return inputs | table_cells(row, (*TABLE_ORDER, "difference")) | {"reason": reason}
+    return inputs | table_cells(row, question.table_order, question.columns) | {"reason": reason}

@@ -50,7 +50,8 @@ def sweep(
             oracle.
         inputs: parameters (`m`, `L`, `alpha`, `sigma2`, ...) and the options of `certify`. Each is
             a number, an expression, a sequence of these, or a range "FROM:TO:COUNT" or
-            "FROM:TO:COUNT:log".
+            "FROM:TO:COUNT:log". With `steps`, or a problem file's table [bound], each point is a
+            bound after N steps, and the options are those of `bound`.
         pair: names, such as ("m", "L"), whose values go together instead of forming a grid.
         out: a .csv or .json file, written as points finish. The same sweep continues from it.
         overwrite: start afresh, whatever `out` holds.
@@ -79,7 +80,7 @@ def run_sweep(
     folder = None if certificates is None else _Certificates(path_of(certificates), plan)
     if file is not None and len(entries) < plan.size:
         check_output(file.path, ANYTHING)
-    if file is not None and (old := {n for n, entry in entries.items() if not entry.question}):
+    if file is not None and (old := {n for n, entry in entries.items() if not entry.stamp}):
         again = Backlog(plan, [n not in old for n in range(plan.size)], False, TOL_FACTOR)
         with _certifying(again, jobs, cluster, progress) as batches:
             for number, fresh, *_ in chain.from_iterable(batches):
@@ -128,7 +129,7 @@ def _certifying(
 
 
 class _Certificates:
-    """A folder that sweeps can share: a file's name says its sweep, its point and its question."""
+    """A folder that sweeps can share: a file's name says its sweep, its point and its stamp."""
 
     def __init__(self, folder: Path, plan: SweepPlan) -> None:
         self.folder, self.plan = folder, plan
@@ -137,23 +138,24 @@ class _Certificates:
         except OSError as error:
             raise InputError(f"cannot make the folder {folder}: {error.strerror}") from None
 
-    def path_of(self, number: int, question: str) -> Path:
+    def path_of(self, number: int, stamp: str) -> Path:
         digits = len(str(self.plan.size))
-        return self.folder / f"{self.plan.fingerprint}-{number:0{digits}}-{question}.json"
+        return self.folder / f"{self.plan.fingerprint}-{number:0{digits}}-{stamp}.json"
 
     def lacks(self, entry: KeptRow) -> bool:
         cells = dict(zip(self.plan.columns, entry.row, strict=True))
-        has_bound = cells["rho"] is not None or cells["rho_lower"] is not None
+        question = self.plan.question
+        has_bound = cells[question.upper] is not None or cells[question.lower] is not None
         return has_bound and not (self.folder / (cells["certificate"] or "")).is_file()
 
     def keep(self, point: Finished) -> KeptRow:
         """Save the point's certificate. Returns its row, with the file's name filled in."""
         if point.certificate is None:
             return point.entry
-        row, question = point.entry
-        path, at = self.path_of(point.number, question), self.plan.columns.index("certificate")
+        row, stamp = point.entry
+        path, at = self.path_of(point.number, stamp), self.plan.columns.index("certificate")
         write_whole(path, point.certificate, CERTIFICATE)
-        return KeptRow((*row[:at], path.name, *row[at + 1 :]), question)
+        return KeptRow((*row[:at], path.name, *row[at + 1 :]), stamp)
 
 
 @contextmanager

@@ -2,8 +2,9 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +15,21 @@ from iqc_certify.spec.classes import Assumed, table_of
 from iqc_certify.spec.problem_file import load_target
 from iqc_certify.spec.spec import Spec
 from iqc_certify.studies.arguments import noise_constants
+from iqc_certify.studies.sweep.axes import MAX_POINTS
+from iqc_certify.studies.sweep.names import PREFIX, bound_inputs
 from iqc_certify.studies.sweep.plan import SweepPlan, make_plan
+from iqc_certify.studies.sweep.question import AnyQuestion
+from iqc_certify.studies.sweep.rates import Rates
 
 
 def plan_sweep(
-    targets: Sequence[Any], inputs: Mapping[str, Any], pair: Any, noise: Any = None
+    targets: Sequence[Any],
+    inputs: Mapping[str, Any],
+    pair: Any,
+    noise: Any = None,
+    asked: Mapping[str, Any] | None = None,
 ) -> SweepPlan:
+    """`asked` holds options of a bound that cannot be meant as parameters of the same name."""
     classes = [target for target in targets if isinstance(target, Assumed)]
     named: list[tuple[Any, Any]] = []
     for target in targets:
@@ -32,15 +42,39 @@ def plan_sweep(
     if not named:
         raise InputError("give an algorithm or a problem file, as in: sweep nesterov --m 1 --L 2,5")
     specs, seen = [], Counter[str]()
-    for given, target in named:
+    for name, target in named:
         label, spec = _labelled(target)
-        label = " ".join(str(label if given is None else given).split()) or label
+        label = " ".join(str(label if name is None else name).split()) or label
         seen[label] += 1
         spec = _assuming(spec, classes)
         if noise is not None:
             spec = _under_noise(spec, noise)
         specs.append((label if seen[label] == 1 else f"{label} #{seen[label]}", spec))
-    return make_plan(specs, {k: v for k, v in inputs.items() if v is not None}, _groups(pair))
+    given = {
+        name: list(islice(value, MAX_POINTS + 1)) if isinstance(value, Iterator) else value
+        for name, value in inputs.items()
+        if value is not None
+    }
+    question, given = _question([spec for _, spec in specs], given, asked or {})
+    return make_plan(question, specs, given, _groups(pair))
+
+
+def _question(
+    specs: Sequence[Spec], given: dict[str, Any], asked: Mapping[str, Any]
+) -> tuple[AnyQuestion, dict[str, Any]]:
+    """Steps, or a table [bound], ask for bounds. Returns the question and all its inputs."""
+    is_stated = "steps" in asked or any(spec.horizon for spec in specs)
+    if is_stated or given.keys() & {"steps", PREFIX + "steps"}:
+        names = bound_inputs(specs, given)
+        if is_stated or names["steps"] in given:
+            from iqc_certify.studies.sweep.bounds import Bounds  # rates need none of its imports
+
+            if twice := [option for option in asked if names[option] in given]:
+                raise InputError(f"{twice[0]} is given twice")
+            return Bounds(names), given | {names[option]: asked[option] for option in asked}
+    if asked:
+        raise InputError(f"--{min(asked)} describes a bound after N steps: add --steps N")
+    return Rates(), given
 
 
 def _labelled(target: Any) -> tuple[str, Spec]:

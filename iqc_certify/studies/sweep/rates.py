@@ -1,0 +1,116 @@
+"""The question "at what linear rate does it converge?"."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from flint import fmpq
+
+from iqc_certify.core.formats.format2 import PROBLEM
+from iqc_certify.core.lmi.families import build
+from iqc_certify.core.statements import rate_statement
+from iqc_certify.present.columns import IN_SWEEPS, TABLE_ORDER, ResultRow, is_success, worst_of
+from iqc_certify.sdp.solvers import Array, find_solver
+from iqc_certify.search.certify import solve
+from iqc_certify.search.result import Result
+from iqc_certify.search.upper.statements import search_for
+from iqc_certify.spec.options import OPTIONS
+from iqc_certify.spec.posing import Posed
+from iqc_certify.spec.spec import Spec
+from iqc_certify.studies.sweep.axes import Axis, InputValues, read_values
+from iqc_certify.studies.sweep.question import Numbers, Plotted, Question, Sample
+
+COUNTS = ("n", "batch", "epoch")  # of a method that samples a finite sum
+LINES = {"rho": "dotted line", "rho_lower": "band", "reference": "crossed dashes"}
+
+
+def _of_rate(formula: Callable[[Array, Array], Array]) -> Callable[[Numbers, str], Array]:
+    """A function of a rate and its gap 1 - rho^2; NaN unless that rate is below 1."""
+
+    def of(numbers: Numbers, column: str) -> Array:
+        rho = numbers(column)
+        with np.errstate(all="ignore"):
+            gap = numbers("gap") if column == "rho" else (1 - rho) * (1 + rho)
+            return np.where(gap > 0, formula(rho, gap), np.nan)
+
+    return of
+
+
+PLOTTED = {
+    "rate": Plotted(r"rate $\rho$", LINES, _of_rate(lambda rho, _: rho), logarithmic=False, top=1),
+    "gap": Plotted(r"gap $1-\rho^2$", LINES, _of_rate(lambda _, gap: gap), larger_is_better=True),
+    "iterations": Plotted(
+        r"iterations $k$ until $\rho^k = 10^{-6}$",
+        LINES,
+        _of_rate(lambda _, gap: np.maximum(1, 2 * math.log(1e-6) / np.log1p(-gap))),
+    ),
+    "floor": Plotted(
+        "noise floor",
+        {"floor": "dotted line"},
+        if_missing="there is no noise floor to plot: no point of the sweep has one",
+    ),
+}
+
+
+class Rates(Question[Posed, Result]):
+    columns = IN_SWEEPS
+    table_order = (*TABLE_ORDER, "difference")
+    upper, lower = "rho", "rho_lower"
+    options = OPTIONS
+    words = tuple(name for name, option in OPTIONS.items() if option.kind != "number")
+    batch = 16  # posing this many points in a row keeps that code in the cache, which saves a tenth
+    plotted = PLOTTED
+    unproved = ("undecided", "no-linear-rate", "does-not-converge")
+    any_reference = "closed form or textbook rate"
+
+    def with_options(self, setup: Spec, options: Mapping[str, Any]) -> Spec:
+        return setup.with_options(options)
+
+    def own_inputs(self, setup: Spec) -> Mapping[str, Any]:
+        return setup.values
+
+    def read(self, setup: Spec, name: str, given: Any) -> InputValues:
+        whole = setup.algorithm.samples and name in COUNTS
+        return read_values(name, given, whole=whole, is_word=name in self.words)
+
+    def sample(self, setup: Spec, axes: Sequence[Axis]) -> Sample:
+        posed = setup.pose()
+        problem, values = posed.problem, posed.scope.values
+        find_solver(posed.options.solver)
+        build(problem, *next(search_for(problem, posed.options).choices()))
+        words = [name for name, value in values.items() if isinstance(value, str)]
+        shown = [*posed.parameters, *(setup.options.keys() & {"at_rho2"})]
+        unit = rate_statement(problem).unit(problem)
+        label = "closed form" if setup.reference else setup.algorithm.traits.closed_form_label
+        return Sample(list(values), words, shown, unit and f"per {unit}", label)
+
+    def pose(self, setup: Spec) -> Posed:
+        return setup.pose()
+
+    def identity(self, posed: Posed) -> Any:
+        shown = sorted(posed.parameters.items()), posed.reference
+        return PROBLEM.write(posed.problem), posed.options, shown
+
+    def answer(self, posed: Posed, guess: float | None) -> Result:
+        return solve(posed, guess)
+
+    def guide(self, result: Result) -> float:
+        """The best gap, unless the proof meets the witness: the search starts there by itself."""
+        return math.nan if result.limit - result.boundary <= result.tolerance else result.boundary
+
+    def evaluated(self, result: Result) -> Mapping[str, float]:
+        return result.parameters
+
+    def exact_lower(self, result: Result) -> fmpq | None:
+        witness = None if result.claim is None else result.claim.certificate.witness
+        return None if witness is None else witness.rho
+
+    def is_success(self, row: ResultRow) -> bool:
+        return is_success(row["status"], row["verdict"])
+
+    def worst_of(self, rows: Iterable[dict[str, Any]]) -> dict[str, Any]:
+        return worst_of(rows)
+
+    def remark(self, unit: str, label: str) -> str:
+        return f"rho is {unit} for {label}"
