@@ -1,6 +1,7 @@
 """A sweep's rows as arrays in the shape of its grid, with coordinates and labels for a figure."""
 
 import math
+import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
 from itertools import product
@@ -17,6 +18,7 @@ from iqc_certify.studies.sweep.points import Row
 from iqc_certify.studies.sweep.question import Plotted
 
 CONSTANT = 1e-9  # a relative spread below this is only rounding
+LONGEST_TEXT = 45  # characters of an expression that fit along an axis
 SYMBOLS = {
     **{name: "\\" + name for name in ("alpha", "beta", "gamma", "delta", "kappa", "theta", "eta")},
     **{"sigma2": r"\sigma^2", "beta2": r"\beta^2", "at_rho2": r"\rho^2"},
@@ -26,6 +28,10 @@ SYMBOLS = {
 def symbol(name: str) -> str:
     is_letter = len(name) == 1 and name.isascii() and name.isalpha()
     return f"${SYMBOLS.get(name, name)}$" if is_letter or name in SYMBOLS else plain(name)
+
+
+def _short(text: str) -> str:
+    return plain(textwrap.shorten(text, LONGEST_TEXT, placeholder=" ..."))
 
 
 class View(NamedTuple):
@@ -75,7 +81,8 @@ class Block(NamedTuple):
 
     def quantity(self, plotted: Plotted, column: str | None = None) -> Array:
         """From one of its columns; by default, the main one."""
-        return plotted.of(self.numbers, column or next(iter(plotted.lines)))
+        values = plotted.of(self.numbers, column or next(iter(plotted.lines)))
+        return np.where(np.isin(self.cells("status"), plotted.blank), np.nan, values)
 
     def coordinate(self, along: int, name: str) -> Coordinate:
         """What the axis `along` varies: L/m for a class, and alpha L for steps given as c/L."""
@@ -108,9 +115,14 @@ class Block(NamedTuple):
         ]
 
     def fixed(self) -> list[str]:
-        """The numbers that the user has fixed."""
-        given = self.plan.question.own_inputs(self.grid.setup).items()
-        return [f"{symbol(k)} = {float(v):.4g}" for k, v in given if isinstance(v, fmpq)]
+        """The numbers that the user has fixed, and the words that the unit does not say."""
+        question, texts = self.plan.question, []
+        for name, value in question.own_inputs(self.grid.setup).items():
+            if isinstance(value, fmpq):
+                texts.append(f"{symbol(name)} = {float(value):.4g}")
+            elif name in question.words and name not in question.in_unit:
+                texts.append(f"{symbol(name)} = {_short(str(value))}")
+        return texts
 
 
 Parts = list[tuple[Block, View]]  # of a figure: one for each target
@@ -123,14 +135,15 @@ def _shared_unit(parts: Parts) -> str | None:
     return units.pop() if usual and len(units) == 1 else None
 
 
-def label_of(plotted: Plotted, parts: Parts) -> str:
-    return plotted.label.replace("{}", plain(_shared_unit(parts) or "measure"))
+def label_of(text: str, parts: Parts) -> str:
+    """A quantity's label, with the unit filled in."""
+    return text.replace("{}", _short(_shared_unit(parts) or "measure"))
 
 
 def title_of(block: Block, parts: Parts) -> str:
     """A target's label, with its unit unless the quantity's label has that."""
     label, unit = block.grid.label, block.grid.unit or block.plan.question.usual_unit
-    return plain(label if not unit or _shared_unit(parts) else f"{label} ({unit})")
+    return plain(label) + ("" if not unit or _shared_unit(parts) else f" ({_short(unit)})")
 
 
 def is_logarithmic(plotted: Plotted, parts: Parts) -> bool:

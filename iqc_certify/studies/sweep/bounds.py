@@ -8,7 +8,7 @@ from flint import fmpq
 
 from iqc_certify.base.errors import InputError
 from iqc_certify.core.horizon.certificate import PROBLEM
-from iqc_certify.core.horizon.method import MAX_STEPS
+from iqc_certify.core.horizon.method import MAX_STEPS, Horizon
 from iqc_certify.core.text import number
 from iqc_certify.methods.expressions import Scope
 from iqc_certify.present.bound_result import BoundResult
@@ -25,26 +25,30 @@ from iqc_certify.spec.options import OPTIONS
 from iqc_certify.spec.spec import Spec
 from iqc_certify.studies.sweep.axes import Axis, InputValues, read_values
 from iqc_certify.studies.sweep.names import mentioned, read_by_bound
-from iqc_certify.studies.sweep.question import Plotted, Question, Sample
+from iqc_certify.studies.sweep.question import Plotted, Sample, SweepQuestion
 
 NUMBERS = ("steps", "radius", "tol")  # the other options are words
 SQUARED = ("distance", "gradient", "residual")
+ANY_MEASURE = "measure"  # the unit of a target whose measure varies
 PLOTTED = {
     "bound": Plotted(
         "worst-case {}",
         {"bound": "line", "bound_lower": "rings", "reference": "dashes"},
         may_vanish=True,
+        on_map="proved bound on the {}",
+        blank=("unbounded",),  # any multiple of the example is one too
     ),
     "width": Plotted(
         "relative width of the bracket",
         {"width": "dotted line"},
         may_vanish=True,
+        on_map="relative width of the bracket",
         if_missing="there is no width to plot: no point has both a bound and an example",
     ),
 }
 
 
-class Bounds(Question[PosedBound, BoundResult]):
+class Bounds(SweepQuestion[PosedBound, BoundResult]):
     columns = BOUND_COLUMNS
     table_order = tuple(column.name for column in BOUND_COLUMNS if column.cell is not None)
     upper, lower = "bound", "bound_lower"
@@ -60,7 +64,8 @@ class Bounds(Question[PosedBound, BoundResult]):
         self.option_of |= {option: option for option in SEARCH_OPTIONS}
         self.options = tuple(self.option_of)
         self.words = tuple(name for name, option in self.option_of.items() if option not in NUMBERS)
-        self.whole = self.logarithmic_inputs = (inputs["steps"], "N")
+        self.in_unit = ("measure", inputs["iterate"])
+        self.step_counts = (inputs["steps"], "N")
 
     def with_options(self, setup: Spec, options: Mapping[str, Any]) -> Spec:
         return with_bound_options(setup, {self.option_of[k]: v for k, v in options.items()})
@@ -71,8 +76,9 @@ class Bounds(Question[PosedBound, BoundResult]):
     def read(self, setup: Spec, name: str, given: Any) -> InputValues:
         if name in OPTIONS and name not in self.options:
             raise InputError(f"{name} is an option of a rate, and not of a bound after N steps")
-        values = read_values(name, given, whole=name in self.whole, is_word=name in self.words)
-        counts = [item for item in values.items if name in self.whole and isinstance(item, fmpq)]
+        whole = name in self.step_counts
+        values = read_values(name, given, whole=whole, is_word=name in self.words)
+        counts = [item for item in values.items if whole and isinstance(item, fmpq)]
         if wrong := [count for count in counts if count.q != 1 or not 0 <= count <= MAX_STEPS]:
             raise InputError(
                 f"{name} must be whole numbers from 0 to {MAX_STEPS}, not {number(wrong[0])}"
@@ -89,7 +95,7 @@ class Bounds(Question[PosedBound, BoundResult]):
             for name, items in zip(axis.names, zip(*axis.steps, strict=True), strict=True):
                 if name not in self.options and mentioned(items) & varying:
                     words.add(name)
-        used = read_by_bound(setup)
+        used = read_by_bound(setup).union(posed.parameters)
         shown = [
             *self._renamed(posed.parameters),
             *(name for name in setup.values if name in words and name in used),
@@ -100,8 +106,9 @@ class Bounds(Question[PosedBound, BoundResult]):
 
     def _unit(self, setup: Spec, posed: PosedBound, varied: set[str]) -> str | None:
         if "measure" in varied:
-            return "measure"
-        usual = "value" if posed.problem.measure.values else "residual"  # type: ignore[attr-defined]
+            return ANY_MEASURE
+        assert isinstance(posed.problem, Horizon)
+        usual = "value" if posed.problem.measure.values else "residual"
         measure = str(setup.horizon.get("measure", setup.options.get("measure", usual))).strip()
         unit = f"squared {measure.lower()}" if measure.lower() in SQUARED else measure
         iterate = str(setup.horizon.get("iterate", setup.algorithm.traits.iterate)).strip().lower()
@@ -136,5 +143,5 @@ class Bounds(Question[PosedBound, BoundResult]):
     def worst_of(self, rows: Iterable[dict[str, Any]]) -> dict[str, Any]:
         return max(rows, key=lambda row: row["bound"] if self.is_success(row) else math.inf)
 
-    def remark(self, unit: str, label: str) -> str:
-        return f"the bound is on the {unit} for {label}"
+    def remark(self, unit: str, label: str) -> str | None:
+        return None if unit == ANY_MEASURE else f"the bound is on the {unit} for {label}"

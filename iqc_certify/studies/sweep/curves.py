@@ -23,7 +23,7 @@ from iqc_certify.studies.sweep.question import Plotted
 
 LEGEND_ROWS = 20  # as many as fit beside the axes
 DOTTED_POINTS = 25  # on a longer curve, dots would hide the line
-RING_SPACING = 0.025  # of the axes' diagonal: closer rings would merge into a band
+RING_SPACING = 0.021  # of the axes' width: closer rings would merge into a band
 # Styles that stay visible where all three lines coincide, as they do for a tight bound.
 LINES: dict[str, dict[str, Any]] = {
     "dotted line": {"label": "proved", "zorder": 3},
@@ -78,10 +78,12 @@ def draw_curves(figure: Figure, parts: Parts, plotted: Plotted, count: int) -> N
                 label = [title_of(block, parts), *label]
             curves.append(Line2D([], [], color=colour, label=", ".join(label)))
 
-    axes.set_ylabel(label_of(plotted, parts))
+    axes.set_ylabel(label_of(plotted.label, parts))
     axes.set_title(_common(parts), fontsize="medium", pad=18 if used & MARKS.keys() else None)
     if logarithmic and used & LINES.keys():
         axes.set_yscale("log")
+    if "rings" in used:
+        _thin_rings(axes)
     if many:
         beside: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "fontsize": 8}
         axes.legend(handles=curves, ncols=math.ceil(count / LEGEND_ROWS), **beside)
@@ -91,6 +93,8 @@ def draw_curves(figure: Figure, parts: Parts, plotted: Plotted, count: int) -> N
     key = {k: Line2D([], [], color=colour, **v) for k, v in (LINES | MARKS).items() if k in used}
     if (reference := plotted.lines.get("reference")) in key:
         key[reference].set_label(_reference_label(parts))
+    if "dashes" in key:
+        key["dashes"].set_color(_darker(colour))
     if key:
         figure.legend(
             handles=key.values(), loc="outside lower center", ncols=3 if len(key) != 4 else 2
@@ -116,24 +120,38 @@ def _draw_curve(axes: Axes, x: Array, data: dict[str, Any], colour: Any, level: 
 def _draw_line(axes: Axes, x: Array, y: Array, style: str, colour: Any) -> None:
     shown = np.isfinite(y)
     alone = shown & ~np.pad(shown, 1)[2:] & ~np.pad(shown, 1)[:-2]  # a line would not show these
-    is_short = len(x) <= DOTTED_POINTS
     (line,) = axes.plot(x, y, color=colour, **LINES[style])
     if style == "dotted line":
-        line.set(marker="o", markersize=3, markevery=(alone | is_short).tolist())
+        line.set(marker="o", markersize=3, markevery=(alone | (len(x) <= DOTTED_POINTS)).tolist())
     elif style == "line":
         line.set(marker="o", markersize=3, markevery=alone.tolist())
     elif style == "crossed dashes":
         line.set_markevery(math.ceil(len(x) / 12))
     elif style == "dashes":  # in the curve's colour they would vanish on a tight bound
         line.set(color=_darker(colour), marker="_", markersize=12, markevery=alone.tolist())
-    elif style == "rings" and not is_short:
-        line.set(markevery=RING_SPACING)
 
 
-def _darker(colour: Any) -> tuple[float, ...]:
+def _thin_rings(axes: Axes) -> None:
+    """Leave out each ring that would overlap the last one drawn, from the right end on."""
+    axes.autoscale_view()
+    to_axes = axes.transData + axes.transAxes.inverted()
+    shape = np.array([1, axes.bbox.height / axes.bbox.width])
+    for line in axes.lines:
+        if line.get_label() == LINES["rings"]["label"]:
+            places = to_axes.transform(line.get_xydata()) * shape
+            kept: list[int] = []
+            for i in np.flatnonzero(np.isfinite(places).all(axis=1))[::-1].tolist():
+                if not kept or math.dist(places[i], places[kept[-1]]) >= RING_SPACING:
+                    kept.append(i)
+            line.set_markevery(kept)
+
+
+def _darker(colour: Any) -> tuple[float, float, float]:
     """Or lighter, if it is all but black."""
-    parts = to_rgb(colour)
-    return tuple(0.35 * part if max(parts) > 0.3 else 0.65 for part in parts)
+    red, green, blue = to_rgb(colour)
+    if max(red, green, blue) < 0.1:
+        return 0.65, 0.65, 0.65
+    return 0.35 * red, 0.35 * green, 0.35 * blue
 
 
 def _horizontal_axis(axes: Axes, parts: Parts) -> tuple[list[Array | None], Array]:
@@ -150,7 +168,7 @@ def _horizontal_axis(axes: Axes, parts: Parts) -> tuple[list[Array | None], Arra
         axis = block.grid.axes[along]
         words = [plain(str(step[axis.names.index(name)])) for step in axis.steps]
         axes.set_xticks(range(len(words)), words)
-    elif name in block.plan.question.logarithmic_inputs and len(span):
+    elif name in block.plan.question.step_counts and len(span):
         _count_axis(axes, span)
     elif suits_log_scale(span):
         axes.set_xscale("log")
@@ -159,6 +177,7 @@ def _horizontal_axis(axes: Axes, parts: Parts) -> tuple[list[Array | None], Arra
 
 def _count_axis(axes: Axes, counts: Array) -> None:
     """A logarithmic axis of whole numbers, which makes room for 0."""
+    axes.set_xlabel("steps $N$")
     if counts[0] > 0:
         axes.set_xscale("log")
     else:

@@ -33,7 +33,7 @@ class RowFormat:
         texts = {"algorithm", "certificate", *plan.words}
         texts.update(column.name for column in question.columns if column.is_text)
         self.is_text = [column in texts for column in plan.columns]
-        self.is_whole = [column in ("history", *question.whole) for column in plan.columns]
+        self.is_whole = [column in ("history", *question.step_counts) for column in plan.columns]
 
     def header(self) -> str:
         raise NotImplementedError

@@ -63,7 +63,8 @@ def draw_maps(figure: Figure, panels: list[Axes], parts: Parts, plotted: Plotted
             title = [title_of(block, parts), *block.fixed(), *block.caption(steps)]
             axes.set_title(", ".join(title), fontsize="medium")
     if len(proved):
-        figure.colorbar(mesh, ax=panels, label=f"proved {label_of(plotted, parts)}", aspect=25)
+        label = label_of(plotted.on_map or f"proved {plotted.label}", parts)
+        figure.colorbar(mesh, ax=panels, label=label, aspect=25)
     handles = [
         Patch(facecolor=colour, edgecolor="0.4", linewidth=0.5, label=status.replace("-", " "))
         for status, colour in REGIONS.items()

@@ -14,7 +14,7 @@ from iqc_certify.base.errors import InputError
 from iqc_certify.methods.expressions import Scope
 from iqc_certify.spec.spec import Spec
 from iqc_certify.studies.sweep.plan import digest
-from iqc_certify.studies.sweep.question import AnyQuestion, PosedT, Question, ResultT
+from iqc_certify.studies.sweep.question import AnyQuestion, PosedT, ResultT, SweepQuestion
 
 Row: TypeAlias = tuple[Any, ...]  # in the order of the plan's columns
 Trail: TypeAlias = list[tuple[float, float]]  # (position, best gap) of the last few points
@@ -79,7 +79,7 @@ def run_task(task: Task) -> list[Finished]:
     return finished
 
 
-def pose(question: Question[PosedT, Any], setup: Spec) -> PosedT | str:
+def pose(question: SweepQuestion[PosedT, Any], setup: Spec) -> PosedT | str:
     """The problem of a point, or the reason why it has none."""
     try:
         return question.pose(setup)
@@ -87,7 +87,7 @@ def pose(question: Question[PosedT, Any], setup: Spec) -> PosedT | str:
         return _reason(error)
 
 
-def stamp_of(question: Question[PosedT, Any], posed: PosedT | str) -> str:
+def stamp_of(question: SweepQuestion[PosedT, Any], posed: PosedT | str) -> str:
     """A digest of all that a row depends on. It sees any change of the method, however made."""
     return digest(posed if isinstance(posed, str) else question.identity(posed), len(UNKNOWN))
 
@@ -173,17 +173,17 @@ def _row(task: Task, point: GridPoint, cells: dict[str, Any], known: Mapping[str
         value: Any = known.get(name)
         if name in task.words:
             value = stated.get(name, value)
-            value = None if value is None else str(value)
+            value = None if value is None else " ".join(str(value).splitlines())
         elif value is None and name in stated:
             value = _evaluated(task.setup, stated, name)
-        if name in question.whole and isinstance(value, float) and value.is_integer():
+        if name in question.step_counts and isinstance(value, float) and value.is_integer():
             value = int(value)
         cells.setdefault(question.column_of(name), value)
     cells |= {"algorithm": task.label, "message": " ".join(cells["message"].split())}
     return tuple(map(cells.get, task.columns))
 
 
-def _guide(question: Question[Any, ResultT], result: ResultT | str) -> float:
+def _guide(question: SweepQuestion[Any, ResultT], result: ResultT | str) -> float:
     return math.nan if isinstance(result, str) else question.guide(result)
 
 

@@ -22,13 +22,15 @@ OWN_COLUMNS = ("algorithm", "parameters", "point", "checksum", "certificate")
 class Plotted(NamedTuple):
     """A quantity that a plot can show."""
 
-    label: str  # "{}" stands for the unit that all curves share; see `Question.usual_unit`
+    label: str  # "{}" stands for the unit that all curves share; see `SweepQuestion.usual_unit`
     lines: Mapping[str, str]  # the style of each column that it is drawn for; the main one first
     of: Callable[[Numbers, str], Array] = lambda numbers, column: numbers(column)
     logarithmic: bool = True
     may_vanish: bool = False  # or be negative; if it does, the scale is linear
     larger_is_better: bool = False
     top: float | None = None  # of a map's colours, if that is not the largest value
+    on_map: str | None = None  # the label of a map's colours, if not "proved" and the label
+    blank: tuple[str, ...] = ()  # the statuses at which the columns are not worth drawing
     if_missing: str | None = None  # why the plot is refused when no point has a value
 
 
@@ -42,7 +44,7 @@ class Sample(NamedTuple):
     reference_label: str
 
 
-class Question(ABC, Generic[PosedT, ResultT]):
+class SweepQuestion(ABC, Generic[PosedT, ResultT]):
     """It is sent to the workers. A result has an attribute for each column, and `certificate`."""
 
     columns: tuple[ResultColumn, ...]  # in the order of the file
@@ -51,14 +53,14 @@ class Question(ABC, Generic[PosedT, ResultT]):
     lower: str
     options: Collection[str]  # the inputs that are not values of the problem
     words: Collection[str]  # the options that are not numbers
-    whole: Collection[str] = ()  # the inputs that a row holds as whole numbers
+    step_counts: Collection[str] = ()  # inputs that are whole numbers, on a logarithmic axis
     batch = 1  # how many points are posed in a row
 
     plotted: Mapping[str, Plotted]  # by name; the default first
     unproved: tuple[str, ...]  # the statuses that a plot marks
     usual_unit = ""
+    in_unit: Collection[str] = ()  # the options that a unit puts into words
     any_reference: str  # the label for references of several sorts
-    logarithmic_inputs: Collection[str] = ()
 
     @cached_property
     def outcomes(self) -> tuple[str, ...]:
@@ -127,8 +129,8 @@ class Question(ABC, Generic[PosedT, ResultT]):
         """The row that stands for all."""
 
     @abstractmethod
-    def remark(self, unit: str, label: str) -> str:
+    def remark(self, unit: str, label: str) -> str | None:
         """A line of the summary, for a target with a unit of its own."""
 
 
-AnyQuestion: TypeAlias = Question[Any, Any]
+AnyQuestion: TypeAlias = SweepQuestion[Any, Any]

@@ -19,7 +19,7 @@ from iqc_certify.spec.options import OPTIONS
 from iqc_certify.spec.posing import Posed
 from iqc_certify.spec.spec import Spec
 from iqc_certify.studies.sweep.axes import Axis, InputValues, read_values
-from iqc_certify.studies.sweep.question import Numbers, Plotted, Question, Sample
+from iqc_certify.studies.sweep.question import Numbers, Plotted, Sample, SweepQuestion
 
 COUNTS = ("n", "batch", "epoch")  # of a method that samples a finite sum
 LINES = {"rho": "dotted line", "rho_lower": "band", "reference": "crossed dashes"}
@@ -53,7 +53,7 @@ PLOTTED = {
 }
 
 
-class Rates(Question[Posed, Result]):
+class Rates(SweepQuestion[Posed, Result]):
     columns = IN_SWEEPS
     table_order = (*TABLE_ORDER, "difference")
     upper, lower = "rho", "rho_lower"

@@ -129,7 +129,8 @@ class Sweep:
         resumed = f" ({self.resumed} from the file)" if self.resumed else ""
         points = "1 point" if len(self) == 1 else f"{len(self)} points"
         lines = [f"{points}{resumed}: {counts}"]
-        lines += [self.plan.question.remark(g.unit, g.label) for g in self.plan.grids if g.unit]
+        remarks = (self.plan.question.remark(g.unit, g.label) for g in self.plan.grids if g.unit)
+        lines += filter(None, remarks)
         if "failed" in self.counts:
             lines.append(f"first failure: {self[self['status'].index('failed')]['message']}")
         return "\n".join(lines)
