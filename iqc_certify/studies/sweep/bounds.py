@@ -24,7 +24,7 @@ from iqc_certify.spec.horizon.steps import Clock
 from iqc_certify.spec.options import OPTIONS
 from iqc_certify.spec.spec import Spec
 from iqc_certify.studies.sweep.axes import Axis, InputValues, read_values
-from iqc_certify.studies.sweep.names import mentioned, read_by_bound
+from iqc_certify.studies.sweep.names import mentioned, reached, read_by_bound
 from iqc_certify.studies.sweep.question import Plotted, Sample, SweepQuestion
 
 NUMBERS = ("steps", "radius", "tol")  # the other options are words
@@ -89,7 +89,11 @@ class Bounds(SweepQuestion[PosedBound, BoundResult]):
         posed, names = pose_bound(setup), setup.names(needs_m=False)
         varied = {name for axis in axes for name in axis.names}
         # A value that changes with k is no one number, so its column holds its text.
-        varying = Clock(Scope(names.definitions)).varying
+        clock = Clock(Scope(dict(names.definitions)))
+        ticking = clock.scope.definitions.keys() - names.definitions.keys()  # k and the sequences
+        varying = ticking | {
+            name for name in names.definitions if reached([name], names.definitions) & ticking
+        }
         words = names.words | varying.intersection(setup.values)
         for axis in axes:
             for name, items in zip(axis.names, zip(*axis.steps, strict=True), strict=True):

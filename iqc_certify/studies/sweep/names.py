@@ -44,13 +44,19 @@ def read_by_bound(spec: Spec) -> set[str]:
     found = {"N", "R", *algorithm.parameter_names, *names.in_classes(), *spec.noise_names(names)}
     texts = [spec.reference, spec.options.get("tol"), spec.options.get("measure")]
     found |= mentioned([texts, spec.horizon.values(), algorithm.source.starts.values()])
+    return reached(found, names.definitions)
+
+
+def reached(start: Iterable[str], definitions: Mapping[str, Any]) -> set[str]:
+    """These names, those that their definitions mention, and so on."""
+    found = set(start)
     waiting = list(found)
     while waiting:
         name = waiting.pop()
-        more = mentioned(names.definitions.get(name))
-        if name not in names.definitions:  # it may be a sequence
+        more = mentioned(definitions.get(name))
+        if name not in definitions:  # it may be a sequence
             stem = name.removesuffix("_prev")
-            more |= {f"{stem}_0", f"{stem}_next"} & names.definitions.keys()
+            more |= {f"{stem}_0", f"{stem}_next"} & definitions.keys()
         waiting += more - found
         found |= more
     return found
