@@ -21,9 +21,18 @@ TUNING_POINTS = 3
 CLASSES = {
     "smooth-strongly-convex": iqc.SmoothStronglyConvex,
     "smooth-convex": iqc.SmoothConvex,
+    "smooth": iqc.Smooth,
+    "quadratic": iqc.Quadratic,
     "sector": iqc.Sector,
     "convex": iqc.Convex,
+    "strongly-convex": iqc.StronglyConvex,
+    "convex-lipschitz": iqc.ConvexLipschitz,
+    "indicator": iqc.Indicator,
+    "bounded-set": iqc.BoundedSet,
     "monotone": iqc.Monotone,
+    "cocoercive": iqc.Cocoercive,
+    "fixed-point": iqc.FixedPoint,
+    "monotone & lipschitz": lambda L: iqc.Monotone() & iqc.Lipschitz(L),
     "strongly-monotone & lipschitz": lambda m, L: iqc.StronglyMonotone(m) & iqc.Lipschitz(L),
     "quadratic-constraints": iqc.QuadraticConstraints,
     "finite-sum": iqc.FiniteSum,
@@ -127,14 +136,20 @@ def model_flags(model: dict[str, Any], folder: Path) -> dict[str, Any]:
     return {k: ",".join(map(str, np.atleast_1d(v))) for k, v in model.items()}
 
 
-def command(name: str, target: str, flags: Mapping[str, Any]) -> Answer:
+def printed(name: str, target: str, flags: Mapping[str, Any]) -> tuple[int, dict[str, Any]]:
+    """The exit status of a command, and its JSON."""
     arguments = [f"--{key.replace('_', '-')}={value}" for key, value in flags.items()]
     output, errors = io.StringIO(), io.StringIO()
     with contextlib.redirect_stdout(output), contextlib.redirect_stderr(errors):
         exit_status = run([name, target, *arguments, "--json"])
     if exit_status == 2:
         raise iqc.InputError(errors.getvalue().strip())
-    answer = from_row(json.loads(output.getvalue()))
+    return exit_status, json.loads(output.getvalue())
+
+
+def command(name: str, target: str, flags: Mapping[str, Any]) -> Answer:
+    exit_status, row = printed(name, target, flags)
+    answer = from_row(row)
     if name != "verify" and (exit_status == 0) != answer.status.startswith("converges"):
         raise AssertionError(f"the exit status is {exit_status}, with the status {answer.status}")
     return answer
