@@ -165,7 +165,10 @@ def frank_wolfe(draw: Random) -> Question:
     L, D = scale(draw), scale(draw)
     classes = {"f": smooth_class(draw, L), "g": Class("bounded-set", {"D": D}, 0, STEEP * L)}
     question = asked(draw, methods.frank_wolfe, classes, L, ["value", "value", "distance"])
-    return with_options(question, radius=D, steps=max(question.steps, 1))
+    question = with_options(question, radius=D, steps=max(question.steps, 1))
+    if draw.random() < 0.2:  # after a shorter first step, a steep linear f leaves any value
+        return question
+    return replace(question, values={"gamma": 1}, has_bound=True)
 
 
 def operators(draw: Random) -> Question:

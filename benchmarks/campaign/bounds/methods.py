@@ -102,7 +102,7 @@ two_sequences = only_text(
     "h = 1/(1 + s[k])",
     "s[k+1] = s[k] + t[k]",
     "t[k+1] = t[k]*(1 - h) + h/(k + 2)",
-    "x[k+1] = x - alpha*(1 - h)*grad(x) + t[k-1]/s[k+1]*(x - x[k-1])",
+    "x[k+1] = x - alpha*(1 - h)*grad(x) + gamma*t[k-1]/s[k+1]*(x - x[k-1])",
 )
 
 # Stated starts.
