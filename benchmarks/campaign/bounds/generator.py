@@ -131,7 +131,9 @@ def subgradient(draw: Random) -> Question:
 
 def proximal(draw: Random) -> Question:
     L, name = scale(draw), draw.choice(["convex", "strongly-convex", "smooth-convex"])
-    question = asked(draw, methods.proximal_point, {"f": class_named(draw, name, L)}, L, ALL_MEASURES)
+    question = asked(
+        draw, methods.proximal_point, {"f": class_named(draw, name, L)}, L, ALL_MEASURES
+    )
     is_at_a_step = question.steps > 0 and question.options["iterate"] == "last"
     return replace(question, has_bound=is_at_a_step or question.measure in ("distance", "residual"))
 

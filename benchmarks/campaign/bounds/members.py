@@ -195,5 +195,7 @@ def members_of(
             members[oracle] = turning(kind, genes, tilt, curvature)
         else:
             convex = Class(kind.name, kind.constants, max(kind.low, 0), kind.high)
-            members[oracle] = pieces(convex if has_minimum else kind, genes, tilt, length, curvature)
+            members[oracle] = pieces(
+                convex if has_minimum else kind, genes, tilt, length, curvature
+            )
     return members

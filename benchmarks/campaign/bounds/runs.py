@@ -77,9 +77,7 @@ def drawn_world(question: Question, genes: Genes, dimension: int) -> Concrete:
     return Concrete(members, FAR * length * signed(genes(dimension)), error)
 
 
-def drawn_start(
-    program: Interpreter, world: Concrete, genes: Genes
-) -> tuple[States, np.ndarray]:
+def drawn_start(program: Interpreter, world: Concrete, genes: Genes) -> tuple[States, np.ndarray]:
     """States about as far out as the start allows, and the start's quantity there."""
     question, dimension = program.question, world.solution.shape[1]
     names = ["x0", *program.vectors] if question.start == "state" else ["x0"]
