@@ -113,7 +113,7 @@ def others_for(question: Question) -> list[Interface]:
     interfaces = [saved_certificate, problem_file, bound_command]
     if len(question.method.forms) > 1:
         interfaces.append(other_form)
-    # A method's x* is a minimizer wherever values are asked for. A written run's is only stationary.
+    # With values, a method's x* is a minimizer. That of a written run is only stationary.
     if question.classes["f"].name != "smooth" or "value" not in (question.start, question.measure):
         interfaces += [written_run, written_run]
     return interfaces

@@ -1,4 +1,4 @@
-"""One question: ask two interfaces, and set their answers against each other and the real method."""
+"""One question: ask two interfaces, and set their answers against each other and real runs."""
 
 import math
 import tempfile
