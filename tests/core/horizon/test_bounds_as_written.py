@@ -1,9 +1,5 @@
-"""A bound is about the method as it was written, and what is printed of it is true.
+"""A bound is about the method as it was written, and what is printed of it is true."""
 
-Where a text can be read in two ways, it may be refused, but not answered in the wrong one.
-"""
-
-import contextlib
 import re
 
 import pytest
@@ -12,8 +8,8 @@ from stored_bounds import altered, claim_of, stored
 import iqc_certify as iqc
 
 SMOOTH = iqc.SmoothConvex(1)
-GRADIENT = iqc.algorithm("x[k+1] = x - alpha*grad(x)")
-may_be_refused = contextlib.suppress(iqc.InputError)
+DESCENT = "x[k+1] = x - alpha*grad(x)"
+GRADIENT = iqc.algorithm(DESCENT)
 
 
 def bound_of(text, *classes, **options):
@@ -40,36 +36,44 @@ def starts_in(result):
 # k and sequences.
 
 
-def test_an_error_that_grows_with_k_is_not_read_at_k_0(tmp_path):
-    with may_be_refused:
-        result = from_file(tmp_path, "x[k+1] = x - grad(x)", L=1, delta="k/4")
-        assert result.bound > 1.01 / 14
-
-
-def test_a_parameter_that_starts_a_sequence_still_varies(tmp_path):
-    update = "t[0] = alpha; t[k+1] = t[k]; x[k+1] = x - alpha*t*grad(x)"
-    with may_be_refused:
-        assert_short_steps(from_file(tmp_path, update, L=1, alpha="1/(k+1)"), [1, 1 / 2, 1 / 3])
-
-
-def test_a_sequence_may_start_from_another():
-    text = "s[0] = 1; s[k+1] = s + 1; h = 1/(s + 1); t[0] = h; t[k+1] = t*h; x[k+1] = x - t*grad(x)"
-    with may_be_refused:
-        assert_short_steps(bound_of(text, steps=1), [1 / 2])
+@pytest.mark.parametrize(
+    ("update", "parameters"),
+    [
+        (DESCENT, {"alpha": 1, "delta": "k/4"}),
+        (f"t[0] = alpha; t[k+1] = t; {DESCENT}*t", {"alpha": "1/(k + 1)"}),
+        (f"s[0] = 1; s[k+1] = s + 1; t[0] = 1/(s + 1); t[k+1] = t; {DESCENT}*t", {"alpha": 1}),
+    ],
+)
+def test_what_varies_is_not_read_as_a_constant(tmp_path, update, parameters):
+    with pytest.raises(iqc.InputError, match="changes from step to step"):
+        from_file(tmp_path, update, L=1, **parameters)
 
 
 def test_k_in_another_letter_case_is_not_zero():
-    with may_be_refused:
-        result = iqc.bound(GRADIENT(alpha="1/(K + 1)"), SMOOTH, steps=3)
-        assert_short_steps(result, [1, 1 / 2, 1 / 3])
+    assert_short_steps(iqc.bound(GRADIENT(alpha="1/2^k"), SMOOTH, steps=3), [1, 1 / 2, 1 / 4])
+    with pytest.raises(iqc.InputError, match="'K'"):
+        iqc.bound(GRADIENT(alpha="1/2^K"), SMOOTH, steps=3)
 
 
 def test_k_in_the_measure_of_the_best_iterate_is_not_n():
-    """At k = 0 the measure is at most L R^2/2 times 1/100."""
-    with may_be_refused:
-        measure = "(k + 1/100)*(f(x) - f_star)"
-        result = iqc.bound(GRADIENT(alpha=1), SMOOTH, steps=3, iterate="best", measure=measure)
-        assert result.bound_lower <= 1 / 200
+    with pytest.raises(iqc.InputError, match="changes from step to step"):
+        iqc.bound(GRADIENT(alpha=1), SMOOTH, steps=3, iterate="best", measure="k*(f(x) - f_star)")
+
+
+def halving(name):
+    return f"{name}[0] = 1; {name}[k+1] = {name}[k]/2; x[k+1] = x - {name}[k]*grad(x)"
+
+
+@pytest.mark.parametrize("name", "LRN")
+def test_a_sequence_is_not_read_as_the_constant_of_its_name(name):
+    assert_short_steps(bound_of(halving("t"), steps=3), [1, 1 / 2, 1 / 4])
+    with pytest.raises(iqc.InputError, match=name):
+        bound_of(halving(name), steps=3)
+
+
+def test_a_sequence_can_have_a_parameter():
+    method = iqc.algorithm("t[0] = gamma; t[k+1] = t/2; x[k+1] = x - t*grad(x)")
+    assert_short_steps(iqc.bound(method(gamma=0.5), SMOOTH, steps=2), [1 / 2, 1 / 4])
 
 
 # Starts.
@@ -77,19 +81,18 @@ def test_k_in_the_measure_of_the_best_iterate_is_not_n():
 
 def test_the_distance_at_the_start_is_that_of_x0():
     """With x0 = x* far from the origin, 2 x0 is as far from x*."""
-    with may_be_refused:
-        assert bound_of("x[0] = 2*x0; x[k+1] = x - grad(x)", steps=3).status != "proved"
+    with pytest.raises(iqc.InputError, match="no iterate starts at x0"):
+        bound_of("x[0] = 2*x0; x[k+1] = x - grad(x)", steps=3)
+
+
+def test_the_start_is_not_read_off_a_state_that_rests_at_zero():
+    result = bound_of("v[0] = x0; v[k+1] = v/2; x[k+1] = x - grad(x)", steps=2, output="x")
+    assert_short_steps(result, [1, 1])
 
 
 def test_stated_starts_say_which_state_is_the_iterate():
     text = "a[0] = x0; s[0] = 0; a[k+1] = a; s[k+1] = s - grad(a + s)"
     assert_short_steps(bound_of(text, steps=3, output="a + s"), [1, 1, 1])
-
-
-def test_the_start_is_not_read_off_a_state_that_rests_at_zero():
-    text = "v[0] = x0; v[k+1] = v/2; x[k+1] = x - grad(x)"
-    with may_be_refused:
-        assert_short_steps(bound_of(text, steps=2, output="x"), [1, 1])
 
 
 @pytest.mark.parametrize(
@@ -102,8 +105,7 @@ def test_the_start_is_not_read_off_a_state_that_rests_at_zero():
 )
 def test_a_start_that_names_another_gets_its_value(starts, expected):
     text = f"{starts}; x[k+1] = x + v/2 + (x - x[k-1])/4 - grad(x); v[k+1] = x[k+1] - x"
-    with may_be_refused:
-        assert starts_in(bound_of(text, steps=1, start="|x - x_star|^2")) == expected
+    assert starts_in(bound_of(text, steps=1, start="|x - x_star|^2")) == expected
 
 
 def test_a_start_does_not_depend_on_the_order_of_the_lines():
@@ -155,20 +157,18 @@ def test_a_state_that_rests_elsewhere_is_not_said_to_approach_the_solution():
 
 def test_two_vectors_are_not_printed_as_one():
     run = iqc.WrittenRun()
-    with may_be_refused:
-        first, second = run.point("x"), run.point("x")
-        run.assume(first**2 <= 1, second**2 <= 4)
-        claim = iqc.verify(iqc.bound(run, first**2).certificate)
-        names = re.search(r"(\S+), (\S+) are any vectors", str(claim)).groups()
-        assert len(set(names)) == 2
+    first, second = run.point("x"), run.point("x")
+    run.assume(first**2 <= 1, second**2 <= 4)
+    claim = iqc.verify(iqc.bound(run, first**2).certificate)
+    names = re.search(r"(\S+), (\S+) are any vectors", str(claim)).groups()
+    assert len(set(names)) == 2
 
 
 @pytest.mark.parametrize("label", ["x0", "2 x0", "x0 + x0", "M(v3)"])
 def test_a_label_cannot_pass_for_another_vector(label):
     """The measure is <v3, M(v3)>, and none of these is v3."""
-    with may_be_refused:
-        claim = claim_of(altered(stored("matrix"), "problem.vectors.3.label", label))
-        assert f"<{label}, M(v3)>" not in str(claim)
+    claim = claim_of(altered(stored("matrix"), "problem.vectors.3.label", label))
+    assert f"<{label}, M(v3)>" != claim.certificate.problem.measure_text()
 
 
 def test_the_name_of_an_oracle_is_no_sentence():

@@ -67,6 +67,38 @@ def many_readings():
     return data
 
 
+def with_idle_oracles(data, count):
+    problem = data["problem"]
+    problem["assumptions"] |= {f"g{i}": problem["assumptions"]["f"] for i in range(count)}
+    problem["rest"] = [["1"] + ["0"] * count]
+    problem["steps"][0]["B"] = [["0"]]
+    return data
+
+
+def many_values():
+    data = with_idle_oracles(one_stage(2000, []), 20)
+    data["problem"]["iterate"] = "best"
+    data["problem"]["measure"]["values"] *= 200
+    return data
+
+
+def many_oracles():
+    return with_idle_oracles(one_stage(2, []), 5900)
+
+
+def many_wide_stages():
+    """The measure keeps 148 free vectors in use through 1300 stages."""
+    data, nothing = stored("matrix", without="witness"), {"gram": [], "values": [], "constant": "0"}
+    lines = [[], *[None] * 148, *[[[1, "2"]]] * 1300]
+    vectors = [{"label": f"v{i}", "terms": terms} for i, terms in enumerate(lines)]
+    measure = nothing | {"gram": [[i, i, "1"] for i in (*range(1, 149), 1448)]}
+    data["problem"] |= {"vectors": vectors, "conditions": [], "matrices": [], "measures": [measure]}
+    uses = [one for one in data["proof"]["multipliers"] if one["rule"] == "measure"]
+    data["proof"] = {"cuts": [*range(149, 1449)], "potentials": [nothing] * 1300}
+    data["proof"] |= {"multipliers": uses, "matrices": []}
+    return data
+
+
 def limit():
     resource.setrlimit(resource.RLIMIT_CPU, (SECONDS, SECONDS))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -76,7 +108,16 @@ def limit():
 
 @pytest.mark.parametrize(
     "make",
-    [huge_class_matrix, long_exact_replay, long_coordinates, long_multipliers, many_readings],
+    [
+        huge_class_matrix,
+        long_exact_replay,
+        long_coordinates,
+        long_multipliers,
+        many_readings,
+        many_values,
+        many_oracles,
+        many_wide_stages,
+    ],
 )
 def test_verify_ends_soon_and_says_why(make, tmp_path):
     path = tmp_path / "certificate.json"
