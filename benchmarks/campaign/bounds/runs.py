@@ -138,7 +138,7 @@ def replayed(question: Question, example: Example) -> tuple[float, float, float]
     def error(value: np.ndarray) -> np.ndarray | float:
         if not question.noise:
             return 0.0
-        vector = next(errors)
+        vector = next(errors, 0 * value)
         excesses.append(np.linalg.norm(vector) - question.noise["delta"] * np.linalg.norm(value))
         return vector
 
