@@ -134,9 +134,9 @@ def test_a_certificate_cannot_hide_a_reading():
 
 def test_asking_for_a_value_does_not_choose_the_subgradient():
     run = iqc.WrittenRun()
-    g = run.function(iqc.Indicator(), reuse=True)
+    g = run.function(iqc.Indicator())
     middle = (g.prox(run.point()) + g.prox(run.point())) / 2  # it may lie on the boundary
-    assert iqc.bound(run, g(middle) + g.grad(middle) ** 2).status != "proved"
+    assert iqc.bound(run, g(middle) + g.found(middle) ** 2).status != "proved"
 
 
 def test_a_point_of_a_set_may_have_any_normal():
