@@ -22,6 +22,15 @@ def test_no_bound_is_broken_and_the_interfaces_agree(seed):
     assert trial.trial(seed).violation is None
 
 
+def test_a_momentum_of_zero_keeps_the_subgradient_that_was_found():
+    options = OPTIONS | {"steps": 1, "measure": "gradient", "output": "y"}
+    classes = {"f": SMOOTH, "g": Class("convex", {}, 0, 1)}
+    question = replace(DESCENT, method=methods.fista, classes=classes, options=options)
+    zero = dict.fromkeys(HUBER, 0)
+    example = Example({"f": zero, "g": zero | {"depth": 2, "height": 2}}, [("x0", 1)])
+    assert runs.replayed(question, example)[1] == 1  # it lands on the kink, with the subgradient 1
+
+
 def test_the_slice_has_every_kind_of_question():
     assert len({generator.draw_question(seed).kind for seed in SLICE}) == len(generator.KINDS)
 

@@ -34,6 +34,18 @@ def state_name(name: str, shift: int) -> str:
     return name + {0: "", -1: "_prev"}.get(shift, f"_prev{-shift}")
 
 
+class KeepingStep(Step):
+    """x + 0*v is x itself, and so has the subgradient that the step to x found."""
+
+    def evaluate(self, node: ast.expr, whole_tables: bool = False) -> Any:
+        match node:
+            case ast.BinOp(left, ast.Add(), ast.BinOp(factor, ast.Mult(), _) as term):
+                has_call = any(isinstance(part, ast.Call) for part in ast.walk(term))
+                if not has_call and self.evaluate(factor) == 0:
+                    return self.evaluate(left)
+        return super().evaluate(node, whole_tables)
+
+
 class Interpreter:
     def __init__(self, question: Question) -> None:
         self.question, self.starts, lines = question, {}, []
@@ -92,7 +104,7 @@ class Interpreter:
         for values in self.values[: question.steps + looks_ahead]:
             known = {(name, 0): value for name, value in values.items()}
             known |= {self.held[state]: value for state, value in run[-1].items()}
-            step = Step(known, (), world)
+            step = KeepingStep(known, (), world)
             for equation in self.equations:
                 step.assign(equation)
             run.append({state: known[name, at + 1] for state, (name, at) in self.held.items()})
