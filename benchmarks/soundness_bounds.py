@@ -32,7 +32,7 @@ def row(label: str, trials: list[Trial]) -> list[object]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("count", type=int, nargs="?", default=1500)
+    parser.add_argument("count", type=int, nargs="?", default=3000)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--jobs", type=int, default=-1, help="processes; by default, one a core")
     arguments = parser.parse_args()
