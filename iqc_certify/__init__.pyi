@@ -31,6 +31,7 @@ from .core.noise import GradientNoise, RelativeError
 from .methods.algorithm import Algorithm, algorithm, linear
 from .methods.periodic import periodic
 from .present.bound_result import BoundResult
+from .present.decay_result import DecayResult
 from .search.certify import certify
 from .search.explaining import explain
 from .search.horizon.bound import bound
@@ -63,6 +64,7 @@ __all__ = [
     "Cocoercive",
     "Convex",
     "ConvexLipschitz",
+    "DecayResult",
     "Design",
     "FiniteSum",
     "FixedPoint",

@@ -218,7 +218,8 @@ def stack(*blocks: Matrix) -> Matrix:
     for block in blocks:
         rows += block.nrows()
         flat += block.entries()
-    return maker(blocks[0])(rows, blocks[0].ncols(), flat)
+    symbolic = next((block for block in blocks if type(block) is not fmpq_mat), blocks[0])
+    return maker(symbolic)(rows, blocks[0].ncols(), flat)
 
 
 def beside(*blocks: Matrix) -> Matrix:

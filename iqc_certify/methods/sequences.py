@@ -77,6 +77,10 @@ def without_sequences(
         if name in definitions or key in vector_starts:
             raise InputError(f"{place}: {left} is defined twice")
         if Written(place, left, right).name in scalars:
+            if name in ("k", "N", "R"):
+                raise InputError(
+                    f"{place}: k, N and R stand for the step, their number and the radius"
+                )
             definitions[name] = text.strip()
         elif key is not None:
             vector_starts[key] = _START.sub(lambda at: f"{_state(at)}_0", text)

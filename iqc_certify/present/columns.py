@@ -54,6 +54,8 @@ COLUMNS = (
     ResultColumn("history"),
     ResultColumn("parameters", in_every_command=True, in_sweeps=False),
     ResultColumn("message", is_text=True),
+    ResultColumn("order", in_sweeps=False),
+    ResultColumn("decay", is_text=True, in_sweeps=False),
     ResultColumn("period", in_sweeps=False, needs_period=True),
     ResultColumn("rho_per_step", needs_period=True, cell=_bound_cell("rho_per_step", upper=True)),
 )
@@ -87,7 +89,7 @@ def with_usual_keys(data: dict[str, Any]) -> dict[str, Any]:
 
 def is_success(status: str, verdict: str | None) -> bool:
     """Whether the rate that was asked about is proved; or else convergence."""
-    return (verdict or status) in ("proved", "converges")
+    return (verdict or status) in ("proved", "converges", "converges-sublinearly")
 
 
 def worst_of(rows: Iterable[dict[str, Any]]) -> dict[str, Any]:

@@ -42,6 +42,8 @@ class Outcome:
     advice: str | None = None  # what to try next
     hangs_on_rounding: Literal["status", "verdict"] | None = None  # which is then withheld
 
+    order = decay = None  # of a sublinear bound
+
     @property
     def problem(self) -> Problem:
         return self.posed.problem
@@ -198,6 +200,10 @@ class Outcome:
     @property
     def history(self) -> int:
         return self.used_lmi.history
+
+    @property
+    def exact_parameters(self) -> dict[str, fmpq]:
+        return self.posed.parameters
 
     @property
     def parameters(self) -> dict[str, float]:

@@ -15,6 +15,7 @@ from iqc_certify.core.statements import rate_statement
 from iqc_certify.core.text import root_bound
 from iqc_certify.core.witnesses.stability import MAX_RANDOM_STATES
 from iqc_certify.methods.algorithm import Algorithm
+from iqc_certify.present.decay_result import DecayResult
 from iqc_certify.search.advice import advice_on_measures, advice_when_undecided
 from iqc_certify.search.lower.linear import linear_slowness
 from iqc_certify.search.result import Result
@@ -32,18 +33,45 @@ LARGE = 30  # states and calls, from which an LMI may be too large
 
 def certify(
     algorithm: Algorithm | Spec, *assumptions: Any, noise: Noise | None = None, **options: Any
-) -> Result:
+) -> Result | DecayResult:
     """Find the best rate that can be proved for an algorithm, and a lower bound beside it.
+
+    If there is no linear rate, or the coefficients depend on k, it seeks a bound like 1/k or 1/k^2.
 
     Args:
         algorithm: or a problem from `load_problem`, which has its own assumptions and options.
         assumptions: a class for each oracle in order, or one dictionary of them by name.
         noise: an error added to each gradient.
     """
-    return solve(Spec.of(algorithm, assumptions, noise, **options).pose())
+    spec = Spec.of(algorithm, assumptions, noise, **options)
+    try:
+        posed = spec.pose()
+    except InputError:
+        if (found := _sublinear(spec, None)) is None:
+            raise
+        return found
+    result = solve(posed)
+    return (_sublinear(spec, result) if may_be_sublinear(result) else None) or result
 
 
 certify.__doc__ = f"{cleandoc(certify.__doc__ or '')}\n\n{OPTIONS_HELP}"
+
+
+def may_be_sublinear(result: Result) -> bool:
+    """Whether it has no linear rate, or diverges only because f need not be bounded below."""
+    kinds = result.problem.assumptions.values()
+    is_nonconvex = [kind.is_smooth and (kind.curvature() or (0,))[0] < 0 for kind in kinds] == [
+        True
+    ]
+    return result.status == ("does-not-converge" if is_nonconvex else "no-linear-rate")
+
+
+def _sublinear(spec: Spec, linear: Result | None) -> DecayResult | None:
+    if spec.options.keys() & {"lmi", "history", "at_rho2"}:  # these ask about a linear rate
+        return None
+    from iqc_certify.search.sublinear.choice import decay_of  # a linear rate needs none of this
+
+    return decay_of(spec, linear)
 
 
 def solve(posed: Posed, guess: float | None = None) -> Result:

@@ -17,7 +17,7 @@ from iqc_certify.search.upper.shortening import COST, ONLY_RATES, shorten
 def certificate_of(source: Any) -> Certificate | BoundCertificate:
     """That of a result, a claim or a check; or the one in a file."""
     if isinstance(source, str) or hasattr(source, "__fspath__"):
-        return Certificate.load(source)
+        source = Certificate.load(source)
     certificate = getattr(source, "certificate", source)
     if certificate is None:
         raise InputError("there is nothing to explain: neither a proof nor a witness was found")

@@ -16,10 +16,13 @@ from iqc_certify.core.horizon.certificate import BoundCertificate
 from iqc_certify.core.horizon.checker import BoundClaim
 from iqc_certify.core.precision import working_precision
 from iqc_certify.core.problem import Problem
+from iqc_certify.core.sublinear.checker import DecayClaim
 from iqc_certify.core.text import bound
 from iqc_certify.core.witnesses.linear import LinearWitness
 from iqc_certify.core.witnesses.orbit import BITS, POINTWISE, Orbit, calls_by_oracle
 from iqc_certify.present.bound_result import BoundResult
+from iqc_certify.present.decay_result import DecayResult
+from iqc_certify.present.outcome import Outcome
 from iqc_certify.sdp.pencil import as_array
 from iqc_certify.search.lower.linear import slowest_linear
 from iqc_certify.search.lower.orbits import slowest_orbit
@@ -144,15 +147,19 @@ def worst_case(
         steps: for how long the rate must last; by default 10000, or while floats can hold the run.
         planar: in place of a sum of spirals, take the slowest witness in two dimensions.
     """
-    found: Result | Claim | BoundClaim | None
+    found: Outcome | Claim | BoundClaim | DecayClaim | None
     if isinstance(source, BoundResult):
         found = source.claim
+    elif isinstance(source, DecayResult):  # the function on which there is no linear rate
+        found = source.linear
     elif isinstance(source, Result | Claim | BoundClaim):
         found = source
     elif isinstance(source, Certificate | BoundCertificate | str | os.PathLike):
         found = verify(source)
     else:
         raise InputError(f"give a result, a certificate or its file, not {excerpt(source)}")
+    if isinstance(found, DecayClaim):
+        raise InputError("a sublinear bound has no one worst case: take that of `bound`, at some N")
     if found is None or found.certificate is None or found.certificate.witness is None:
         raise InputError("there is no worst case to show: no witness was found")
     if not isinstance(found, BoundClaim):

@@ -12,7 +12,7 @@ from iqc_certify.cli.json_output import AsJson, print_json
 from iqc_certify.core.certificate import Certificate, of_a_rate
 from iqc_certify.core.text import number
 from iqc_certify.present.columns import with_usual_keys
-from iqc_certify.search.certify import certify
+from iqc_certify.search.certify import solve
 from iqc_certify.spec.spec import Spec
 from iqc_certify.symbolic import checking
 from iqc_certify.symbolic.checking import Check, check_certificate
@@ -79,7 +79,7 @@ def command(
 def _check(spec: Spec, given: dict[str, Any]) -> Check:
     if Proposal.read(spec).updated(given).table.keys() - {"show"}:
         return checking.check(spec, **given)
-    result = certify(spec)
+    result = solve(spec.pose())
     if result.at_rho2 is not None and result.verdict in ("refuted", "not-proved"):
         raise InputError(
             f"there is nothing to check: the verdict on rho2 = {number(result.at_rho2)} is "

@@ -19,7 +19,7 @@ from iqc_certify.present.bound_result import BoundResult
 from iqc_certify.present.explanation import write_explanation
 from iqc_certify.present.horizon.explanation import write_bound_explanation
 from iqc_certify.present.summary import heading
-from iqc_certify.search.certify import certify
+from iqc_certify.search.certify import solve
 from iqc_certify.search.explaining import certificate_of
 from iqc_certify.search.horizon.bound import solve_bound
 from iqc_certify.search.upper.shortening import COST, ONLY_RATES, shorten
@@ -71,7 +71,7 @@ def command(
             found = solve_bound(posed_bound(target, values, search, question), progress=True)
             title = spec.title or found.heading()
             return _explain_bound(found, title, output, exact, save, as_json)
-        result = certify(spec)
+        result = solve(spec.pose())
         title = spec.title or heading(result)
     certificate = certificate_of(result or target)
     if isinstance(certificate, BoundCertificate):

@@ -10,6 +10,7 @@ from iqc_certify.cli.arguments import Save, SearchFlags, ValueFlags, spec_of
 from iqc_certify.cli.json_output import AsJson, print_json
 from iqc_certify.core.text import number
 from iqc_certify.present.columns import table_cells, worst_of
+from iqc_certify.present.decay_result import DecayResult
 from iqc_certify.present.proof_listing import proof_lines
 from iqc_certify.present.summary import as_text
 from iqc_certify.search.certify import certify
@@ -78,17 +79,19 @@ def command(
     return 0 if all(result.succeeded for result in results) else 1
 
 
-def _table(targets: list[str], results: list[Result]) -> list[str]:
+def _table(targets: list[str], results: list[Result | DecayResult]) -> list[str]:
     inputs, outcomes = [], list(map(_outcome, results))
     for target, result in zip(targets, results, strict=True):
         row = {"problem": target} if len(set(targets)) > 1 else {}
-        inputs.append(row | {name: number(v) for name, v in result.posed.parameters.items()})
+        inputs.append(row | {name: number(v) for name, v in result.exact_parameters.items()})
     columns = list(dict.fromkeys(name for row in inputs + outcomes for name in row))
     rows = (left | right for left, right in zip(inputs, outcomes, strict=True))
     return table_lines([columns, *([row.get(name, "") for name in columns] for row in rows)])
 
 
-def _outcome(result: Result) -> dict[str, str]:
+def _outcome(result: Result | DecayResult) -> dict[str, str]:
+    if isinstance(result, DecayResult):
+        return {"status": result.status, "decay": result.decay or ""}
     row = {name: text for name, text in table_cells(result.exact_row()).items() if text}
     if result.at_rho2 is not None:
         row = {"status": result.status, "at rho2": number(result.at_rho2)} | row
@@ -106,6 +109,8 @@ def _outcome(result: Result) -> dict[str, str]:
     return row
 
 
-def _in_full(result: Result, details: bool) -> str:
+def _in_full(result: Result | DecayResult, details: bool) -> str:
+    if isinstance(result, DecayResult):
+        return repr(result)
     summary = as_text(result, result.rows(with_structure=True))
     return "\n".join([summary, *proof_lines(result, details)])

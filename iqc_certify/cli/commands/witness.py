@@ -20,8 +20,9 @@ from iqc_certify.cli.questions import FurtherBoundFlags, posed_bound
 from iqc_certify.cli.witness_reports import Source, report_of
 from iqc_certify.core.checker import verify
 from iqc_certify.core.horizon.checker import BoundClaim
+from iqc_certify.core.sublinear.checker import DecayClaim
 from iqc_certify.present.figures import image_kind
-from iqc_certify.search.certify import certify
+from iqc_certify.search.certify import solve
 from iqc_certify.search.horizon.bound import solve_bound
 from iqc_certify.search.result import Result
 from iqc_certify.spec.horizon.posing import PosedBound
@@ -76,7 +77,9 @@ def command(
     check_outputs([*figures, (out, RUN), (save, CERTIFICATE)], inputs)
     source: Source
     if spec is None:
-        source = verify(target)
+        if isinstance(claim := verify(target), DecayClaim):
+            raise InputError(f"{target} holds for every k, so it has no one worst case")
+        source = claim
         if bound and not isinstance(source, BoundClaim):
             raise InputError(f"{target} is the certificate of a rate, so it takes no --bound")
     else:
@@ -120,7 +123,7 @@ def _unless_a_rate(spec: Spec, pose: Callable[[], PosedBound]) -> PosedBound | N
 
 def _searched(spec: Spec) -> Result:
     """The slowest witness, unless a cycle or a quadratic already shows that the method fails."""
-    result = certify(spec)
+    result = solve(spec.pose())
     if result.posed.options.tight or result.status == "does-not-converge":
         return result
-    return certify(spec.with_options({"tight": True}))
+    return solve(spec.with_options({"tight": True}).pose())

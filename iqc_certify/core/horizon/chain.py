@@ -26,7 +26,7 @@ from iqc_certify.core.horizon.transcript import WORST, Transcript, vectors_in
 from iqc_certify.core.kernel import Fact, FactName, Identity, MatrixFact, Span
 
 MAX_FREE = 150  # in one stage
-MAX_WORK = 3 * 10**7  # entries of the stages' matrices
+MAX_WORK = 3 * 10**7  # for the entries of the stages' matrices, and for their elimination
 MAX_BITS = 2 * 10**8  # in the coordinates of all vectors
 Difference: TypeAlias = tuple[int, int]  # one vector less another, which may be vector 0
 
@@ -113,12 +113,14 @@ class Chain:
     def __init__(self, outline: Outline, prefer: Preference = PLAIN) -> None:
         self.cuts, self.stages = outline.cuts, list[Stage]()
         lines, rows = outline.run.vectors, {0: fmpq_mat(1, 0)}
-        bits = 0
+        bits = work = 0
         for facts, old, new in zip(outline.facts, outline.old, outline.new, strict=True):
             candidates = [*prefer.carried(old), *((number, 0) for number in old)]
             carried, coordinates = _basis(candidates, rows)
             fresh = [number for number in new if lines[number].terms is None]
             size, padding = len(carried) + len(fresh), [ZERO] * len(fresh)
+            if (work := work + size**3) > MAX_WORK:
+                raise InvalidCertificate("the stages of the proof are too large to check")
             if size > MAX_FREE:
                 raise InvalidCertificate(f"a stage is limited to {MAX_FREE} free vectors")
             rows = {0: zeros(fmpq_mat, 1, size)}

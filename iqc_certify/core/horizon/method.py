@@ -37,7 +37,7 @@ from iqc_certify.core.horizon.transcript import (
     Visit,
     require_oracles,
 )
-from iqc_certify.core.system import System, quoted, require_shape
+from iqc_certify.core.system import MAX_CALLS, System, quoted, require_names, require_shape
 from iqc_certify.core.text import combination, number
 
 MAX_STEPS = 2000
@@ -72,6 +72,7 @@ class Horizon(Finite, kind="method"):
             for step in self.steps
         ):
             raise InputError("the steps need the same states, and an assumption on each oracle")
+        require_names("oracle", tuple(self.assumptions), MAX_CALLS)
         require_oracles(self.assumptions)
         require_shape("the state at rest", self.rest, len(self.states), len(self.assumptions))
         for step in self.steps:
@@ -84,7 +85,9 @@ class Horizon(Finite, kind="method"):
             raise unknown_name("iterate", self.iterate, ITERATES)
         for quantity in (self.start, self.measure):
             quantity.require_states(len(self.states))
-        if self.iterate == "best" and self.count * len(self.measure.readings) ** 2 > MAX_PRODUCTS:
+        readings, values = len(self.measure.readings), len(self.measure.values)
+        work = readings**2 + (readings + values) * len(self.assumptions) * len(self.states)
+        if self.iterate == "best" and self.count * work > MAX_PRODUCTS:
             raise InputError("the measure has too many terms to be read at every step")
         if self.iterate == "average" and (self.measure.looks_ahead or not self.count):
             raise InputError("an average needs a step, and has no next state for a residual")
@@ -151,7 +154,8 @@ class Horizon(Finite, kind="method"):
     def text(self, quantity: Quantity, time: str) -> str:
         names = " + ".join(self.assumptions)
         objective = names if len(self.assumptions) == 1 else f"({names})"
-        return quantity.text(self.states, self.rest, time, objective)
+        is_function = all(kind.is_function for kind in self.assumptions.values())
+        return quantity.text(self.states, self.rest, time, objective, "'" if is_function else "")
 
     def start_text(self) -> str:
         return f"{self.text(self.start, '0')} <= {number(self.size)}"

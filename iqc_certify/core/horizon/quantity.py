@@ -75,14 +75,16 @@ class Quantity:
         if any(len(weights) != count for _, weights in (*self.readings, *self.values)):
             raise InputError("a start or a measure needs one weight for each state")
 
-    def text(self, states: Sequence[str], rest: fmpq_mat, time: str, objective: str) -> str:
+    def text(
+        self, states: Sequence[str], rest: fmpq_mat, time: str, objective: str, prime: str
+    ) -> str:
         def at(weights: Sequence[fmpq], mark: str) -> str:
             return combination(weights, [quoted(state) + mark for state in states])
 
         def vector(reading: Reading) -> str:
             kind, weights = reading
             if kind == "gradient":
-                return f"{objective}'({at(weights, f'[{time}]')})"
+                return f"{objective}{prime}({at(weights, f'[{time}]')})"
             names = [f"{quoted(state)}[{time}]" for state in states]
             if kind == "move":
                 later = str(int(time) + 1) if time.isdigit() else f"{time}+1"

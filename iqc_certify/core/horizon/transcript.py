@@ -289,7 +289,7 @@ class Recorder:
         self.conditions: list[Condition] = []
         self.matrices: list[MatrixCondition] = []
         self._combinations: dict[tuple[int, ...], list[int]] = {}  # by the vectors that they use
-        self._implied: dict[tuple[str, int], Visit] = {}  # by `is_inside`; no step found their u
+        self._implied: dict[tuple[str, int], Visit] = {}  # by `inside`
         self._visits_at: dict[tuple[str, int], list[Visit]] = {}
 
     def _add(self, line: Line) -> int:
@@ -377,13 +377,17 @@ class Recorder:
                     weights[earlier] = weights.get(earlier, ZERO) + weight * factor
         return total == 1
 
+    def inside(self, oracle: str, y: int) -> Visit:
+        """Say that y is in an indicator's set. Zero is a normal there, but no step found it."""
+        return self._implied.setdefault((oracle, y), self.visit(oracle, y, 0))
+
     def found(self, oracle: str, y: int, only_value: bool) -> Visit:
         """The first visit at y that tells what is asked; it is made if there is none."""
         for visit in self._visits_at.get((oracle, y), ()):
             if only_value or not (visit.role == "probe" or visit is self._implied.get((oracle, y))):
                 return visit
         if only_value and self.is_inside(oracle, y):
-            return self._implied.setdefault((oracle, y), self.visit(oracle, y, 0))
+            return self.inside(oracle, y)
         if only_value and not self.assumptions[oracle].is_single_valued:
             return self.visit(oracle, y, self._returned(oracle, self.vectors[y].label), "probe")
         return self.explicit(oracle, y)

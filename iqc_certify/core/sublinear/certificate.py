@@ -70,8 +70,8 @@ FUNCTION, MATRIX = _Function(), _Matrix()
 STEP = Object(System, A=MATRIX, B=MATRIX, C=MATRIX, D=MATRIX, states=NAMES, calls=NAMES)
 BODY = Object(
     DecayCertificate,
-    problem=Object(Endless, opening=HORIZON, step=STEP, lag=INTEGER),
-    decay=Object(Decay, is_sum=FLAG, weight=NUMBERS, early=NUMBERS),
+    problem=Object(Endless, opening=HORIZON, step=STEP, lag=INTEGER, extra=ListOf(NUMBERS)),
+    decay=Object(Decay, is_sum=FLAG, weight=NUMBERS, early=NUMBERS, loss=NUMBER),
     proof=Object(
         DecayProof, history=INTEGER, V=FormOf(FUNCTION), multipliers=ByName(ByFact(FUNCTION))
     ),

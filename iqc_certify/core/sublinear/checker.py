@@ -3,14 +3,16 @@
 from dataclasses import dataclass
 from typing import Any
 
+from flint import fmpq
+
 from iqc_certify.base.errors import InputError, InvalidCertificate
-from iqc_certify.core.exact import is_zero
+from iqc_certify.core.exact import ZERO, is_zero
 from iqc_certify.core.horizon.transcript import vectors_in
 from iqc_certify.core.kernel import Identity, Nonnegative, Obligation, Semidefinite, obligations
 from iqc_certify.core.seal import SEAL, Checked
 from iqc_certify.core.sublinear.certificate import DecayCertificate, DecayProof
 from iqc_certify.core.sublinear.conditions import Condition, Decay, conditions
-from iqc_certify.core.sublinear.functions import is_nonnegative, parts, polynomial_text
+from iqc_certify.core.sublinear.functions import is_nonnegative, parts, reciprocal_text
 from iqc_certify.core.sublinear.matrices import is_always_semidefinite
 from iqc_certify.core.sublinear.problem import Endless
 
@@ -25,38 +27,29 @@ class DecayClaim(Checked):
     status = "converges-sublinearly"
 
     @property
-    def order(self) -> int:
-        return self.certificate.decay.order
+    def order(self) -> int | float:
+        order = self.certificate.decay.order
+        return int(order.p) if order.q == 1 else float(order)
 
     @property
     def first(self) -> int:
         """The bound holds from this k on."""
-        return self.certificate.decay.first(self.certificate.problem.lag)
+        problem = self.certificate.problem
+        return self.certificate.decay.first(problem.lag, problem.opening.count)
 
     @property
     def decay(self) -> str:
         """An expression in k that SymPy can read: the measure is at most this times the start."""
-        inverse = self.certificate.decay.inverse(self.certificate.problem.lag)
-        content, factors = inverse.numer().factor()
-        texts = [
-            (f"({polynomial_text(factor, 'k')})" if factor(0) else "k")
-            + (f"**{power}" if power > 1 else "")
-            for factor, power in factors
-        ]
-        if (
-            len(factors) == 1 and factors[0][1] == 1
-        ):  # 1/(4*k + 2) reads better than 1/(2*(2*k + 1))
-            return f"{inverse.denom()}/({polynomial_text(inverse.numer(), 'k')})".replace(
-                "(k)", "k"
-            )
-        below = "*".join([str(content)] * (content != 1) + texts)
-        return f"{inverse.denom()}/{below if content == len(texts) == 1 else f'({below})'}"
+        decay, problem = self.certificate.decay, self.certificate.problem
+        text, first = reciprocal_text(decay.inverse(problem.lag)), problem.opening.count
+        base = f"((k + 1)/{first + 1})" if first else "(k + 1)"
+        return f"{base}**({decay.loss})*{text}" if decay.loss else text
 
     def measure_text(self) -> str:
-        problem = self.certificate.problem
+        opening, lag = self.certificate.problem.opening, self.certificate.problem.lag
         if not self.certificate.decay.is_sum:
-            return problem.opening.text(problem.opening.measure, "k")
-        return f"the least over j = {problem.lag}, ..., k of {problem.opening.text(problem.opening.measure, 'j')}"
+            return opening.text(opening.measure, "k")
+        return f"the least over j = {lag}, ..., k of {opening.text(opening.measure, 'j')}"
 
     def start_text(self) -> str:
         opening = self.certificate.problem.opening
@@ -111,13 +104,14 @@ def identity_of(condition: Condition, decay: Decay, proof: DecayProof) -> Identi
 class DecayChecker:
     """Checks proofs that have one history, for the last iterate or for a sum."""
 
-    def __init__(self, problem: Endless, history: int, is_sum: bool) -> None:
-        self.problem, self.history, self.is_sum = problem, history, is_sum
-        self.conditions = list(conditions(problem, history, is_sum))
+    def __init__(self, problem: Endless, history: int, is_sum: bool, loss: fmpq = ZERO) -> None:
+        self.problem, self.history, self.is_sum, self.loss = problem, history, is_sum, loss
+        self.conditions = list(conditions(problem, history, is_sum, loss))
 
     def check(self, decay: Decay, proof: DecayProof) -> DecayClaim:
         early = self.problem.opening.count + self.history if self.is_sum else 0
-        if (proof.history, decay.is_sum, len(decay.early)) != (self.history, self.is_sum, early):
+        stated = proof.history, decay.is_sum, decay.loss, len(decay.early)
+        if stated != (self.history, self.is_sum, self.loss, early):
             raise InvalidCertificate("the proof does not fit its history and its early weights")
         vectors, values = self.conditions[0].window.slots(0, self.history)
         has_slots = vectors_in(proof.V) <= {*range(len(vectors))} and {*proof.V.values} <= {
@@ -128,16 +122,15 @@ class DecayChecker:
         for condition in self.conditions:
             for obligation in obligations(identity_of(condition, decay, proof)):
                 if not _holds_for_all_t(obligation):
-                    raise InvalidCertificate(
-                        f"the {condition.name} of the proof fails for some k: {obligation.complaint()}"
-                    )
+                    reason = obligation.complaint()
+                    raise InvalidCertificate(f"the {condition.name} fails for some k: {reason}")
         return DecayClaim(SEAL, DecayCertificate(self.problem, decay, proof))
 
 
 def verify_decay(certificate: DecayCertificate) -> DecayClaim:
     problem, decay, proof = certificate.problem, certificate.decay, certificate.proof
     try:
-        checker = DecayChecker(problem, proof.history, decay.is_sum)
+        checker = DecayChecker(problem, proof.history, decay.is_sum, decay.loss)
     except InputError as error:
         raise InvalidCertificate(f"the proof does not fit the problem: {error}") from None
     return checker.check(decay, proof)

@@ -9,7 +9,8 @@ opening. For a polynomial w that is not negative, and each k >= k0:
     start         V_k0 <= B                  V_k0 + the terms before <= B
     early         w m <= B, at each step that no bound covers
 
-In a sum, the terms of the start have weights of their own.
+In a sum, the terms of the start have weights of their own. For a fractional order, V may grow by
+1 + q/(k + 2) <= ((k + 2)/(k + 1))^q in a step, so that w(k) m_k <= ((k + 1)/(k0 + 1))^q B.
 """
 
 from collections.abc import Iterator
@@ -29,24 +30,28 @@ MAX_HISTORY, MAX_ORDER = 4, 6
 
 @dataclass(frozen=True)
 class Decay:
-    """The weights of the measure. They are the same in a proof's statement and in its conditions."""
+    """The weights of the measure, which say what is claimed."""
 
     is_sum: bool
     weight: tuple[fmpq, ...]  # the coefficients of w, from the constant on
     early: tuple[fmpq, ...]  # of a sum: the weights of its first terms
+    loss: fmpq = ZERO  # the q of a fractional order
 
     def __post_init__(self) -> None:
-        if not 0 < len(self.weight) <= MAX_ORDER + 1 or min(self.weight + self.early) < 0:
+        if (
+            not 0 < len(self.weight) <= MAX_ORDER + 1
+            or min(self.loss, *self.weight, *self.early) < 0
+        ):
             raise InputError(f"the weights are not negative, and of degree {MAX_ORDER} at most")
-        if not self.weight[-1] or not self.order or (self.early and not self.is_sum):
+        if not self.weight[-1] or self.order <= 0 or (self.loss if self.is_sum else self.early):
             raise InputError("the weights must make the bound tend to zero")
 
     @property
-    def order(self) -> int:
-        return len(self.weight) - (0 if self.is_sum else 1)
+    def order(self) -> fmpq:
+        return len(self.weight) - (0 if self.is_sum else 1) - self.loss
 
     def inverse(self, lag: int) -> fmpq_poly:
-        """The polynomial p with measure <= B/p(k): at k, or for a sum at the best step up to k."""
+        """The p with measure <= B/p(k), but for any loss: at k, or a sum's best up to k."""
         w = fmpq_poly(list(self.weight))
         if not self.is_sum:
             return w
@@ -55,16 +60,16 @@ class Decay:
         below = sum(sums, start=fmpq_poly())
         return below(fmpq_poly([1, 1])) - below(lag + len(self.early)) + sum(self.early, start=ZERO)
 
-    def first(self, lag: int) -> int:
-        """The k from which that holds, and is finite."""
-        k = lag + max(len(self.early) - 1, 0)
+    def first(self, lag: int, opening: int) -> int:
+        """The k from which the bound holds, and is finite."""
+        k = lag + (opening if self.loss else max(len(self.early) - 1, 0))
         return k if self.inverse(lag)(k) else k + 1
 
 
 class Potential(NamedTuple):
-    """V at a step of the window, and at this t."""
+    """A multiple of V at a step of the window, and at this t."""
 
-    sign: int
+    factor: Scalar
     offset: int
     time: Scalar
 
@@ -89,7 +94,7 @@ class Condition(NamedTuple):
         for part in self.parts:
             if isinstance(part, Potential):
                 terms.append(
-                    (ONE * part.sign, self.window.potential(V, part.offset, history, part.time))
+                    (part.factor, self.window.potential(V, part.offset, history, part.time))
                 )
             else:
                 weight = decay.early[part.offset] if part.k is None else composed(w, part.k)
@@ -97,14 +102,15 @@ class Condition(NamedTuple):
         return weighted_sum(terms)
 
 
-def conditions(problem: Endless, history: int, is_sum: bool) -> Iterator[Condition]:
+def conditions(problem: Endless, history: int, is_sum: bool, loss: fmpq) -> Iterator[Condition]:
     if not 1 <= history <= MAX_HISTORY:
         raise InputError(f"the history of a bound for every k is from 1 to {MAX_HISTORY}")
     k0, lag, newest = problem.opening.count, problem.lag, history - 1
-    now, following = Potential(1, 0, T), Potential(-1, 1, T + 1)
-    at_start: list[Potential | Weighted] = [Potential(-1, k0, ZERO)]
+    spread = T + (k0 + 2) if loss else ONE
+    now, following = Potential(spread + loss, 0, T), Potential(-spread, 1, T + 1)
+    at_start: list[Potential | Weighted] = [Potential(-ONE, k0, ZERO)]
     decrease: list[Potential | Weighted] = [now, following]
-    bound: list[Potential | Weighted] = [now]
+    bound: list[Potential | Weighted] = [Potential(ONE, 0, T)]
     if is_sum:
         decrease.append(Weighted(history, T + (k0 + history + lag)))
         at_start += [Weighted(j, None) for j in range(k0 + history)]

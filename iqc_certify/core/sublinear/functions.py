@@ -194,3 +194,16 @@ def text_of(value: Scalar, variable: str, shift: int = 0) -> str:
     above, below = (p(fmpq_poly([-shift, 1])) for p in parts(value))
     text = polynomial_text(above, variable, number)
     return text if below == 1 else f"({text})/({polynomial_text(below, variable, number)})"
+
+
+def reciprocal_text(p: fmpq_poly) -> str:
+    """1/p(k) exactly, as in `1/(4*k + 2)`, `2/(k + 2)**2` or `1/(1.8698*k + 1.8853)`."""
+    content, factors = p.numer().factor()
+    if p.denom() > 100 and not any("~" in number(c) or "/" in number(c) for c in p.coeffs()):
+        return f"1/({polynomial_text(p, 'k', number)})"
+    if len(factors) == 1 and factors[0][1] > 1:
+        base, power = polynomial_text(fmpq_poly(factors[0][0]), "k"), factors[0][1]
+        text = f"{base}**{power}" if base == "k" else f"({base})**{power}"
+        return f"{p.denom()}/{text}" if content == 1 else f"{p.denom()}/({content}*{text})"
+    text = polynomial_text(fmpq_poly(p.numer()), "k")
+    return f"{p.denom()}/{text}" if text == "k" else f"{p.denom()}/({text})"

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from flint import fmpq
+
 from iqc_certify.base.errors import InputError
 from iqc_certify.core.exact import ZERO, Matrix, Scalar, Symbolic, from_rows, is_zero
 from iqc_certify.core.forms import (
@@ -30,6 +32,7 @@ from iqc_certify.core.system import System, quoted
 from iqc_certify.core.text import number, signed_sum
 
 MAX_OPENING = 12  # steps
+MAX_EXTRA = 4
 MAX_FREE = 30  # vectors in a window
 
 
@@ -37,7 +40,7 @@ def step_at(step: System, time: Scalar) -> System:
     def at(M: Matrix) -> Matrix:
         return from_rows([[composed(entry, time) for entry in line] for line in M.tolist()])
 
-    return System(*map(at, (step.A, step.B, step.C, step.D)), step.states, step.calls)
+    return System(at(step.A), at(step.B), at(step.C), at(step.D), step.states, step.calls)
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,8 @@ class Endless:
     opening: Horizon
     step: System
     lag: int  # 1 if the measure of step k is read after it, at k + 1, and otherwise 0
+    # Combinations of the next states at which a proof also looks at the oracles.
+    extra: tuple[tuple[fmpq, ...], ...] = ()
 
     def __post_init__(self) -> None:
         opening, step = self.opening, self.step
@@ -59,13 +64,18 @@ class Endless:
             raise InputError("the state at rest is not a fixed point of every step")
         if not all(map(opening.is_indifferent_to, range(len(opening.assumptions)))):
             raise InputError("the start or the measure changes when the solution moves")
+        if len(self.extra) > MAX_EXTRA or any(
+            len(point) != len(step.states) for point in self.extra
+        ):
+            raise InputError(
+                f"there are at most {MAX_EXTRA} extra points, with a weight for each state"
+            )
         if self.lag and opening.measure.looks_ahead:
             raise InputError("the length of a step is read with no lag")
         kinds = opening.assumptions.values()
         readings = (*opening.measure.readings, *opening.start.readings)
-        if any(kind == "gradient" for kind, _ in readings) and not all(
-            k.is_single_valued for k in kinds
-        ):
+        has_gradient = self.extra or any(kind == "gradient" for kind, _ in readings)
+        if has_gradient and not all(kind.is_single_valued for kind in kinds):
             raise InputError("the gradient as a measure needs oracles with one value at a point")
 
     def step_number(self, k: int) -> System:
@@ -121,6 +131,11 @@ class Window:
             now = Moment(str(j), self.states[j], self.states[j + 1])
             at = Moment(str(j + 1), self.states[j + 1]) if problem.lag else now
             self.measures.append(writer.form(opening.measure, at))
+            for point in problem.extra:
+                y = writer.run.combine(
+                    zip(self.states[j + 1], point, strict=True), f"extra[{j + 1}]"
+                )
+                writer.seen += [writer.run.explicit(oracle, y) for oracle in opening.assumptions]
             self.visits.append(list(writer.seen))
             if from_start and j == 0:
                 self.start = writer.form(opening.start, now)

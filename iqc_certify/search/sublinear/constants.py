@@ -1,6 +1,6 @@
 """The best weights that one program allows, as simple fractions where the optimum is one.
 
-The leading coefficient of w is made as large as it can be, and then the others.
+The leading coefficient of w is made as large as it can be, and then each lower one.
 """
 
 from collections.abc import Mapping, Sequence
@@ -12,14 +12,15 @@ from flint import fmpq
 from iqc_certify.base.errors import InputError, InvalidCertificate
 from iqc_certify.core.exact import ONE, ZERO, binary, magnitude, round_down, simplest_between
 from iqc_certify.core.sublinear.checker import DecayClaim
+from iqc_certify.core.sublinear.problem import Endless
 from iqc_certify.sdp.sparse.faces import reduced
 from iqc_certify.sdp.sparse.layout import Layout, Scaled, balanced_sizes
 from iqc_certify.sdp.sparse.minimize import candidates
 from iqc_certify.sdp.sparse.program import UNIT, Sdp
 from iqc_certify.search.sublinear.program import DecayProgram
 
-NEAR = 2e-5  # how far a solver's optimum may be from the simple fraction that it stands for
-SIMPLE = 10**4  # the largest product of a simple fraction's terms, in the problem's own unit
+NEAR = 4e-6  # how far a solver's optimum may be from the simple fraction that it stands for
+SIMPLE = 2000  # the largest product of a simple fraction's terms
 SLACKS = (1e-4, 1e-2)  # given up of an optimum that is no simple fraction, to leave a margin
 DIGITS = 5
 
@@ -32,73 +33,87 @@ def _pinned(sdp: Sdp, values: Mapping[int, fmpq]) -> Sdp:
     )
 
 
+def _scaled(sdp: Sdp) -> Scaled:
+    layout = Layout(sdp, clean=True)
+    return Scaled(layout, balanced_sizes(layout))
+
+
+def _optimum(sdp: Sdp, unknowns: Sequence[int]) -> list[float] | None:
+    """In floats, with the sum of these unknowns at its largest."""
+    found = next(candidates(_scaled(replace(sdp, cost=dict.fromkeys(unknowns, -ONE)))), None)
+    return None if found is None else found.floats().tolist()
+
+
+def _below(value: float, slack: float) -> fmpq:
+    exact = binary(value * (1 - slack))
+    return round_down(exact, DIGITS - 1 - magnitude(exact))
+
+
+def _units(problem: Endless) -> list[fmpq]:
+    """What a weight may be a simple multiple of: powers of L, of a step size, or of both."""
+    opening = problem.opening
+    step = problem.step_number(opening.count + 1)
+    sizes = [abs(size) for size in (*step.B.tolist()[0], *step.D.entries()) if size][:1] or [ONE]
+    constants = [kind.constants().get("L", ONE) for kind in opening.assumptions.values()][:1]
+    powers = [(0, 0), (0, -1), (1, 0), (0, -2), (2, 0), (1, -1)]
+    return [sizes[0] ** a * constants[0] ** b for a, b in powers]
+
+
 class Constants:
-    """`unit` is the size that the classes give to a weight, such as 1/L for a function value."""
+    def __init__(self, program: DecayProgram) -> None:
+        self.program, self.units = program, _units(program.checker.problem)
+        leading = program.weights[-1]
+        self.face = reduced(program.sdp, needed=leading)
+        x = None if self.face is None else _optimum(self.face, [leading])
+        self.leading = 0.0 if x is None else max(x[leading], 0.0)  # its largest value, in floats
 
-    def __init__(self, program: DecayProgram, unit: fmpq) -> None:
-        self.program, self.unit = program, unit
-        self.leading = program.weights[-1]
-
-    def face(self) -> Sdp | None:
-        """None if there is no proof of this order."""
-        return reduced(self.program.sdp, needed=self.leading)
-
-    def optimum(self, sdp: Sdp, unknowns: Sequence[int]) -> list[float] | None:
-        """In floats, with the sum of these unknowns at its largest."""
-        scaled = self._scaled(replace(sdp, cost=dict.fromkeys(unknowns, -1 / self.unit)))
-        found = next(candidates(scaled), None)
-        return None if found is None else found.floats().tolist()
-
-    def _scaled(self, sdp: Sdp) -> Scaled:
-        layout = Layout(sdp, clean=True)
-        return Scaled(layout, balanced_sizes(layout))
-
-    def _proved(self, sdp: Sdp | None) -> DecayClaim | None:
-        for candidate in () if sdp is None else candidates(self._scaled(replace(sdp, cost={}))):
-            if candidate.is_inside and (x := candidate.exact()) is not None:
-                with suppress(InvalidCertificate, InputError):
-                    return self.program.checker.check(*self.program.proof(x))
-        return None
-
-    def _simple(self, value: float, size: float) -> fmpq | None:
-        """`size` is that of the largest value beside it."""
-        if value <= NEAR * size:
-            return ZERO
-        low, high = (binary(value + sign * NEAR * size) / self.unit for sign in (-1, 1))
-        found = simplest_between(low, high)
-        return found * self.unit if found.p * found.q <= SIMPLE else None
-
-    def _below(self, value: float, slack: float) -> fmpq:
-        exact = binary(max(value, 0) * (1 - slack)) / self.unit
-        return round_down(exact, DIGITS - 1 - magnitude(exact)) * self.unit
-
-    def proved(self, face: Sdp, best: float) -> DecayClaim | None:
-        """`best` is the largest leading coefficient."""
-        if simple := self._simple(best, best):
-            exact = reduced(_pinned(face, {self.leading: simple}))
-            if exact is not None and (claim := self._with_others(exact, best)):
-                return claim
-        for slack in SLACKS:
-            if claim := self._with_others(
-                _pinned(face, {self.leading: self._below(best, slack)}), best
-            ):
-                return claim
-        return None
-
-    def _with_others(self, sdp: Sdp, leading: float) -> DecayClaim | None:
-        others = [
-            j for j in (*self.program.weights[:-1], *self.program.early) if j in sdp.nonnegative
-        ]
-        if not others:
-            return self._proved(sdp)
-        if (x := self.optimum(sdp, others)) is None:
+    def proved(self) -> DecayClaim | None:
+        if self.face is None or not self.leading:
             return None
-        size = max(leading, *(x[j] for j in others))
-        simple = {j: found for j in others if (found := self._simple(x[j], size)) is not None}
-        if len(simple) == len(others) and (claim := self._proved(reduced(_pinned(sdp, simple)))):
+        *lower, leading = self.program.weights
+        groups = [*([j] for j in reversed(lower)), list(self.program.early)]
+        return self._with(self.face, {leading: self.leading}, groups)
+
+    def _with(
+        self, sdp: Sdp, best: Mapping[int, float], groups: list[list[int]]
+    ) -> DecayClaim | None:
+        """Fix these unknowns at their best or just below, and then each further group in turn."""
+        size = max(self.leading, *best.values())
+        best = {j: value if value > NEAR * size else 0 for j, value in best.items()}
+        simple = {
+            j: found for j, value in best.items() if (found := self._simple(value)) is not None
+        }
+        if len(simple) == len(best) and (
+            claim := self._rest(reduced(_pinned(sdp, simple)), groups)
+        ):
             return claim
-        for slack in SLACKS:
-            values = {j: self._below(x[j], slack) if x[j] > NEAR * size else ZERO for j in others}
-            if claim := self._proved(_pinned(sdp, values)):
+        for slack in SLACKS if any(best.values()) else ():
+            values = {j: _below(value, slack) for j, value in best.items()}
+            if claim := self._rest(_pinned(sdp, values), groups):
                 return claim
         return None
+
+    def _rest(self, sdp: Sdp | None, groups: list[list[int]]) -> DecayClaim | None:
+        if sdp is None:
+            return None
+        for position, group in enumerate(groups):
+            if free := [j for j in group if j in sdp.nonnegative]:
+                x = _optimum(sdp, free)
+                return (
+                    None
+                    if x is None
+                    else self._with(sdp, {j: x[j] for j in free}, groups[position + 1 :])
+                )
+        for candidate in candidates(_scaled(sdp)):
+            if candidate.is_inside and (point := candidate.exact()) is not None:
+                with suppress(InvalidCertificate, InputError):
+                    return self.program.checker.check(*self.program.proof(point))
+        return None
+
+    def _simple(self, value: float) -> fmpq | None:
+        if not value:
+            return ZERO
+        low, high = binary(value * (1 - NEAR)), binary(value * (1 + NEAR))
+        fractions = [(simplest_between(low / unit, high / unit), unit) for unit in self.units]
+        fraction, unit = min(fractions, key=lambda found: found[0].p * found[0].q)
+        return fraction * unit if fraction.p * fraction.q <= SIMPLE else None

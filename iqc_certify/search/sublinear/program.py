@@ -58,7 +58,7 @@ def _features(window: Window, history: int, rest: fmpq_mat) -> list[Form]:
 
 
 class DecayProgram:
-    """`weights` are the unknowns for the coefficients of w, and `early` those of the first terms."""
+    """`weights` are the unknowns for the coefficients of w, and `early` for a sum's first terms."""
 
     def __init__(self, checker: DecayChecker, order: int, degree: int) -> None:
         self.checker, self.degree, self._rest = checker, degree, checker.problem.opening.rest
@@ -90,9 +90,10 @@ class DecayProgram:
             if isinstance(part, Potential):
                 for feature, unknowns in zip(self._features, self._V, strict=True):
                     form = window.potential(feature, part.offset, self.checker.history, ZERO)
-                    self._put_powers(
-                        name, unknowns, _expanded(form * (ONE * part.sign), T), parts(part.time)[0]
-                    )
+                    entries = {
+                        key: p * parts(part.factor)[0] for key, p in _expanded(form, T).items()
+                    }
+                    self._put_powers(name, unknowns, entries, parts(part.time)[0])
             else:
                 measure = _expanded(window.measures[part.offset] * -ONE, T)
                 unknowns = (
@@ -102,9 +103,10 @@ class DecayProgram:
                     name, unknowns, measure, parts(ZERO if part.k is None else part.k)[0]
                 )
         self._multipliers[name] = {}
+        degree = self.degree + bool(self.checker.loss) if condition.is_for_all_t else 0
         for fact in window.facts:
             if entries := _expanded(fact.form * -ONE, T):
-                unknowns = self._unknowns(self.degree + 1 if condition.is_for_all_t else 1)
+                unknowns = self._unknowns(degree + 1)
                 self._nonnegative += () if fact.is_equality else unknowns
                 self._multipliers[name][fact.name] = unknowns
                 self._put_powers(name, unknowns, entries, fmpq_poly([0, 1]))
@@ -150,7 +152,7 @@ class DecayProgram:
             for name, own in self._multipliers.items()
         }
         weights, early = (tuple(x[j] for j in unknowns) for unknowns in (self.weights, self.early))
-        return Decay(self.checker.is_sum, weights, early), DecayProof(
+        return Decay(self.checker.is_sum, weights, early, self.checker.loss), DecayProof(
             self.checker.history, V, multipliers
         )
 

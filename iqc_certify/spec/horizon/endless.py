@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, ClassVar, cast
 
+from flint import fmpq
+
 from iqc_certify.base.errors import InputError
 from iqc_certify.core.classes.base import Assumption, intersect
 from iqc_certify.core.classes.functions import Convex
@@ -13,7 +15,7 @@ from iqc_certify.core.sublinear.functions import T
 from iqc_certify.core.sublinear.problem import Endless
 from iqc_certify.core.symbolic_matrix import SymbolicMatrix
 from iqc_certify.core.system import System
-from iqc_certify.methods.expressions import Scope
+from iqc_certify.methods.expressions import Scope, Varies
 from iqc_certify.spec.horizon.posing import Setting, word_or_expression
 from iqc_certify.spec.horizon.question import MEASURES, Question
 from iqc_certify.spec.horizon.steps import Noting, steps_of
@@ -77,15 +79,25 @@ class EndlessQuestion:
         self.parameters, self.notes = setting.parameters(), setting.final_notes()
         require_in_range(self.parameters)
 
+    @property
+    def is_beyond_linear(self) -> bool:
+        """Whether a linear rate cannot even be asked for."""
+        return self.varies or self._measure not in (None, "value", "distance", "residual")
+
     def measures(self) -> list[str]:
         """The one that was asked for; or those to try, in order."""
         if self._measure is not None:
             return [self._measure]
+        # Steps that are made to shrink would pass for a residual that does.
+        is_telling = not (
+            self.varies and self.question.measure("residual", self.output).looks_ahead
+        )
+        residual = ["residual"] if is_telling else []
         if self.question.usual_measure(self.output) != "value":
-            return ["residual"]
-        return ["gradient"] if self.horizon("value", 0).needs_minimum else ["value", "residual"]
+            return residual
+        return ["gradient"] if self.horizon("value", 0).needs_minimum else ["value", *residual]
 
-    def horizon(self, measure: str, count: int) -> Horizon:
+    def horizon(self, measure: str, count: int, iterate: str = "last") -> Horizon:
         """The same question after this many steps."""
         question, error = self.question, self.setting.error
         steps = steps_of(self.algorithm, self.clock, count + 1)
@@ -102,7 +114,7 @@ class EndlessQuestion:
                 quantity,
                 ONE,
                 measured,
-                "last",
+                iterate,
                 error,
             )
 
@@ -116,16 +128,33 @@ class EndlessQuestion:
             return by_value
         return usual
 
-    def problems(self, measure: str, first: int) -> Iterator[Endless]:
-        """With an opening of `first` steps, and each lag. Raises `Unsettled` if that is too short."""
+    def problems(self, measure: str, first: int, with_extra: bool = False) -> Iterator[Endless]:
+        """For each lag, with an opening of `first` steps. Raises `Unsettled` if it needs more."""
         opening = self.horizon(measure, first)
         steps = tuple(opening.steps[k % len(opening.steps)] for k in range(max(first, 1)))
         step = self._step_from(first) if self.varies else steps[0]
         for lag in (0,) if opening.measure.looks_ahead else (0, 1):
-            yield Endless(replace(opening, steps=steps), step, lag)
+            yield Endless(
+                replace(opening, steps=steps), step, lag, self.extra_points() if with_extra else ()
+            )
+
+    def extra_points(self) -> tuple[tuple[fmpq, ...], ...]:
+        """Where the first state goes by its memory alone, if it remembers an oracle's value.
+
+        So an optimistic step is one from a point that the method never visits.
+        """
+        rest, (memory, *_) = self.question.rest, self.question.steps[-1].A.tolist()
+        has_values = any(weight and not rest[i, 0] for i, weight in enumerate(memory))
+        is_single = all(kind.is_single_valued for kind in self.assumptions.values())
+        return (tuple(memory),) if has_values and is_single else ()
 
     def _step_from(self, first: int) -> System:
         outer = self.clock.scope
         scope = Scope(outer.definitions, InK())
         scope.values = outer.values | ({"k": T + first} if self.clock.counts else {})
-        return cast(System, self.algorithm.source.build(scope))
+        try:
+            return cast(System, self.algorithm.source.build(scope))
+        except Varies:
+            raise InputError(
+                f'{NOT_RATIONAL}, such as beta = "k/(k + 3)", and no sequence'
+            ) from None

@@ -52,6 +52,9 @@ def with_bound_options(spec: Spec, options: Mapping[str, Any]) -> Spec:
         raise unknown_name("option of a bound", min(unknown), [*BOUND_OPTIONS, *SEARCH_OPTIONS])
     own = {k: v for k, v in options.items() if k in BOUND_OPTIONS and v is not None}
     old = [as_calls(old) for name in own if isinstance(old := spec.horizon.get(name), str)]
+    if own and not spec.horizon and spec.reference is not None:  # it is that of a rate
+        old.append(spec.reference)
+        spec = replace(spec, reference=None)
     spec = replace(spec, horizon={**spec.horizon, **own}, overridden=(*spec.overridden, *old))
     return spec.with_options({k: v for k, v in options.items() if k in SEARCH_OPTIONS})
 
@@ -67,6 +70,8 @@ class Setting:
             )
         self.spec, self.names, self.clock = spec, names, Clock(scope)
         self.classes = classes = names.classes(scope)
+        if taken := {*constants_of(classes), "N", "R"}.intersection(self.clock.sequences):
+            raise InputError(f"{min(taken)} is a sequence, and also a constant: rename it")
         scope.definitions = constants_of(classes) | scope.definitions
         require_inputs(algorithm, classes, scope)
         require_unshadowed(algorithm, classes, scope)

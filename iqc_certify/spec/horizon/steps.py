@@ -42,7 +42,11 @@ class Clock:
     def __init__(self, scope: Scope) -> None:
         self.scope, definitions = scope, scope.definitions
         stems = (name.removesuffix("_next") for name in definitions if name.endswith("_next"))
-        self.sequences = [t for t in stems if f"{t}_0" in definitions and t not in definitions]
+        self.sequences = [t for t in stems if f"{t}_0" in definitions]
+        if taken := definitions.keys() & {*self.sequences, *(f"{t}_prev" for t in self.sequences)}:
+            raise InputError(
+                f"{min(taken)} belongs to a sequence, and is also a constant: rename it"
+            )
         self.counts = "k" not in definitions
         own = ["k"] if self.counts else []
         own += [name for t in self.sequences for name in (t, f"{t}_prev")]

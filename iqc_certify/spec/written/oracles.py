@@ -186,7 +186,7 @@ class RunOracle:
         y = book.point(book.label(name))
         for part in self.parts:
             if isinstance(book.assumptions[part], Indicator):
-                book.visit(part, y, 0)  # zero is normal to a set at each of its points
+                book.inside(part, y)
             else:
                 book.explicit(part, y)
         return book.vector(y)

@@ -1,0 +1,119 @@
+"""What `certify` returns for a sublinear rate, as plain data. The exact checker has passed it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from flint import fmpq
+
+from iqc_certify.base.errors import InputError
+from iqc_certify.base.files import PathLike
+from iqc_certify.core.exact import outward
+from iqc_certify.core.sublinear.certificate import DecayCertificate
+from iqc_certify.core.sublinear.checker import DecayClaim
+from iqc_certify.core.text import number, significant
+from iqc_certify.present.columns import COLUMNS
+from iqc_certify.present.outcome import Outcome
+from iqc_certify.present.summary import Rows, aligned, html_table
+
+
+@dataclass(frozen=True, repr=False)
+class DecayResult:
+    """For every k from `first` on, the measure is at most `decay` times what the start bounds."""
+
+    name: str
+    exact_parameters: dict[str, fmpq]
+    notes: tuple[str, ...]
+    claim: DecayClaim | None
+    exact_attained: dict[int, fmpq]  # by k: the share of the bound that a checked example reaches
+    linear: Outcome | None  # why there is no linear rate, unless none could be asked for
+    obstacle: str | None = None  # why no proof could be sought
+
+    # What only a linear rate has.
+    rho = rho2 = gap = floor = verdict = width = reference = difference = None
+    lmi = history = rho_per_step = None
+    period = 1
+
+    @property
+    def status(self) -> str:
+        return "undecided" if self.claim is None else self.claim.status
+
+    @property
+    def succeeded(self) -> bool:
+        return self.claim is not None
+
+    @property
+    def message(self) -> str:
+        if self.claim is not None:
+            return f"proved in exact arithmetic, for every k >= {self.claim.first}"
+        reason = "" if self.obstacle is None else f", as {self.obstacle}"
+        return f"no bound for every k was found{reason}; `bound` gives one after N steps"
+
+    @property
+    def order(self) -> int | float | None:
+        """The p of 1/k^p."""
+        return None if self.claim is None else self.claim.order
+
+    @property
+    def decay(self) -> str | None:
+        """An expression in k that SymPy can read."""
+        return None if self.claim is None else self.claim.decay
+
+    @property
+    def first(self) -> int | None:
+        return None if self.claim is None else self.claim.first
+
+    @property
+    def attained(self) -> dict[int, float | None]:
+        return {k: outward(share, upper=False) for k, share in self.exact_attained.items()}
+
+    @property
+    def rho_lower(self) -> float | None:
+        return None if self.linear is None else self.linear.rho_lower
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        return {name: float(value) for name, value in self.exact_parameters.items()}
+
+    @property
+    def certificate(self) -> DecayCertificate | None:
+        return None if self.claim is None else self.claim.certificate
+
+    def save(self, path: PathLike) -> None:
+        if self.certificate is None:
+            raise InputError("there is no certificate to save: no bound was found")
+        self.certificate.save(path)
+
+    def to_dict(self, with_proof: bool = True) -> dict[str, Any]:
+        """The result as JSON data. The proof is in the certificate alone."""
+        columns = {c.name: getattr(self, c.name) for c in COLUMNS if not c.needs_period}
+        data = {"algorithm": self.name, **columns, "first": self.first, "notes": list(self.notes)}
+        if self.claim is not None:
+            data |= {"measure": self.claim.measure_text(), "start": self.claim.start_text()}
+        return data | {"attained": {str(k): share for k, share in self.attained.items()}}
+
+    def heading(self) -> str:
+        values = (f"{name} = {number(value)}" for name, value in self.exact_parameters.items())
+        return ", ".join([self.name, *values])
+
+    def rows(self) -> Rows:
+        rows = [("status", f"{self.status}: {self.message}")]
+        if (claim := self.claim) is not None:
+            opening = claim.certificate.problem.opening
+            rows.append(("measure", claim.measure_text()))
+            rows.append(("bound", f"{claim.decay} times {claim.start_text()}"))
+            rows += opening.premises()[1:]
+            if opening.needs_minimum:
+                rows.append(("assumes", "the objective has a minimizer x*"))
+        if self.exact_attained:
+            shares = (
+                f"{significant(100 * s, False, 3)}% at k = {k}"
+                for k, s in self.exact_attained.items()
+            )
+            rows.append(("attained", f"{', '.join(shares)}, by checked examples"))
+        return [*rows, *(("note", note) for note in self.notes)]
+
+    def __repr__(self) -> str:
+        return "\n".join([self.heading(), *aligned(self.rows())])
+
+    def _repr_html_(self) -> str:
+        return html_table(self.heading(), self.rows())
