@@ -33,6 +33,12 @@ class DecayResult:
     lmi = history = rho_per_step = None
     period = 1
 
+    def __getattr__(self, name: str) -> Any:
+        """Any other field of a `Result`, such as the `witness`, is that of the linear one."""
+        if name.startswith("_") or (linear := vars(self).get("linear")) is None:
+            raise AttributeError(f"a sublinear result has no {name}")
+        return getattr(linear, name)
+
     @property
     def status(self) -> str:
         return "undecided" if self.claim is None else self.claim.status

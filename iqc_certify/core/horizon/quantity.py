@@ -76,7 +76,7 @@ class Quantity:
             raise InputError("a start or a measure needs one weight for each state")
 
     def text(
-        self, states: Sequence[str], rest: fmpq_mat, time: str, objective: str, prime: str
+        self, states: Sequence[str], rest: fmpq_mat, time: str, objective: str, prime: str = "'"
     ) -> str:
         def at(weights: Sequence[fmpq], mark: str) -> str:
             return combination(weights, [quoted(state) + mark for state in states])
