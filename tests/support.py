@@ -23,6 +23,11 @@ def verified(result):
     return result
 
 
+def linear_part(result):
+    """What was found out about a linear rate, whether or not a sublinear one followed."""
+    return result.linear if isinstance(result, iqc.DecayResult) else result
+
+
 def claim_of(problem, witness):
     """What this witness alone proves."""
     return iqc.verify(iqc.Certificate(problem, rate_statement(problem), None, (), witness))

@@ -14,7 +14,14 @@ from campaign.interpreter import program_of
 from campaign.members import instances_of
 from campaign.problem import Answer, Problem
 
-STATUSES = ("converges", "does-not-converge", "no-linear-rate", "undecided", "refused")
+STATUSES = (
+    "converges",
+    "converges-sublinearly",
+    "does-not-converge",
+    "no-linear-rate",
+    "undecided",
+    "refused",
+)
 TOLERANCES = 5  # two searches may each end a tolerance from the best rate, and then round it
 FLOOR_AGREEMENT = 0.1
 # A steady state is solved for in floats, with a relative error of 1e-16 over the gap.

@@ -259,7 +259,7 @@ class Equations(Traced):
             returned = self.update(*states, **arguments)
         except ZeroDivisionError as error:
             raise InputError(f"{self._place(error)}: division by zero") from error
-        except (ValueError, TypeError, AttributeError, ArithmeticError, LookupError) as error:
+        except (ValueError, TypeError, AttributeError, ArithmeticError, IndexError) as error:
             raise InputError(f"{self._place(error)}: {error}") from error
         results = list(returned) if isinstance(returned, tuple | list) else [returned]
         if len(results) != len(self.states) or any(result is None for result in results):

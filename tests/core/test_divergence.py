@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from flint import fmpq, fmpq_mat
-from support import claim_of, verified
+from support import claim_of, linear_part, verified
 
 import iqc_certify as iqc
 from iqc_certify.core.witnesses.linear import Graph, LinearWitness
@@ -30,7 +30,7 @@ FLAT_SUM = iqc.FiniteSum(0, 1, n=5, components="convex")
     ],
 )
 def test_methods_that_converge_on_flat_problems_only_lack_a_linear_rate(method, classes):
-    result = verified(iqc.certify(method, *classes))
+    result = verified(linear_part(iqc.certify(method, *classes)))
     assert (result.status, result.rho_lower) == ("no-linear-rate", 1)
 
 
@@ -83,7 +83,7 @@ def test_a_ridge_takes_part_in_the_solution():
 
 
 def test_the_commands_report_the_status(cli, tmp_path):
-    problem = ("gradient", "--assume", "smooth-convex", "--L", 1)
+    problem = ("gradient", "--assume", "smooth-convex", "--L", 1, "--lmi", "sector")
     assert cli("rate", *problem, "--json", "--save", tmp_path / "c.json").status == 1
     assert cli.json["status"] == "no-linear-rate"
     assert "valid: no-linear-rate" in cli("verify", tmp_path / "c.json").out

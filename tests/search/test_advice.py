@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from support import smooth
+from support import linear_part, smooth
 
 import iqc_certify as iqc
 
@@ -44,7 +44,7 @@ def test_a_failing_solver_is_named_and_another_suggested(monkeypatch, failure):
     ],
 )
 def test_each_suggestion_is_accepted(method, kind, options):
-    result = iqc.certify(method, kind, **options)
+    result = linear_part(iqc.certify(method, kind, **options))
     offered = suggestions(result.message)
     assert result.status != "converges" and offered
     for suggested in offered:

@@ -8,7 +8,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from support import assert_gap, gap_of, smooth, verified
+from support import assert_gap, gap_of, linear_part, smooth, verified
 
 import iqc_certify as iqc
 
@@ -117,7 +117,7 @@ def test_gradient_cases_that_floats_get_wrong(m, L, alpha, rho):
     ],
 )
 def test_rate_exactly_one(method, f, status):
-    result = verified(iqc.certify(method, f))
+    result = verified(linear_part(iqc.certify(method, f)))
     assert (result.status, result.rho_lower) == (status, 1)
     assert 1 <= result.rho < 1 + 1e-9
 

@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from support import assert_gap, gap_of, smooth, verified
+from support import assert_gap, gap_of, linear_part, smooth, verified
 
 import iqc_certify as iqc
 
@@ -110,7 +110,7 @@ def test_methods_that_fail_are_shown_to():
     unbounded = iqc.certify(iqc.optimistic_gradient(alpha=1e-9), iqc.StronglyMonotone(1e6))
     assert verified(unbounded).status == "does-not-converge"
     both_rough = iqc.certify(iqc.davis_yin, smooth(10), iqc.Convex(), iqc.Convex())
-    assert verified(both_rough).status == "no-linear-rate"
+    assert verified(both_rough.linear).status == "no-linear-rate"
 
 
 @pytest.mark.parametrize("measure", ["output", "value", "residual"])
@@ -206,7 +206,7 @@ def test_admm_with_a_real_matrix_solves_a_generalized_lasso_under_the_bound():
 
 def test_admm_with_a_tall_matrix_needs_a_smooth_g():
     method, A, curvature = iqc.admm(s_min=0, s_max=2, alpha=1), np.array([2, 0]), 400
-    assert iqc.certify(method, smooth(1)).status == "no-linear-rate"
+    assert linear_part(iqc.certify(method, smooth(1))).status == "no-linear-rate"
     assert "more rows than columns" in iqc.certify(iqc.admm, smooth(1)).notes[0]
     result = iqc.certify(method, smooth(1), iqc.SmoothConvex(curvature))
 
