@@ -288,7 +288,8 @@ def test_every_algorithm_with_constant_coefficients_has_a_symbolic_lmi(cli):
     only_bounded = {"fista", "optimized-gradient", "item", "halpern", "frank-wolfe"}
     for name in cli("list", "--json").json["algorithms"].keys() - {"linear"}:
         if name in only_bounded:
-            assert cli("lmi", name).status == 2
+            constants = ("--L", 2, *["--m", 1] * (name != "halpern"))
+            assert cli("rate", name, *constants, "--lmi", "sector").status == 2
             assert "`bound`" in cli.err, cli.err
             continue
         assert cli("lmi", name).status == 0, cli.err

@@ -185,7 +185,7 @@ def tables_of(
     for strict in _strict_points(search, None if equations else trials):
         if not ((room := strict.slacks(facts)) >= 0).all():
             continue
-        mixtures = []
+        mixtures = [(strict.measure(run), strict)]  # all there is, if the solver's dual is poor
         for points, slack in _variants(worst, facts, graph, room):
             lacking = np.maximum(-slack, 0)
             share = 1.05 * (lacking / (lacking + room + 1e-300)).max(initial=0)
