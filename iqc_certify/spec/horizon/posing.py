@@ -73,6 +73,8 @@ class Setting:
         if taken := {*constants_of(classes), "N", "R"}.intersection(self.clock.sequences):
             raise InputError(f"{min(taken)} is a sequence, and also a constant: rename it")
         scope.definitions = constants_of(classes) | scope.definitions
+        source, asked = algorithm.source, (*spec.horizon.values(), *spec.options.values())
+        self.clock.drop_unread([*source.parameters, *source.starts.values(), *asked])
         require_inputs(algorithm, classes, scope)
         require_unshadowed(algorithm, classes, scope)
         kinds = {oracle: kind for oracle, kind in classes.items() if isinstance(kind, Assumption)}

@@ -1,5 +1,6 @@
 """The steps of a method whose coefficients may depend on k, and where its states start and rest."""
 
+import re
 from collections.abc import Mapping, Sequence
 from itertools import islice, product
 from typing import Any
@@ -52,6 +53,16 @@ class Clock:
         own += [name for t in self.sequences for name in (t, f"{t}_prev")]
         definitions.update(dict.fromkeys(own, VARYING))
         self._scopes: list[Scope] = []
+
+    def drop_unread(self, readers: Sequence[Any]) -> None:
+        """Leave out each sequence that neither these texts nor another definition mentions."""
+
+        def is_read(t: str) -> bool:
+            others = (text for name, text in self.scope.definitions.items() if name != f"{t}_next")
+            texts = (text for text in (*readers, *others) if isinstance(text, str))
+            return any(re.search(rf"\b{t}(_prev|_next)?\b", text) for text in texts)
+
+        self.sequences = list(filter(is_read, self.sequences))
 
     def varies(self, name: str) -> bool:
         """If it does not, it is evaluated now, once for all steps."""
