@@ -1,0 +1,1 @@
+"""Random questions about every k. The interpreter and the runs are those of `campaign.bounds`."""
