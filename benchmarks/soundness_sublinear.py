@@ -11,13 +11,14 @@ from statistics import median
 from common import print_table
 
 from campaign.bounds.trial import CLOSE
-from campaign.sublinear.trial import Trial, trial
+from campaign.sublinear.trial import PATIENCE, Trial, trial
 from joblib import Parallel, delayed
 
 HEADER = [
     "problems",
     "count",
     "proved",
+    "stopped as too slow",
     "feasible in floats",
     "of those, each feasible goal is exact",
     f"bound reached to {CLOSE:.0%}",
@@ -34,6 +35,7 @@ def row(label: str, trials: list[Trial]) -> list[object]:
         label,
         len(trials),
         sum(one.status == "converges-sublinearly" for one in trials),
+        sum(one.status == "stopped" for one in trials),
         len(feasible),
         f"{exact} ({exact / max(len(feasible), 1):.1%})",
         sum(one.reached >= CLOSE for one in trials),
@@ -59,9 +61,10 @@ def main() -> None:
     parser.add_argument("count", type=int, nargs="?", default=1000)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--jobs", type=int, default=-1, help="processes; by default, one a core")
+    parser.add_argument("--patience", type=float, default=PATIENCE, help="CPU seconds a search")
     arguments = parser.parse_args()
     seeds = range(arguments.first, arguments.first + arguments.count)
-    report(Parallel(n_jobs=arguments.jobs)(delayed(trial)(seed) for seed in seeds))
+    report(Parallel(n_jobs=arguments.jobs)(delayed(trial)(seed, arguments.patience) for seed in seeds))
 
 
 if __name__ == "__main__":

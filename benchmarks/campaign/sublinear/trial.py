@@ -1,5 +1,6 @@
 """One question: what `certify` prints for every k, against examples and runs of a few steps."""
 
+import signal
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,6 +22,7 @@ from campaign.sublinear.generator import draw_question
 from iqc_certify.search.sublinear.constants import Constants
 
 MOST_STEPS = 20
+PATIENCE = 60.0  # CPU seconds for one search
 Goal = tuple[bool, int, Any]  # whether it is a sum, the number of its weights, and its loss
 
 
@@ -34,6 +36,24 @@ class Trial:
     missed: tuple[str, ...] = ()  # the feasible goals that got no exact certificate
     reached: float = 0.0  # the largest share of the bound that an example or a run reaches
     violation: str | None = None
+
+
+class TooSlow(BaseException):
+    """No handler in the package takes this for a failure of its own."""
+
+
+@contextmanager
+def at_most(seconds: float) -> Iterator[None]:
+    def stop(*_: object) -> None:
+        raise TooSlow
+
+    before = signal.signal(signal.SIGPROF, stop)
+    signal.setitimer(signal.ITIMER_PROF, seconds, 0.1)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.signal(signal.SIGPROF, before)
 
 
 @contextmanager
@@ -92,11 +112,13 @@ def as_answered(question: Question, result: Any) -> Question:
     return with_options(question, measure="residual") if is_other else question
 
 
-def trial(seed: int) -> Trial:
+def trial(seed: int, patience: float = PATIENCE) -> Trial:
     question, start = draw_question(seed), time.process_time()
     try:
-        with watching_goals() as goals:
+        with watching_goals() as goals, at_most(patience):
             result = certified(question)
+    except TooSlow:
+        return Trial(seed, question.kind, "stopped", time.process_time() - start)
     except Exception as error:  # a crash or a refusal is a finding, and the campaign goes on
         violation = f"seed {seed}: {error!r}\n  {question}"
         return Trial(seed, question.kind, "crashed", 0.0, violation=violation)
