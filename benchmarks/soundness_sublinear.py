@@ -64,7 +64,9 @@ def main() -> None:
     parser.add_argument("--patience", type=float, default=PATIENCE, help="CPU seconds a search")
     arguments = parser.parse_args()
     seeds = range(arguments.first, arguments.first + arguments.count)
-    report(Parallel(n_jobs=arguments.jobs)(delayed(trial)(seed, arguments.patience) for seed in seeds))
+    report(
+        Parallel(n_jobs=arguments.jobs)(delayed(trial)(seed, arguments.patience) for seed in seeds)
+    )
 
 
 if __name__ == "__main__":
