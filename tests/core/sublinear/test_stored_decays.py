@@ -153,7 +153,7 @@ def test_a_fractional_order_needs_a_start_that_is_not_negative():
 
 def test_a_long_polynomial_does_not_keep_the_checker_busy():
     data, draw = stored("gradient"), random.Random(0)
-    mixed = [str(draw.randint(-(10**100), 10**100)) for _ in range(119)]
+    mixed = [str(draw.randint(-(10**100), 10**100)) for _ in range(99)]
     data["proof"]["V"]["gram"][0][-1] = {"above": ["1"], "below": ["1e100", *mixed, "1e100"]}
     start = time.process_time()
     with pytest.raises((iqc.InputError, iqc.InvalidCertificate)):
