@@ -70,6 +70,11 @@ class Parameter:
     def __float__(self) -> float:
         return float(self.value)
 
+    def __repr__(self) -> str:
+        if not isinstance(self.value, fmpq):
+            raise InputError("a symbol cannot be turned into text")
+        return str(self.value)
+
     def __index__(self) -> int:
         if self.value.q != 1:
             raise InputError(f"a whole number is needed, not {self.value}")

@@ -195,7 +195,7 @@ def test_a_gradient_dominated_function_stays_under_its_bound():
 
 
 def test_a_merely_convex_function_has_no_linear_rate():
-    result = verified(iqc.certify(iqc.gradient, iqc.SmoothConvex(10), measure="residual"))
+    result = verified(iqc.certify(iqc.gradient, iqc.SmoothConvex(10), measure="residual").linear)
     assert result.status == "undecided" and result.rho_lower > 1 - 1e-8
 
 

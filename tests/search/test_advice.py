@@ -48,7 +48,7 @@ def test_each_suggestion_is_accepted(method, kind, options):
     offered = suggestions(result.message)
     assert result.status != "converges" and offered
     for suggested in offered:
-        assert iqc.certify(method, kind, **options | suggested).lmi
+        assert linear_part(iqc.certify(method, kind, **options | suggested)).lmi
 
 
 def test_no_history_is_suggested_that_would_be_too_large():

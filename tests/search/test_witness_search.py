@@ -146,7 +146,7 @@ def test_tight_never_loses(cli, arguments):
 @pytest.mark.parametrize("method", [iqc.gradient(), iqc.nesterov(alpha=1, beta=0.5)])
 def test_tight_on_convex_functions(method, measure):
     f = iqc.SmoothStronglyConvex(0, 1)
-    result = verified(iqc.certify(method, f, measure=measure, tight=True))
+    result = verified(iqc.certify(method, f, measure=measure, tight=True).linear)
     assert result.status == "undecided" and 1 - 1e-8 < result.rho_lower < 1
 
 

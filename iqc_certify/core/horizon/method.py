@@ -191,10 +191,7 @@ class Horizon(Finite, kind="method"):
             start = "anywhere" if c is None else f"at {combination([c], ['x0'])}"
             name, rest = quoted(state), combination(line, solution)
             lines.append(f"{name} starts {start}, and rest({name}) = {rest}")
-        return [
-            *lines,
-            f"x0 is any vector with {self.start_text()}",
-        ]
+        return lines
 
     def _describe_steps(self) -> list[str]:
         period = len(self.steps)

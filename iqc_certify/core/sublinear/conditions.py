@@ -119,6 +119,8 @@ def conditions(problem: Endless, history: int, is_sum: bool, loss: fmpq) -> Iter
     yield Condition("decrease", Window(problem, history + 1, False), decrease, True)
     yield Condition("bound", Window(problem, history, False), bound, True)
     yield Condition("start", Window(problem, k0 + history, True), at_start, False)
+    if loss:  # a factor on B is rounded up, which needs B >= 0
+        yield Condition("sign", Window(problem, 1, True), [], False)
     for j in () if is_sum else range(k0 + newest):
         yield Condition(
             f"step {j}", Window(problem, j + 1, True), [Weighted(j, ZERO + j + lag)], False

@@ -16,6 +16,7 @@ from iqc_certify.core.symbolic_matrix import MATRICES, SymbolicMatrix, lifted
 from iqc_certify.core.text import number, signed_sum
 
 MAX_DEGREE, MAX_BITS = 400, 100_000
+MAX_STATED_DEGREE = 40  # in a certificate; the checker multiplies several such
 _ONE = fmpq_poly([1])
 
 
@@ -28,7 +29,7 @@ def _positive_roots(p: fmpq_poly) -> int:
     chain = [p, p.derivative()]
     while chain[-1].degree() > 0:
         rest = chain[-2] % chain[-1]
-        chain.append(-rest / abs(rest.leading_coefficient()))
+        chain.append(within_limits(-rest / abs(rest.leading_coefficient())))
 
     def changes(values: Sequence[fmpq]) -> int:
         return sum(a != b for a, b in pairwise(value > 0 for value in values if value))
@@ -173,6 +174,8 @@ T = OfT(fmpq_poly([0, 1]), _ONE)
 
 def of_coefficients(above: Sequence[fmpq], below: Sequence[fmpq] = (fmpq(1),)) -> Scalar:
     """From the constant term upward."""
+    if max(len(above), len(below)) > MAX_STATED_DEGREE + 1:
+        raise InputError(f"a coefficient is limited to degree {MAX_STATED_DEGREE} in k")
     numerator, denominator = (within_limits(fmpq_poly(list(c))) for c in (above, below))
     if not is_nonnegative(denominator, strictly=True):
         raise InputError("a denominator must be positive for all t >= 0")

@@ -26,6 +26,7 @@ SAMPLES = (30, 60, 90)  # steps after which examples show how fast the measure c
 # Of the leading coefficient that the examples allow: no larger shape is tried from here.
 NEAR_BEST = 0.998
 GROWTH = 10  # of the examples, at which no proof is sought
+AFFORDABLE = 800  # unknowns, up to which a longer history is tried for a better constant
 GAIN = 1.005  # by which a larger shape must do better
 
 
@@ -53,20 +54,26 @@ def decay_of(spec: Spec, linear: Outcome | None) -> DecayResult | None:
     """None if nothing is to be added to the linear result, or to why there is none."""
     try:
         question = EndlessQuestion(spec)
-        if linear is None and not question.is_beyond_linear:
-            return None
-        searches = [_Search(question, measure) for measure in question.measures()]
     except InputError:
         return None
-    name, parameters, notes = spec.algorithm.name, question.parameters, question.notes
+    if linear is None and not question.is_beyond_linear:
+        return None
+    try:
+        searches = [_Search(question, measure) for measure in question.measures()]
+    except InputError:
+        if linear is None and question.varies:
+            raise
+        return None
+    name, parameters = spec.algorithm.name, question.parameters
     with np.errstate(all="ignore"), suppress(OverflowError):  # floats only suggest
         for search in searches:
             if (claim := search.claim()) is not None:
-                return DecayResult(name, parameters, notes, claim, search.attained(claim), linear)
+                attained = search.attained(claim)
+                return DecayResult(name, parameters, question.notes, claim, attained, linear)
     if linear is not None:
         return None
     obstacle = searches[0].obstacle if searches else "no measure suggests itself: name one"
-    return DecayResult(name, parameters, notes, None, {}, None, obstacle)
+    return DecayResult(name, parameters, question.notes, None, {}, None, obstacle)
 
 
 def _strength(claim: DecayClaim) -> fmpq:
@@ -145,7 +152,10 @@ class _Search:
             has_point = not shape.with_extra or self.question.extra_points()
             if not has_point or (checker := self._checker(shape, goal)) is None:
                 continue
-            constants = Constants(DecayProgram(checker, goal.order, degree))
+            program = DecayProgram(checker, goal.order, degree)
+            if best and shape.history > 1 and program.sdp.count > AFFORDABLE:
+                break
+            constants = Constants(program)
             weight = [0.0] if best is None else list(map(float, best.certificate.decay.weight))
             # A bound that is infinite at k = 0 may gain there from a longer opening.
             to_beat = weight[-1] * (GAIN if weight[0] else 1 / GAIN)

@@ -15,8 +15,8 @@ from iqc_certify.core.sublinear.functions import T
 from iqc_certify.core.sublinear.problem import Endless
 from iqc_certify.core.symbolic_matrix import SymbolicMatrix
 from iqc_certify.core.system import System
-from iqc_certify.methods.expressions import Scope, Varies
-from iqc_certify.spec.horizon.posing import Setting, word_or_expression
+from iqc_certify.methods.expressions import Scope, Varies, names_in
+from iqc_certify.spec.horizon.posing import ROUNDED, Setting, state_radius, word_or_expression
 from iqc_certify.spec.horizon.question import MEASURES, Question
 from iqc_certify.spec.horizon.steps import Noting, steps_of
 from iqc_certify.spec.posing import require_in_range
@@ -64,7 +64,8 @@ class EndlessQuestion:
 
     def __init__(self, spec: Spec) -> None:
         names = spec.names(needs_m=False)
-        scope = Scope({"R": 1} | names.definitions, Noting())
+        scope = Scope(names.definitions, Noting())
+        state_radius(spec, scope)
         self.setting = setting = Setting(spec, names, scope)
         self.algorithm, self.clock = spec.algorithm, setting.clock
         self.assumptions = {o: _with_any_tangent(kind) for o, kind in setting.assumptions.items()}
@@ -76,8 +77,23 @@ class EndlessQuestion:
         self.output = self.question.output(spec.horizon.get("output"))
         self._measure = word_or_expression(spec.options.get("measure"), MEASURES)
         self._start = spec.horizon.get("start")
-        self.parameters, self.notes = setting.parameters(), setting.final_notes()
+        self.parameters, self._notes = setting.parameters(), setting.final_notes()
+        self._in_k = InK()
+        if self._reads_radius():
+            self.parameters["R"] = scope["R"]
         require_in_range(self.parameters)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """A coefficient may first be rounded at a late step."""
+        has_rounded = (
+            self._in_k.has_rounded or cast(Noting, self.clock.scope.arithmetic).has_rounded
+        )
+        return tuple(dict.fromkeys([*self._notes, *[ROUNDED] * has_rounded]))
+
+    def _reads_radius(self) -> bool:
+        texts = (text for text in self.clock.scope.definitions.values() if isinstance(text, str))
+        return "R" in self.algorithm.source.parameters or any("R" in names_in(t) for t in texts)
 
     @property
     def is_beyond_linear(self) -> bool:
@@ -150,7 +166,7 @@ class EndlessQuestion:
 
     def _step_from(self, first: int) -> System:
         outer = self.clock.scope
-        scope = Scope(outer.definitions, InK())
+        scope = Scope(outer.definitions, self._in_k)
         scope.values = outer.values | ({"k": T + first} if self.clock.counts else {})
         try:
             return cast(System, self.algorithm.source.build(scope))

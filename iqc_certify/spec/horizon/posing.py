@@ -103,13 +103,22 @@ class Setting:
         return (*self.notes, *rounded, *spec.not_assumed(scope, self.names))
 
 
+def _given(spec: Spec) -> set[str]:
+    return {*spec.values, *spec.algorithm.given, *spec.algorithm.source.defaults}
+
+
+def state_radius(spec: Spec, scope: Scope) -> fmpq:
+    """Defines R in the scope."""
+    if (radius := _named("radius", "R", spec.horizon, scope, _given(spec), default=1)) <= 0:
+        raise InputError(f"the radius must be positive, not {number(radius)}")
+    return radius
+
+
 def pose_bound(spec: Spec) -> PosedBound:
     algorithm, names, asked = spec.algorithm, spec.names(needs_m=False), dict(spec.horizon)
     scope = Scope(names.definitions, Noting())
-    given = {*spec.values, *algorithm.given, *algorithm.source.defaults}
-    count = _count(asked, scope, given)
-    if (radius := _named("radius", "R", asked, scope, given, default=1)) <= 0:
-        raise InputError(f"the radius must be positive, not {number(radius)}")
+    count = _count(asked, scope, _given(spec))
+    radius = state_radius(spec, scope)
     setting = Setting(spec, names, scope)
     clock, assumptions = setting.clock, setting.assumptions
 

@@ -1,7 +1,6 @@
 """Stored certificates keep proving the known bounds, and altered ones are refused."""
 
 import random
-import time
 from fractions import Fraction
 
 import pytest
@@ -155,10 +154,8 @@ def test_a_long_polynomial_does_not_keep_the_checker_busy():
     data, draw = stored("gradient"), random.Random(0)
     mixed = [str(draw.randint(-(10**100), 10**100)) for _ in range(99)]
     data["proof"]["V"]["gram"][0][-1] = {"above": ["1"], "below": ["1e100", *mixed, "1e100"]}
-    start = time.process_time()
-    with pytest.raises((iqc.InputError, iqc.InvalidCertificate)):
+    with pytest.raises((iqc.InputError, iqc.InvalidCertificate), match="limited to degree"):
         claim_of(data)
-    assert time.process_time() - start < 1
 
 
 def test_the_claim_is_from_any_start():
