@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from flint import fmpq
 
 from iqc_certify.base.errors import InputError, unknown_name
-from iqc_certify.core.exact import ONE, Matrix
+from iqc_certify.core.exact import ONE, Matrix, Symbolic
 from iqc_certify.core.jumps import TableSystem
 from iqc_certify.core.system import MAX_CALLS, Dynamics, InverseSystem, System
 from iqc_certify.methods.expressions import Arithmetic, Scope, whole_number
@@ -243,7 +243,8 @@ class Equations(Traced):
             arguments["mean"] = mean
         for name in self.parameters:
             value = scope[name]
-            arguments[name] = Parameter(value, scope.arithmetic) if type(value) is fmpq else value
+            is_number = isinstance(value, fmpq | Symbolic)
+            arguments[name] = Parameter(value, scope.arithmetic) if is_number else value
         results = self._call(states, arguments, scope.arithmetic)
         for name, result in zip(self.states, results, strict=True):
             # A new entry that is made of old ones could be what was averaged.
