@@ -26,7 +26,7 @@ SAMPLES = (30, 60, 90)  # steps after which examples show how fast the measure c
 # Of the leading coefficient that the examples allow: no larger shape is tried from here.
 NEAR_BEST = 0.998
 GROWTH = 10  # of the examples, at which no proof is sought
-AFFORDABLE = 800  # unknowns, up to which a longer history is tried for a better constant
+AFFORDABLE = 800  # unknowns, up to which a longer history, or a gain in the constant, is sought
 GAIN = 1.005  # by which a larger shape must do better
 
 
@@ -153,10 +153,10 @@ class _Search:
             if not has_point or (checker := self._checker(shape, goal)) is None:
                 continue
             program = DecayProgram(checker, goal.order, degree)
-            if best and shape.history > 1 and program.sdp.count > AFFORDABLE:
-                break
-            constants = Constants(program)
             weight = [0.0] if best is None else list(map(float, best.certificate.decay.weight))
+            if program.sdp.count > AFFORDABLE and (shape.history > 1 or weight[0]):
+                continue
+            constants = Constants(program)
             # A bound that is infinite at k = 0 may gain there from a longer opening.
             to_beat = weight[-1] * (GAIN if weight[0] else 1 / GAIN)
             if constants.leading > to_beat and (claim := constants.proved()) is not None:
