@@ -13,36 +13,20 @@ from typing import Any, ClassVar
 
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 
-from iqc_certify.base.errors import InputError
-from iqc_certify.core.exact import Scalar, Symbolic, is_zero, rational
-from iqc_certify.core.symbolic_matrix import MATRICES, SymbolicMatrix, lifted
+from iqc_certify.core.exact import Scalar, is_zero
+from iqc_certify.core.ratio import Ratio, binary_operator
+from iqc_certify.core.symbolic_matrix import SymbolicMatrix
 from iqc_certify.methods.expressions import Arithmetic
 from iqc_certify.symbolic.polynomial_text import factored_text
 from iqc_certify.symbolic.polynomials import MAX_DEGREE, OrthantPoint, Undecided, product, value_at
 
 
-def _binary(method: Callable[[Any, Scalar], Any]) -> Callable[..., Any]:
-    """An operator whose other operand may be any exact or floating-point number."""
-
-    def operation(self: "RationalFunction", other: Any) -> Any:
-        try:
-            other = rational(other)
-        except InputError:
-            return NotImplemented
-        return method(self, other)
-
-    return operation
-
-
 def _comparison(holds: Callable[[int, int], bool]) -> Callable[..., Any]:
-    return _binary(lambda a, b: holds(a.space.sign(a - b), 0))
+    return binary_operator(lambda a, b: holds(a.space.sign(a - b), 0))
 
 
-class RationalFunction(Symbolic):
+class RationalFunction(Ratio):
     """above/below in lowest terms, and never a constant: a constant is a plain `fmpq`."""
-
-    matrix = SymbolicMatrix
-    __array_priority__ = 1
 
     def __init__(self, space: "SymbolSpace", above: fmpq_mpoly, below: fmpq_mpoly) -> None:
         self.space, self.above, self.below = space, above, below
@@ -65,31 +49,18 @@ class RationalFunction(Symbolic):
             raise ZeroDivisionError
         return self.inverse()
 
-    def __mul__(self, other: Any) -> Any:
-        if isinstance(other, MATRICES):
-            return lifted(other) * self  # type: ignore[arg-type]
-        return _binary(RationalFunction._product)(self, other)
-
-    __rmul__ = __mul__
-    __add__ = __radd__ = _binary(_sum)
-    __sub__, __rsub__ = _binary(lambda a, b: a + -b), _binary(lambda a, b: -a + b)
-    __truediv__ = _binary(lambda a, b: a * (1 / b))
-    __rtruediv__ = _binary(lambda a, b: a._reciprocal() * b)
-    __pow__ = _binary(lambda a, b: a.space.power(a, b))
+    __pow__ = binary_operator(lambda a, b: a.space.power(a, b))
     __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)
     __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
 
     def __eq__(self, other: Any) -> Any:
-        return _binary(lambda a, b: a.space.vanishes(a - b))(self, other)
+        return binary_operator(lambda a, b: a.space.vanishes(a - b))(self, other)
 
     def __bool__(self) -> bool:
         return not self.space.vanishes(self)
 
     def __neg__(self) -> "RationalFunction":
         return RationalFunction(self.space, -self.above, self.below)
-
-    def __pos__(self) -> "RationalFunction":
-        return self
 
     def __abs__(self) -> "RationalFunction":
         return -self if self < 0 else self

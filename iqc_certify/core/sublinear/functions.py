@@ -11,8 +11,8 @@ from typing import Any
 from flint import fmpq, fmpq_poly
 
 from iqc_certify.base.errors import InputError
-from iqc_certify.core.exact import Scalar, Symbolic, rational
-from iqc_certify.core.symbolic_matrix import MATRICES, SymbolicMatrix, lifted
+from iqc_certify.core.exact import Scalar
+from iqc_certify.core.ratio import Ratio, binary_operator
 from iqc_certify.core.text import number, signed_sum
 
 MAX_DEGREE, MAX_BITS = 400, 100_000
@@ -75,17 +75,6 @@ def composed(value: Scalar, inner: Scalar) -> Scalar:
     return ratio(above(point), below(point))
 
 
-def _binary(method: Callable[[Any, Scalar], Any]) -> Callable[..., Any]:
-    def operation(self: "OfT", other: Any) -> Any:
-        try:
-            other = rational(other)
-        except InputError:
-            return NotImplemented
-        return method(self, other)
-
-    return operation
-
-
 def _exceeds(difference: Scalar, strictly: bool) -> bool:
     above, _ = parts(difference)
     if is_nonnegative(above, strictly):
@@ -95,11 +84,8 @@ def _exceeds(difference: Scalar, strictly: bool) -> bool:
     raise Unsettled("a comparison changes its answer as k grows")
 
 
-class OfT(Symbolic):
+class OfT(Ratio):
     """above/below in lowest terms, and never a constant: a constant is a plain `fmpq`."""
-
-    matrix = SymbolicMatrix
-    __array_priority__ = 1
 
     def __init__(self, above: fmpq_poly, below: fmpq_poly) -> None:
         self.above, self.below = above, below
@@ -129,28 +115,18 @@ class OfT(Symbolic):
         power = ratio(self.above ** abs(int(exponent.p)), self.below ** abs(int(exponent.p)))
         return power if exponent >= 0 else 1 / power
 
-    def __mul__(self, other: Any) -> Any:
-        if isinstance(other, MATRICES):
-            return lifted(other) * self  # type: ignore[arg-type]
-        return _binary(OfT._product)(self, other)
-
-    __rmul__ = __mul__
-    __add__ = __radd__ = _binary(_sum)
-    __sub__, __rsub__ = _binary(lambda a, b: a + -b), _binary(lambda a, b: -a + b)
-    __truediv__ = _binary(lambda a, b: a * (1 / b))
-    __rtruediv__ = _binary(lambda a, b: a._reciprocal() * b)
-    __pow__ = _binary(_power)
+    __pow__ = binary_operator(_power)
     __gt__, __lt__ = (
-        _binary(lambda a, b: _exceeds(a - b, True)),
-        _binary(lambda a, b: _exceeds(b - a, True)),
+        binary_operator(lambda a, b: _exceeds(a - b, True)),
+        binary_operator(lambda a, b: _exceeds(b - a, True)),
     )
     __ge__, __le__ = (
-        _binary(lambda a, b: _exceeds(a - b, False)),
-        _binary(lambda a, b: _exceeds(b - a, False)),
+        binary_operator(lambda a, b: _exceeds(a - b, False)),
+        binary_operator(lambda a, b: _exceeds(b - a, False)),
     )
 
     def __eq__(self, other: Any) -> Any:
-        return _binary(lambda a, b: not a - b)(self, other)
+        return binary_operator(lambda a, b: not a - b)(self, other)
 
     def __bool__(self) -> bool:
         self._reciprocal()
@@ -158,9 +134,6 @@ class OfT(Symbolic):
 
     def __neg__(self) -> "OfT":
         return OfT(-self.above, self.below)
-
-    def __pos__(self) -> "OfT":
-        return self
 
     def __abs__(self) -> "OfT":
         return self if self >= 0 else -self
