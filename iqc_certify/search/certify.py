@@ -27,7 +27,7 @@ from iqc_certify.spec.options import OPTIONS_HELP
 from iqc_certify.spec.posing import Posed
 from iqc_certify.spec.spec import Spec
 
-NEARLY_ONE = 1 - 1e-6
+AT_ONE = 1e-6  # how far from 1 a bound on the rate 1 may come out
 NOTICEABLE_TRADE = fmpq(1, 1000)  # of the gap
 LARGE = 30  # states and calls, from which an LMI may be too large
 
@@ -63,7 +63,8 @@ def may_be_sublinear(result: Result) -> bool:
     kinds = list(result.problem.assumptions.values())
     least = [(kind.curvature() or (0,))[0] for kind in kinds]
     if result.status == "undecided":  # a value or a residual is zero on the flattest member itself
-        return (result.rho_lower or 0) > NEARLY_ONE and not any(m > 0 for m in least)
+        is_at_one = any(abs((rho or 0) - 1) < AT_ONE for rho in (result.rho_lower, result.rho))
+        return is_at_one and not any(m > 0 for m in least)
     is_nonconvex = len(kinds) == 1 and kinds[0].is_smooth and least[0] < 0
     return result.status == ("does-not-converge" if is_nonconvex else "no-linear-rate")
 

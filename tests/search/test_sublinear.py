@@ -114,3 +114,11 @@ def test_asking_for_an_lmi_asks_for_a_linear_rate():
 
 def test_a_sequence_that_is_not_used_leaves_no_note():
     assert iqc.certify(iqc.fista(beta="k/(k + 3)"), SMOOTH).notes == ()
+
+
+@pytest.mark.parametrize(
+    ("method", "measure"),
+    [(iqc.douglas_rachford(alpha=1), "residual"), (iqc.proximal_point(alpha=1), "value")],
+)
+def test_naming_the_usual_measure_changes_nothing(method, measure):
+    assert proved(method, CONVEX, measure=measure).decay == proved(method, CONVEX).decay
