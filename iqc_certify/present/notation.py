@@ -45,17 +45,17 @@ class Notation:
 
     def sum(self, terms: Iterable[tuple[Scalar, str]]) -> str:
         """The sum of coefficient x name, where an empty name stands for 1."""
-        written = []
-        for coefficient, name in terms:
-            if not is_zero(coefficient):
-                text = self.number(coefficient)
-                negative = text[0] == "-" and not _is_sum(text)
-                if negative:
-                    text = text[1:]
-                divides = isinstance(coefficient, Symbolic) and "/" in text and name
-                text = f"({text})" if _is_sum(text) or divides else text
-                written.append((negative, name if text == "1" and name else f"{text} {name}"))
-        return signed_sum((negative, text.strip()) for negative, text in written)
+        return signed_sum(self.term(c, name) for c, name in terms if not is_zero(c))
+
+    def term(self, coefficient: Scalar, name: str) -> tuple[bool, str]:
+        """Whether it is subtracted, and its text without that sign."""
+        text = self.number(coefficient)
+        negative = text[0] == "-" and not _is_sum(text)
+        if negative:
+            text = text[1:]
+        divides = isinstance(coefficient, Symbolic) and "/" in text and name
+        text = f"({text})" if _is_sum(text) or divides else text
+        return negative, (name if text == "1" and name else f"{text} {name}").strip()
 
     def linear(self, coefficients: Iterable[Scalar], names: Sequence[str]) -> str:
         return self.sum(zip(coefficients, map(grouped, names), strict=True))

@@ -136,7 +136,7 @@ def bound_case(claim: BoundClaim) -> BoundCase:
     certificate = claim.certificate
     problem, example = certificate.problem, certificate.witness
     assert example is not None
-    run, names = problem.transcript, Names(problem)
+    run, names = problem.transcript, Names.of(problem)
     vectors, scalars, _ = floats = in_floats(run, example)
     if not floats.is_in_range:
         raise InputError("the example's numbers are too large to run in floating point")

@@ -11,15 +11,20 @@ from iqc_certify.cli.arguments import SearchFlags, ValueFlags, is_certificate, s
 from iqc_certify.cli.documents import Output
 from iqc_certify.cli.json_output import print_json, print_outcome
 from iqc_certify.cli.questions import FurtherBoundFlags, posed_bound
+from iqc_certify.core.certificate import Certificate
 from iqc_certify.core.checker import verify
 from iqc_certify.core.horizon.certificate import BoundCertificate
-from iqc_certify.core.horizon.checker import verify_bound
+from iqc_certify.core.horizon.checker import BoundClaim, verify_bound
+from iqc_certify.core.sublinear.certificate import DecayCertificate
+from iqc_certify.core.sublinear.checker import DecayClaim, verify_decay
 from iqc_certify.core.text import number
 from iqc_certify.present.bound_result import BoundResult
+from iqc_certify.present.decay_result import DecayResult
 from iqc_certify.present.explanation import write_explanation
 from iqc_certify.present.horizon.explanation import write_bound_explanation
+from iqc_certify.present.sublinear.explanation import write_decay_explanation
 from iqc_certify.present.summary import heading
-from iqc_certify.search.certify import solve
+from iqc_certify.search.certify import certify
 from iqc_certify.search.explaining import certificate_of
 from iqc_certify.search.horizon.bound import solve_bound
 from iqc_certify.search.upper.shortening import COST, ONLY_RATES, shorten
@@ -71,10 +76,15 @@ def command(
             found = solve_bound(posed_bound(target, values, search, question), progress=True)
             title = spec.title or found.heading()
             return _explain_bound(found, title, output, exact, save, as_json)
-        result = solve(spec.pose())
+        rate = certify(spec)
+        if isinstance(rate, DecayResult):
+            if short:
+                raise InputError(ONLY_RATES)
+            return _explain_bound(rate, spec.title or rate.heading(), output, exact, save, as_json)
+        result = rate
         title = spec.title or heading(result)
     certificate = certificate_of(result or target)
-    if isinstance(certificate, BoundCertificate):
+    if not isinstance(certificate, Certificate):
         if short:
             raise InputError(ONLY_RATES)
         return _explain_bound(certificate, title, output, exact, save, as_json)
@@ -99,19 +109,27 @@ def command(
 
 
 def _explain_bound(
-    source: BoundResult | BoundCertificate,
+    source: BoundResult | DecayResult | BoundCertificate | DecayCertificate,
     title: str,
     output: Output,
     exact: bool,
     save: str | None,
     as_json: bool,
 ) -> int:
+    """One after N steps, or one for every k."""
     certificate = certificate_of(source)
-    assert isinstance(certificate, BoundCertificate)
-    claim, result = verify_bound(certificate), source if isinstance(source, BoundResult) else None
+    result = source if isinstance(source, BoundResult | DecayResult) else None
+    notes = result.notes if result else ()
+    claim: BoundClaim | DecayClaim
+    if isinstance(certificate, DecayCertificate):
+        claim = verify_decay(certificate)
+        document = write_decay_explanation(claim, exact, title, notes)
+    else:
+        assert isinstance(certificate, BoundCertificate)
+        claim = verify_bound(certificate)
+        document = write_bound_explanation(claim, exact, title, notes)
     if save is not None:
         certificate.save(save)
-    document = write_bound_explanation(claim, exact, title, result.notes if result else ())
     if as_json:
         explanation = document.render(output.format or "text")
         print_json((result or claim).to_dict() | {"explanation": explanation})

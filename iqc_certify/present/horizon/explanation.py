@@ -2,20 +2,23 @@
 
 from collections.abc import Sequence
 
-from iqc_certify.core.exact import ZERO
 from iqc_certify.core.horizon.checker import BoundClaim
 from iqc_certify.core.horizon.method import SHOWN_STEPS, Horizon
 from iqc_certify.core.horizon.table import Table
 from iqc_certify.core.horizon.transcript import Condition, Transcript, Visit
-from iqc_certify.core.run import at
-from iqc_certify.core.system import quoted
 from iqc_certify.core.text import listed, significant
 from iqc_certify.present.document import Document
-from iqc_certify.present.horizon.names import MEASURE, quantity_text
-from iqc_certify.present.horizon.page import Page
+from iqc_certify.present.horizon.names import MEASURE, Names, quantity_text
+from iqc_certify.present.horizon.page import LONGEST_NUMBER, Page, Rounding
 from iqc_certify.present.horizon.points import FloatRun, in_floats
+from iqc_certify.present.horizon.setting import (
+    write_assumptions,
+    write_classes,
+    write_conventions,
+    write_preface,
+    write_step,
+)
 from iqc_certify.present.horizon.stages import ProofWriter
-from iqc_certify.present.notation import write_equations
 
 FIRST_LINES, LAST_LINES = 8, 4  # of a list that grows with the run
 SHOWN_COORDINATES = 4
@@ -30,26 +33,24 @@ def write_bound_explanation(
     claim: BoundClaim, exact: bool = False, title: str = "", notes: Sequence[str] = ()
 ) -> Document:
     certificate = claim.certificate
-    problem, page = certificate.problem, Page(certificate.problem, exact)
-    document = page.document
+    problem, document = certificate.problem, Document()
+    page = Page(document, Names.of(problem), Rounding(None if exact else LONGEST_NUMBER))
     document.heading(title or TITLES[claim.status], 1)
-    if not exact:
-        document.say(
-            "A number behind $~$ is rounded for reading. The checker has verified every identity "
-            "on the exact numbers, which an exact explanation shows in full."
-        )
-    for note in notes:
-        document.say("{note}", note=note)
-    if page.names.has_repeats:
-        document.say("Things that share a label are told apart by {mark}.", mark="#2, #3 and so on")
+    write_preface(page, notes)
     if isinstance(problem, Horizon):
         _write_method(page, problem)
-        _write_assumptions(page, problem)
+        write_assumptions(page, problem)
+        document.say(
+            "The start is any with ${start} <= {size}$.",
+            item=True,
+            start=quantity_text(problem, problem.start, "0"),
+            size=page.notation.number(problem.size),
+        )
     else:
         _write_run(page, problem.transcript)
     _write_claim(page, claim)
     if isinstance(problem, Horizon):
-        _write_conventions(page, problem)
+        write_conventions(page, problem)
     if certificate.proof is not None and certificate.bound is not None:
         ProofWriter(page, problem, certificate.proof, certificate.bound).write()
     _write_example(page, claim)
@@ -59,93 +60,17 @@ def write_bound_explanation(
 def _write_method(page: Page, horizon: Horizon) -> None:
     document, period = page.document, len(horizon.steps)
 
-    def write_step(k: int) -> None:
-        step = horizon.steps[k]
+    def write(k: int) -> None:
         if period == 1:
             document.say("Step $k$ is")
         elif period < horizon.count:
             document.say("For $k = {k}$, and again every {period} steps,", k=k, period=period)
         else:
             document.say("For $k = {k}$,", k=k)
-        calls = list(enumerate(zip(step.call_names(), step.calls, strict=True)))
-        inexact = [u for i, ((_, u), _) in calls if not (step.D[i, i] or i in step.inverse)]
-        written = {u: f"{at(u, 0)} + error({at(u, 0)})" for u in inexact if horizon.error}
-        write_equations(document, step, written, page.notation)
-        for i, ((given, returned), oracle) in calls:
-            y, u = (returned, given) if i in step.inverse else (given, returned)
-            is_function = horizon.assumptions[oracle].is_function
-            document.say(
-                "${y}$ is any point at which ${u}$ is {answer} of ${f}$."
-                if i in step.inverse
-                else "${u}$ is {answer} of ${f}$ at ${y}$.",
-                item=True,
-                u=at(u, 0),
-                y=at(y, 0),
-                f=oracle,
-                answer="a (sub)gradient" if is_function else "a value",
-            )
+        write_step(page, horizon, horizon.steps[k])
 
     document.heading("The method")
-    page.write_ends(range(period), write_step, "steps", SHOWN_STEPS, 1)
-
-
-def _write_classes(page: Page) -> None:
-    for oracle, kind in page.run.assumptions.items():
-        page.document.say("${f}$ is {kind}.", item=True, f=oracle, kind=kind.describe())
-
-
-def _write_assumptions(page: Page, horizon: Horizon) -> None:
-    document, notation, oracles = page.document, page.notation, list(horizon.assumptions)
-    document.heading("The assumptions")
-    _write_classes(page)
-    if horizon.error:
-        template = "Each explicit call has an error, with $|error(u)| <= {size}$."
-        document.say(template, item=True, size=notation.sum([(horizon.error, "|u|")]))
-    document.say(
-        "$x*$ is a point where {total} zero{least}.",
-        item=True,
-        total="the oracle can return" if len(oracles) == 1 else "the oracles add up to",
-        least=", and a minimizer" if horizon.needs_minimum else "",
-    )
-    solution = ["x*", *(page.names.answer(name, "x*") for name in oracles[1:])]
-    for state, line, c in zip(horizon.states, horizon.rest.tolist(), horizon.initial, strict=True):
-        start = "anywhere" if c is None else "at ${start}$"
-        document.say(
-            "${state}$ starts "
-            + start
-            + ", and its value at the solution is $rest({state}) = {rest}$.",
-            item=True,
-            state=quoted(state),
-            start=notation.sum([(c or ZERO, "x0")]),
-            rest=notation.linear(line, solution),
-        )
-    document.say(
-        "The start is any with ${start} <= {size}$.",
-        item=True,
-        start=quantity_text(horizon, horizon.start, "0"),
-        size=notation.number(horizon.size),
-    )
-
-
-def _write_conventions(page: Page, horizon: Horizon) -> None:
-    """What the transcript takes to be zero."""
-    solutions = [visit for visit in page.run.visits if visit.role == "solution"]
-    document, names, zeros = page.document, page.names, []
-    if not solutions[0].y:
-        zeros.append("x*")
-    for visit in solutions:
-        f, is_function = visit.oracle, horizon.assumptions[visit.oracle].is_function
-        if is_function and visit.value is None:
-            zeros.append(f"{f}(x*)")
-        if not visit.u:
-            zeros.append(names.answer(visit.oracle, "x*"))
-    if zeros:
-        document.say("From here on, with no loss of generality,")
-        document.formula(", ".join(f"{name} = 0" for name in zeros))
-        document.say(
-            "The changes that bring this about (moving the origin, or adding constants and linear "
-            "terms) turn each run into another, with the same classes, start and measure."
-        )
+    page.write_ends(range(period), write, "steps", SHOWN_STEPS, 1)
 
 
 def _write_run(page: Page, run: Transcript) -> None:
@@ -179,7 +104,7 @@ def _write_run(page: Page, run: Transcript) -> None:
         document.say("The oracles are asked at these points.")
         page.write_ends(run.visits, write_visit, "points", FIRST_LINES, LAST_LINES)
     document.heading("The assumptions")
-    _write_classes(page)
+    write_classes(page)
     page.write_ends(run.conditions, write_condition, "conditions", FIRST_LINES, LAST_LINES)
     for index, (label, entries) in enumerate(run.matrices, start=1):
         template = "{label}: the symmetric part of $G_{index}$ is semidefinite."

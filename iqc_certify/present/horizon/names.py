@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping, Sequence
 
 from iqc_certify.core.horizon.method import Horizon
 from iqc_certify.core.horizon.quantity import Quantity
-from iqc_certify.core.horizon.transcript import WORST, Finite, Visit
+from iqc_certify.core.horizon.transcript import WORST, Finite, Transcript, Visit
 from iqc_certify.core.system import quoted
 
 MEASURE = "measure"
@@ -16,22 +17,23 @@ _APPLIED = re.compile(r"([^\W\d]\w*'?)\((.+)\)")  # f'(x), error(x)
 class Names:
     """A method's states go by their own names. Any label that is no formula is quoted."""
 
-    def __init__(self, problem: Finite) -> None:
-        self.run = run = problem.transcript
-        self.is_method = isinstance(problem, Horizon)
+    def __init__(
+        self, run: Transcript, states: Sequence[str], numbers: Mapping[int, Sequence[int]]
+    ) -> None:
+        """`numbers` has the vectors of the states at each step. A written run has no states."""
+        self.run, self.is_method = run, bool(states)
         self.literal: set[str] = set()  # the quoted parts, which a document must not interpret
         self.has_repeats = False
         self._taken = Counter([MEASURE])
         self._answers = Counter((visit.oracle, visit.y) for visit in run.visits)
 
-        states: dict[int, str] = {}
-        if isinstance(problem, Horizon):
-            for k, vectors in problem.expansion.states.items():
-                for state, number in zip(problem.states, vectors, strict=True):
-                    states.setdefault(number, f"{self._quoted(state)}[{k}]")
-        states.pop(0, None)
+        named: dict[int, str] = {}
+        for k, vectors in numbers.items():
+            for state, number in zip(states, vectors, strict=True):
+                named.setdefault(number, self._quoted(state) + self.timed(f"[{k}]"))
+        named.pop(0, None)
         self.vectors = ["0", *[""] * (len(run.vectors) - 1)]
-        for number, name in states.items():
+        for number, name in named.items():
             self.vectors[number] = self._distinct(name)
         answers = {u: call.visit for u, call in run.calls.items()}
         if self.is_method:
@@ -54,6 +56,16 @@ class Names:
                 name = self._formula(run.scalars[number])
             self.scalars[number] = self._distinct(name)
 
+    @staticmethod
+    def of(problem: Finite) -> "Names":
+        if isinstance(problem, Horizon):
+            return Names(problem.transcript, problem.states, problem.expansion.states)
+        return Names(problem.transcript, (), {})
+
+    def timed(self, label: str) -> str:
+        """With its steps as the reader counts them."""
+        return label
+
     def answer(self, oracle: str, point: str) -> str:
         prime = "'" if self.run.assumptions[oracle].is_function else ""
         return f"{oracle}{prime}({point})"
@@ -75,7 +87,7 @@ class Names:
 
     def _formula(self, label: str) -> str:
         if _PLAIN.fullmatch(label):
-            return label
+            return self.timed(label)
         if applied := _APPLIED.fullmatch(label):
             return f"{applied[1]}({self._formula(applied[2])})"
         return self._quoted(label)

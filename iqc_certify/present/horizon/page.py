@@ -3,11 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
-from flint import fmpq
-
-from iqc_certify.core.exact import Scalar, round_significant
+from iqc_certify.core.exact import Scalar, is_zero, round_significant
 from iqc_certify.core.forms import Form
-from iqc_certify.core.horizon.transcript import Finite
 from iqc_certify.core.text import number
 from iqc_certify.present.document import Document
 from iqc_certify.present.horizon.names import Names
@@ -29,12 +26,16 @@ class Rounding(Notation):
         self.has_rounded = True
         return f"{'-' if value < 0 else ''}~{number(round_significant(abs(value), DIGITS))}"
 
+    def size(self, value: Scalar) -> Scalar:
+        """By which terms are ranked."""
+        return abs(value)
+
 
 class Page:
-    def __init__(self, problem: Finite, exact: bool) -> None:
-        self.run, self.exact, self.names = problem.transcript, exact, Names(problem)
-        self.document = Document(names=set(self.names.literal))
-        self.notation = Rounding(None if exact else LONGEST_NUMBER)
+    def __init__(self, document: Document, names: Names, notation: Rounding) -> None:
+        self.document, self.names, self.notation = document, names, notation
+        self.run, self.exact = names.run, notation.longest is None
+        document.names |= names.literal
 
     def write_ends(
         self,
@@ -59,12 +60,13 @@ class Page:
         for item in items[len(items) - last :]:
             write(item)
 
-    def sum(self, terms: Iterable[tuple[fmpq, str]]) -> str:
+    def sum(self, terms: Iterable[tuple[Scalar, str]]) -> str:
         """Of a long one, the terms with the largest coefficients."""
-        present = [term for term in terms if term[0]]
+        present = [term for term in terms if not is_zero(term[0])]
         if self.exact or len(present) <= MAX_TERMS:
             return self.notation.sum(present)
-        largest = sorted(range(len(present)), key=lambda i: -abs(present[i][0]))[:MAX_TERMS]
+        sizes = [self.notation.size(coefficient) for coefficient, _ in present]
+        largest = sorted(range(len(present)), key=lambda i: -sizes[i])[:MAX_TERMS]
         shown = self.notation.sum(present[i] for i in sorted(largest))
         return f"{shown} + ({len(present) - MAX_TERMS} more terms)"
 

@@ -32,7 +32,9 @@ from iqc_certify.sdp.solvers import find_solver
 from iqc_certify.search.upper.statements import search_for
 from iqc_certify.spec.options import Options
 
-ONLY_RATES = "only the proof of a rate can be made short, not that of a bound after N steps"
+ONLY_RATES = (
+    "only the proof of a rate can be made short, not that of a bound after N steps or for every k"
+)
 COST = 0.01
 MAX_ROWS = 300  # a larger LMI is rounded, and keeps its multipliers
 WORK = 2 * 10**8  # rows^2 x unknowns, summed over the solves that try to drop multipliers

@@ -1,0 +1,1 @@
+"""The documents of bounds that hold for every k."""
