@@ -61,6 +61,13 @@ COLUMNS = (
 )
 IN_SWEEPS = tuple(column for column in COLUMNS if column.in_sweeps)
 TABLE_ORDER = ("status", "verdict", "rho", "rho_per_step", "rho_lower", "floor", "reference")
+# What a sweep adds where a rate may be sublinear: `bounded` <= `decay` ~ `constant`/k^`order`.
+DECAY_COLUMNS = (
+    ResultColumn("order", cell=lambda row: f"{row['order']:.4g}"),
+    ResultColumn("decay", is_text=True, cell=lambda row: row["decay"]),
+    ResultColumn("constant"),
+    ResultColumn("bounded", is_text=True, cell=lambda row: row["bounded"]),
+)
 # Those of a bound after N steps.
 BOUND_COLUMNS = (
     ResultColumn("status", is_text=True, cell=lambda row: row["status"]),
@@ -95,7 +102,9 @@ def is_success(status: str, verdict: str | None) -> bool:
 def worst_of(rows: Iterable[dict[str, Any]]) -> dict[str, Any]:
     """The case that stands for several: the slowest that fails, or else the slowest."""
 
-    def badness(row: ResultRow) -> tuple[bool, float]:
-        return not is_success(row["status"], row["verdict"]), row["rho"] or math.inf
+    def badness(row: ResultRow) -> tuple[bool, float, float, float]:
+        has_failed = not is_success(row["status"], row["verdict"])
+        decay = -(row.get("order") or 0), row.get("constant") or 0
+        return has_failed, row["rho"] or math.inf, *decay
 
     return max(rows, key=badness)

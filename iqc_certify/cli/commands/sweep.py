@@ -72,7 +72,8 @@ def command(
     plot
         Draw to this .png, .svg or .pdf file.
     show
-        What to plot: rate (default), gap, iterations or floor; after N steps, bound or width.
+        What to plot: rate (default), gap, iterations or floor; for sublinear rates, constant;
+        after N steps, bound or width.
     x
         The input along the plot's horizontal axis.
     kind

@@ -1,6 +1,7 @@
 """A sweep's rows as arrays in the shape of its grid, with coordinates and labels for a figure."""
 
 import math
+import re
 import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
@@ -32,6 +33,12 @@ def symbol(name: str) -> str:
 
 def _short(text: str) -> str:
     return plain(textwrap.shorten(text, LONGEST_TEXT, placeholder=" ..."))
+
+
+def _kind(order: float, bounded: str) -> str:
+    power = "" if order == 1 else f"^{{{order:.3g}}}"
+    short = re.sub(r"^the least over .*? k of ", "least ", bounded)
+    return f"$O(1/k{power})$: {_short(short)}"
 
 
 class View(NamedTuple):
@@ -83,6 +90,12 @@ class Block(NamedTuple):
         """From one of its columns; by default, the main one."""
         values = plotted.of(self.numbers, column or next(iter(plotted.lines)))
         return np.where(np.isin(self.cells("status"), plotted.blank), np.nan, values)
+
+    def kinds(self) -> NDArray[Any]:
+        """The order of each sublinear bound, and what it bounds; empty where there is none."""
+        pairs = zip(self.cells("order").flat, self.cells("bounded").flat, strict=True)
+        texts = [_kind(order, bounded) if order else "" for order, bounded in pairs]
+        return np.array(texts, dtype=object).reshape(self.grid.shape)
 
     def coordinate(self, along: int, name: str) -> Coordinate:
         """What the axis `along` varies: L/m for a class, and alpha L for steps given as c/L."""

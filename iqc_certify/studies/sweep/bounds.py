@@ -10,7 +10,6 @@ from iqc_certify.base.errors import InputError
 from iqc_certify.core.horizon.certificate import PROBLEM
 from iqc_certify.core.horizon.method import MAX_STEPS, Horizon
 from iqc_certify.core.text import number
-from iqc_certify.methods.expressions import Scope
 from iqc_certify.present.bound_result import BoundResult
 from iqc_certify.present.columns import BOUND_COLUMNS, ResultRow
 from iqc_certify.search.horizon.bound import solve_bound
@@ -20,12 +19,12 @@ from iqc_certify.spec.horizon.posing import (
     pose_bound,
     with_bound_options,
 )
-from iqc_certify.spec.horizon.steps import Clock
 from iqc_certify.spec.options import OPTIONS
 from iqc_certify.spec.spec import Spec
 from iqc_certify.studies.sweep.axes import Axis, InputValues, read_values
-from iqc_certify.studies.sweep.names import mentioned, reached, read_by_bound
+from iqc_certify.studies.sweep.names import read_by_bound
 from iqc_certify.studies.sweep.question import Plotted, Sample, SweepQuestion
+from iqc_certify.studies.sweep.varying import words_among
 
 NUMBERS = ("steps", "radius", "tol")  # the other options are words
 SQUARED = ("distance", "gradient", "residual")
@@ -86,19 +85,8 @@ class Bounds(SweepQuestion[PosedBound, BoundResult]):
         return values
 
     def sample(self, setup: Spec, axes: Sequence[Axis]) -> Sample:
-        posed, names = pose_bound(setup), setup.names(needs_m=False)
+        posed, words = pose_bound(setup), words_among(setup, axes, self.options)
         varied = {name for axis in axes for name in axis.names}
-        # A value that changes with k is no one number, so its column holds its text.
-        clock = Clock(Scope(dict(names.definitions)))
-        ticking = clock.scope.definitions.keys() - names.definitions.keys()  # k and the sequences
-        varying = ticking | {
-            name for name in names.definitions if reached([name], names.definitions) & ticking
-        }
-        words = names.words | varying.intersection(setup.values)
-        for axis in axes:
-            for name, items in zip(axis.names, zip(*axis.steps, strict=True), strict=True):
-                if name not in self.options and mentioned(items) & varying:
-                    words.add(name)
         used = read_by_bound(setup).union(posed.parameters)
         shown = [
             *self._renamed(posed.parameters),

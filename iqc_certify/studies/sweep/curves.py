@@ -1,6 +1,7 @@
 """A sweep as curves along one input."""
 
 import math
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,8 @@ MARKS: dict[str, dict[str, Any]] = {
     "no-linear-rate": {"label": "no linear rate", "marker": "_", **_MARK},
     "does-not-converge": {"label": "does not converge", "marker": "x", **_MARK},
     "unbounded": {"label": "unbounded", "marker": "^", **_MARK},
+    "converges-sublinearly": {"label": "sublinear rate", "marker": "s", **_MARK},
+    "converges": {"label": "linear rate", "marker": "*", **_MARK},
 }
 
 
@@ -62,17 +65,26 @@ def draw_curves(figure: Figure, parts: Parts, plotted: Plotted, count: int) -> N
     logarithmic = is_logarithmic(plotted, parts)
     curves: list[Line2D] = []
     used: set[str] = set()
+    kinds = _kinds(parts) if plotted.by_kind else {}
     for (block, view), position in zip(parts, positions, strict=True):
         data = {style: block.quantity(plotted, column) for column, style in plotted.lines.items()}
         if logarithmic and plotted.may_vanish:  # an example may, where the bound does not
             data = {style: np.where(array > 0, array, np.nan) for style, array in data.items()}
-        data |= {status: block.cells("status") == status for status in block.plan.question.unproved}
+        marked = set(block.plan.question.unproved)
+        if plotted.by_kind:  # each kind of bound has its own line
+            heights, own = data.pop("dotted line"), block.kinds()
+            data |= {kind: np.where(own == kind, heights, np.nan) for kind in kinds}
+            marked = marked - {"converges-sublinearly"} | {"converges"}
+        data |= {status: block.cells("status") == status for status in MARKS if status in marked}
         for steps in view.slices():
             # An algorithm that the input does not affect is a level line.
             x = span if position is None else view.cut(position, steps)
             order, colour = np.argsort(x), next(colours)
             cut = {k: np.broadcast_to(view.cut(v, steps), x.shape)[order] for k, v in data.items()}
             used |= _draw_curve(axes, x[order], cut, colour, level=len(curves) % 3)
+            for kind, style in kinds.items():
+                if np.isfinite(cut[kind]).any():
+                    axes.plot(x[order], cut[kind], color=colour, **style)
             label = block.caption(steps)
             if len(parts) > 1:
                 label = [title_of(block, parts), *label]
@@ -80,7 +92,7 @@ def draw_curves(figure: Figure, parts: Parts, plotted: Plotted, count: int) -> N
 
     axes.set_ylabel(label_of(plotted.label, parts))
     axes.set_title(_common(parts), fontsize="medium", pad=18 if used & MARKS.keys() else None)
-    if logarithmic and used & LINES.keys():
+    if logarithmic and (kinds or used & LINES.keys()):
         axes.set_yscale("log")
     if "rings" in used:
         _thin_rings(axes)
@@ -95,10 +107,17 @@ def draw_curves(figure: Figure, parts: Parts, plotted: Plotted, count: int) -> N
         key[reference].set_label(_reference_label(parts))
     if "dashes" in key:
         key["dashes"].set_color(_darker(colour))
+    key = {k: Line2D([], [], color=colour, label=k, **v) for k, v in kinds.items()} | key
     if key:
-        figure.legend(
-            handles=key.values(), loc="outside lower center", ncols=3 if len(key) != 4 else 2
-        )
+        columns = 2 if kinds or len(key) == 4 else 3
+        figure.legend(handles=key.values(), loc="outside lower center", ncols=columns)
+
+
+def _kinds(parts: Parts) -> dict[str, dict[str, Any]]:
+    """A style for each kind of sublinear bound."""
+    kinds = dict.fromkeys(kind for block, _ in parts for kind in block.kinds().flat if kind)
+    styles = zip(kinds, cycle(("-", "--", ":", "-.")), cycle("oDvP<"))
+    return {k: {"linestyle": line, "marker": mark, "markersize": 3} for k, line, mark in styles}
 
 
 def _draw_curve(axes: Axes, x: Array, data: dict[str, Any], colour: Any, level: int) -> set[str]:

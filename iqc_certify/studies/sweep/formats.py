@@ -33,7 +33,11 @@ class RowFormat:
         texts = {"algorithm", "certificate", *plan.words}
         texts.update(column.name for column in question.columns if column.is_text)
         self.is_text = [column in texts for column in plan.columns]
-        self.is_whole = [column in ("history", *question.step_counts) for column in plan.columns]
+        self.earlier = tuple(name for name in self.columns if name not in question.added)
+        whole = {"order"}.intersection(question.added)
+        self.is_whole = [
+            column in ("history", *whole, *question.step_counts) for column in plan.columns
+        ]
 
     def header(self) -> str:
         raise NotImplementedError
@@ -55,7 +59,7 @@ class RowFormat:
         return *entry.row, number, checksum
 
     def read(self, text: str) -> dict[int, KeptRow]:
-        """The intact rows by their numbers. The stamp is empty where a row has none."""
+        """The intact rows by their numbers. A row with no stamp, or fewer columns, gets none."""
         entries = {}
         for count, record in enumerate(self.records(text), start=1):
             edited = InputError(
@@ -67,7 +71,7 @@ class RowFormat:
                 raise edited
             if checksum["sweep"] not in (None, self.plan.fingerprint):
                 raise InputError(DIFFERENT)
-            if record.keys() != set(self.columns):
+            if record.keys() not in (set(self.columns), set(self.earlier)):
                 raise InputError(OTHER_COLUMNS)
             try:
                 number = int(float(record["point"]))
@@ -75,11 +79,13 @@ class RowFormat:
                 row = tuple(map(_cell, self.is_text, self.is_whole, values))
             except (ValueError, TypeError, OverflowError):
                 raise edited from None
-            if checksum["cells"] != _digest(number, row):  # which covers their order too
-                raise edited if tuple(record) == self.columns else InputError(OTHER_COLUMNS)
+            held = tuple(c for name, c in zip(self.columns, row, strict=False) if name in record)
+            if checksum["cells"] != _digest(number, held):  # which covers their order too
+                is_ordered = tuple(record) in (self.columns, self.earlier)
+                raise edited if is_ordered else InputError(OTHER_COLUMNS)
             if not 0 <= number < self.plan.size:
                 raise InputError(DIFFERENT)
-            entries[number] = KeptRow(row, checksum["stamp"] or "")
+            entries[number] = KeptRow(row, (checksum["stamp"] or "") if held == row else "")
         return entries
 
 
@@ -110,7 +116,7 @@ class Csv(RowFormat):
             header = _cells(lines[0])
             if not {"point", "checksum"} <= set(header):
                 raise InputError("its first line is not the comma-separated header of a sweep")
-            if sorted(header) != sorted(self.columns):
+            if sorted(header) not in (sorted(self.columns), sorted(self.earlier)):
                 raise InputError(OTHER_COLUMNS)
             if len(lines) > 1 and not text.endswith("\n") and self._is_cut(header, lines[-1]):
                 lines.pop()

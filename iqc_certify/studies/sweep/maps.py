@@ -1,5 +1,7 @@
 """A sweep as a heat map over two inputs."""
 
+from collections import Counter
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -25,22 +27,39 @@ REGIONS = {  # the colour of a map where nothing is proved
     "no-linear-rate": "#CC79A7",
     "does-not-converge": "#D0D0D0",
     "unbounded": "#D0D0D0",
+    "converges-sublinearly": "#F0E442",
     "failed": "#FFFFFF",
 }
+# Where the heat shows one kind of sublinear bound: a linear rate, and then the other kinds.
+LINEAR, OTHER_KINDS = "#000000", ("#F0E442", "#D55E00", "#8C510A", "#7B3294", "#FB9A99", "#666666")
+
+
+def _main_kind(parts: Parts) -> tuple[str, list[str]]:
+    """The commonest kind of sublinear bound, and the others."""
+    counts = Counter(kind for block, _ in parts for kind in block.kinds().flat if kind)
+    main, *others = [kind for kind, _ in counts.most_common()] or [""]
+    return main, others
 
 
 def draw_maps(figure: Figure, panels: list[Axes], parts: Parts, plotted: Plotted) -> None:
     values = [block.quantity(plotted) for block, _ in parts]
+    labels, flat, caption = [block.cells("status") for block, _ in parts], dict(REGIONS), ""
+    if plotted.by_kind:
+        main, others = _main_kind(parts)
+        kinds = [block.kinds() for block, _ in parts]
+        values = [np.where(k == main, v, np.nan) for k, v in zip(kinds, values, strict=True)]
+        labels = [np.where(k == "", s, k) for k, s in zip(kinds, labels, strict=True)]
+        flat |= {"converges": LINEAR, **dict(zip(others, cycle(OTHER_KINDS)))}
+        caption = f"\n{main}"
     proved = np.concatenate([a[np.isfinite(a) if plotted.may_vanish else a > 0] for a in values])
     limits = (proved.min(), plotted.top or proved.max()) if len(proved) else (0.5, 1)
     norm = (LogNorm if is_logarithmic(plotted, parts) else Normalize)(*limits)
     shades = colormaps["YlGnBu"](np.linspace(0.12, 1, 256))  # white is for failed points
     palette = ListedColormap(shades if plotted.larger_is_better else shades[::-1])
     present, remaining = set(), iter(panels)
-    for (block, view), array in zip(parts, values, strict=True):
-        statuses = block.cells("status")
+    for (block, view), array, statuses in zip(parts, values, labels, strict=True):
         present |= set(statuses.flat)
-        regions = np.select([statuses == status for status in REGIONS], range(len(REGIONS)), np.nan)
+        regions = np.select([statuses == status for status in flat], range(len(flat)), np.nan)
         coordinates = [block.coordinate(*drawn) for drawn in view.drawn]
         for steps in view.slices():
             axes = next(remaining)
@@ -52,8 +71,8 @@ def draw_maps(figure: Figure, panels: list[Axes], parts: Parts, plotted: Plotted
                 corners.append(
                     np.exp(_corners(np.log(centre))) if logarithmic else _corners(centre)
                 )
-            colours = ListedColormap(list(REGIONS.values()))
-            look: Any = {"cmap": colours, "vmin": -0.5, "vmax": len(REGIONS) - 0.5}
+            colours = ListedColormap(list(flat.values()))
+            look: Any = {"cmap": colours, "vmin": -0.5, "vmax": len(flat) - 0.5}
             axes.pcolormesh(*corners, view.cut(regions, steps), rasterized=True, **look)
             mesh = axes.pcolormesh(
                 *corners, view.cut(array, steps), cmap=palette, norm=norm, rasterized=True
@@ -64,14 +83,21 @@ def draw_maps(figure: Figure, panels: list[Axes], parts: Parts, plotted: Plotted
             axes.set_title(", ".join(title), fontsize="medium")
     if len(proved):
         label = label_of(plotted.on_map or f"proved {plotted.label}", parts)
-        figure.colorbar(mesh, ax=panels, label=label, aspect=25)
+        figure.colorbar(mesh, ax=panels, label=label + caption, aspect=25)
     handles = [
-        Patch(facecolor=colour, edgecolor="0.4", linewidth=0.5, label=status.replace("-", " "))
-        for status, colour in REGIONS.items()
+        Patch(facecolor=colour, edgecolor="0.4", linewidth=0.5, label=_legend(status))
+        for status, colour in flat.items()
         if status in present
     ]
     if handles:
-        figure.legend(handles=handles, loc="outside lower center", ncols=len(handles))
+        columns = min(2, len(handles)) if plotted.by_kind else len(handles)  # kinds are long
+        figure.legend(handles=handles, loc="outside lower center", ncols=columns)
+
+
+def _legend(region: str) -> str:
+    if region == "converges":
+        return "linear rate"
+    return region.replace("-", " ") if region in REGIONS else region
 
 
 def _corners(centres: Array) -> Array:

@@ -76,7 +76,8 @@ def plot(
     kind: str | None,
 ) -> Figure:
     views, blocks = check_plot(plan, path, show, x, kind), blocks_of(plan, rows)
-    plotted = _plotted(plan, show)
+    statuses = [status for block in blocks for status in block.cells("status").flat]
+    plotted = _plotted(plan, show or plan.question.usual_plot(statuses))
     if plotted.if_missing and not any(np.nan_to_num(b.quantity(plotted)).any() for b in blocks):
         raise InputError(plotted.if_missing)
     parts = list(zip(blocks, views, strict=True))

@@ -110,7 +110,7 @@ def _finished(task: Task, point: GridPoint, posed: Any, result: Any) -> Finished
     if isinstance(result, str):
         return failed(task, point, result, stamp)
     try:
-        cells = {column.name: getattr(result, column.name) for column in question.columns}
+        cells = question.cells(result)
     except InputError as error:  # a bound is beyond the range of floats
         return failed(task, point, str(error), stamp)
     certificate = None

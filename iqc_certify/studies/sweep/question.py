@@ -31,6 +31,7 @@ class Plotted(NamedTuple):
     top: float | None = None  # of a map's colours, if that is not the largest value
     on_map: str | None = None  # the label of a map's colours, if not "proved" and the label
     blank: tuple[str, ...] = ()  # the statuses at which the columns are not worth drawing
+    by_kind: bool = False  # whether only values of one `Block.kinds` can be compared
     if_missing: str | None = None  # why the plot is refused when no point has a value
 
 
@@ -51,6 +52,7 @@ class SweepQuestion(ABC, Generic[PosedT, ResultT]):
     table_order: tuple[str, ...]
     upper: str  # the columns that a certificate stands behind
     lower: str
+    added: tuple[str, ...] = ()  # the columns that a file of an earlier version may lack
     options: Collection[str]  # the inputs that are not values of the problem
     words: Collection[str]  # the options that are not numbers
     step_counts: Collection[str] = ()  # inputs that are whole numbers, on a logarithmic axis
@@ -109,6 +111,13 @@ class SweepQuestion(ABC, Generic[PosedT, ResultT]):
     @abstractmethod
     def answer(self, posed: PosedT, guess: float | None) -> ResultT:
         """`guess` is extrapolated from the `guide` of the neighbours."""
+
+    def cells(self, result: ResultT) -> dict[str, Any]:
+        return {column.name: getattr(result, column.name) for column in self.columns}
+
+    def usual_plot(self, statuses: Sequence[str]) -> str:
+        """What is shown of points with these statuses, unless the user says."""
+        return next(iter(self.plotted))
 
     def guide(self, result: ResultT) -> float:
         """A number that varies smoothly and helps the search of a neighbour; NaN for none."""

@@ -1,7 +1,8 @@
-"""The question "at what linear rate does it converge?"."""
+"""The question "at what rate does it converge?", answered as `certify` answers it."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,12 @@ from iqc_certify.core.formats.format2 import PROBLEM
 from iqc_certify.core.lmi.families import build
 from iqc_certify.core.statements import rate_statement
 from iqc_certify.present.columns import IN_SWEEPS, TABLE_ORDER, ResultRow, is_success, worst_of
+from iqc_certify.present.decay_result import DecayResult
 from iqc_certify.sdp.solvers import Array, find_solver
-from iqc_certify.search.certify import solve
+from iqc_certify.search.certify import certify, may_be_sublinear, solve
 from iqc_certify.search.result import Result
 from iqc_certify.search.upper.statements import search_for
-from iqc_certify.spec.options import OPTIONS
+from iqc_certify.spec.options import OPTIONS, Options
 from iqc_certify.spec.posing import Posed
 from iqc_certify.spec.spec import Spec
 from iqc_certify.studies.sweep.axes import Axis, InputValues, read_values
@@ -53,15 +55,29 @@ PLOTTED = {
 }
 
 
-class Rates(SweepQuestion[Posed, Result]):
+@dataclass(frozen=True)
+class RatePoint:
+    spec: Spec
+    options: Options
+    linear: Posed | None  # None if no linear rate can be asked for
+
+
+class Rates(SweepQuestion[RatePoint, Result | DecayResult]):
+    """With the columns of a linear rate."""
+
     columns = IN_SWEEPS
-    table_order = (*TABLE_ORDER, "difference")
+    table_order: tuple[str, ...] = (*TABLE_ORDER, "difference")
     upper, lower = "rho", "rho_lower"
     options = OPTIONS
     words = tuple(name for name, option in OPTIONS.items() if option.kind != "number")
     batch = 16  # posing this many points in a row keeps that code in the cache, which saves a tenth
     plotted = PLOTTED
-    unproved = ("undecided", "no-linear-rate", "does-not-converge")
+    unproved: tuple[str, ...] = (
+        "undecided",
+        "no-linear-rate",
+        "does-not-converge",
+        "converges-sublinearly",
+    )
     any_reference = "closed form or textbook rate"
 
     def with_options(self, setup: Spec, options: Mapping[str, Any]) -> Spec:
@@ -85,25 +101,38 @@ class Rates(SweepQuestion[Posed, Result]):
         label = "closed form" if setup.reference else setup.algorithm.traits.closed_form_label
         return Sample(list(values), words, shown, unit and f"per {unit}", label)
 
-    def pose(self, setup: Spec) -> Posed:
-        return setup.pose()
+    def pose(self, setup: Spec) -> RatePoint:
+        posed = setup.pose()
+        return RatePoint(setup, posed.options, posed)
 
-    def identity(self, posed: Posed) -> Any:
+    def identity(self, point: RatePoint) -> Any:
+        posed = point.linear
+        assert posed is not None
         shown = sorted(posed.parameters.items()), posed.reference
         return PROBLEM.write(posed.problem), posed.options, shown
 
-    def answer(self, posed: Posed, guess: float | None) -> Result:
-        return solve(posed, guess)
+    def answer(self, point: RatePoint, guess: float | None) -> Result | DecayResult:
+        if point.linear is None:
+            return certify(point.spec)
+        result = solve(replace(point.linear, options=point.options), guess)
+        if may_be_sublinear(result) and isinstance(found := certify(point.spec), DecayResult):
+            return found
+        return result
 
-    def guide(self, result: Result) -> float:
+    def guide(self, result: Result | DecayResult) -> float:
         """The best gap, unless the proof meets the witness: the search starts there by itself."""
-        return math.nan if result.limit - result.boundary <= result.tolerance else result.boundary
+        if isinstance(result, DecayResult) or result.limit - result.boundary <= result.tolerance:
+            return math.nan
+        return result.boundary
 
-    def evaluated(self, result: Result) -> Mapping[str, float]:
+    def evaluated(self, result: Result | DecayResult) -> Mapping[str, float]:
         return result.parameters
 
-    def exact_lower(self, result: Result) -> fmpq | None:
-        witness = None if result.claim is None else result.claim.certificate.witness
+    def exact_lower(self, result: Result | DecayResult) -> fmpq | None:
+        linear = result.linear if isinstance(result, DecayResult) else result
+        witness = (
+            None if linear is None or linear.claim is None else linear.claim.certificate.witness
+        )
         return None if witness is None else witness.rho
 
     def is_success(self, row: ResultRow) -> bool:

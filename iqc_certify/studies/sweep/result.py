@@ -115,8 +115,8 @@ class Sweep:
         """Draw the sweep, and save it if `path` names a .png, .svg or .pdf file.
 
         Args:
-            show: "rate" (default), "gap", "iterations" or "floor"; after N steps, "bound"
-                (default) or "width".
+            show: "rate" (default), "gap", "iterations" or "floor"; for sublinear rates,
+                "constant" (default); after N steps, "bound" (default) or "width".
             x: the input along the horizontal axis; by default, the one with most values.
             kind: "lines" or "map"; by default, a map if two inputs have many values.
         """

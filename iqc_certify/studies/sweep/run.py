@@ -145,7 +145,9 @@ class _Certificates:
     def lacks(self, entry: KeptRow) -> bool:
         cells = dict(zip(self.plan.columns, entry.row, strict=True))
         question = self.plan.question
-        has_bound = cells[question.upper] is not None or cells[question.lower] is not None
+        has_bound = any(
+            cells[name] is not None for name in (question.upper, question.lower, *question.added)
+        )
         return has_bound and not (self.folder / (cells["certificate"] or "")).is_file()
 
     def keep(self, point: Finished) -> KeptRow:

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -18,6 +19,7 @@ from iqc_certify.studies.arguments import noise_constants
 from iqc_certify.studies.sweep.axes import MAX_POINTS
 from iqc_certify.studies.sweep.names import PREFIX, bound_inputs
 from iqc_certify.studies.sweep.plan import SweepPlan, make_plan
+from iqc_certify.studies.sweep.probes import may_decay
 from iqc_certify.studies.sweep.question import AnyQuestion
 from iqc_certify.studies.sweep.rates import Rates
 
@@ -56,7 +58,16 @@ def plan_sweep(
         if value is not None
     }
     question, given = _question([spec for _, spec in specs], given, asked or {})
-    return make_plan(question, specs, given, _groups(pair))
+    groups = _groups(pair)
+    if not isinstance(question, Rates):
+        return make_plan(question, specs, given, groups)
+    with suppress(InputError):  # the other question says why, if it cannot be asked either
+        plan = make_plan(question, specs, given, groups)
+        if not any(map(may_decay, plan.grids)):
+            return plan
+    from iqc_certify.studies.sweep.decays import Decays  # linear rates need none of its imports
+
+    return make_plan(Decays(), specs, given, groups)
 
 
 def _question(
