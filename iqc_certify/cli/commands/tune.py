@@ -45,6 +45,9 @@ def command(
     With noise and --at-rho2, search for the lowest floor at that rate instead. A value given for
     a tuned parameter is where the search starts.
 
+    If there is no linear rate, search for the highest order of 1/k, and then for the least bound
+    at k = 100.
+
     With --steps N, or a problem file that has a table [bound], search for the least bound after N
     steps. --measure then takes what it takes under `bound`.
 
@@ -60,7 +63,8 @@ def command(
         schedule (default): a value for each step; constant: one for all steps; or fixed-step:
         every h in x[k+1] = x[k] - sum of h[k][j] grad(x[j]).
     max_evaluations
-        Stop the search after about this many points (for a rate, 1000 for each parameter).
+        Stop the search after about this many points (for each parameter, 1000 for a linear rate
+        and 20 for a sublinear one).
     """
     check_outputs([(save, CERTIFICATE)], [target])
     names = ",".join(over) if over else None

@@ -4,7 +4,7 @@ import math
 import random
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from flint import fmpq
 
@@ -12,8 +12,7 @@ from iqc_certify.base.errors import InputError, excerpt, unknown_name
 from iqc_certify.core.exact import rational
 from iqc_certify.core.text import number
 from iqc_certify.methods.expressions import Scope, names_in, spelt_as
-from iqc_certify.spec.horizon.posing import PosedBound
-from iqc_certify.spec.posing import LARGEST, Posed
+from iqc_certify.spec.posing import LARGEST
 from iqc_certify.spec.spec import Spec
 
 MAX_GUESSES = 400  # each must be posed and ranked
@@ -23,7 +22,14 @@ GUESSES = ("1/2", "0", "1", "1/L", "0.1/L", "0.01/L", "1/m", "m/L^2", "1e-2", "1
 INFINITIES = {-1: ("-inf",), 1: ("inf", "+inf")}
 
 Tuned = tuple[fmpq, ...]  # a value for each tuned parameter
-Case = TypeVar("Case", bound=Posed | PosedBound)
+
+
+class HasParameters(Protocol):
+    @property
+    def parameters(self) -> dict[str, fmpq]: ...
+
+
+Case = TypeVar("Case", bound=HasParameters)
 
 
 class Interval(NamedTuple):
@@ -92,7 +98,7 @@ class Choice(Generic[Case]):
 
     def _default_names(self) -> tuple[str, ...]:
         """The parameters of the equations, except those that the user has tied to others."""
-        free = [name for name in self.spec.algorithm.source.parameters if not self._fixed(name)]
+        free = [name for name in self.spec.algorithm.source.parameters if not self.why_fixed(name)]
         given = {name: text for name, text in self._given.items() if isinstance(text, str)}
         return tuple(
             name
@@ -111,12 +117,12 @@ class Choice(Generic[Case]):
         listed = [spelt_as(name, known) or name for name in listed]
         for name in listed:
             if name not in known:
-                raise unknown_name("parameter", name, (k for k in known if not self._fixed(k)))
-            if reason := self._fixed(name):
+                raise unknown_name("parameter", name, (k for k in known if not self.why_fixed(k)))
+            if reason := self.why_fixed(name):
                 raise InputError(f"{name} cannot be tuned: {reason}. A sweep can vary it.")
         return tuple(name for name in known if name in listed)
 
-    def _fixed(self, name: str) -> str | None:
+    def why_fixed(self, name: str) -> str | None:
         """Why a name cannot be tuned, if it cannot."""
         if name in self._constants:
             return "it describes the problem, not the method"

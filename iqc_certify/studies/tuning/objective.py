@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from flint import fmpq
 
@@ -38,13 +38,11 @@ FLOOR_JUMP = 10  # no floor is sought beyond this many times the last one
 class Trial(NamedTuple):
     loss: float
     # How the loss changes at a very near case, to first order and with no solve; NaN if unknown.
-    change: Callable[[Posed], float] | None = None
+    change: Callable[[Any], float] | None = None
     admissible: bool = True  # False if it misses the rate at which a floor is sought
 
 
 NO_PROOF = Trial(math.inf, admissible=False)
-# Of a case, and of a loss above which the exact value is of no interest.
-Objective = Callable[[Posed, float], Trial]
 
 
 def rate_loss(gap: float) -> float:

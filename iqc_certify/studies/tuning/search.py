@@ -1,9 +1,10 @@
 """The search of a parameter space for the least loss."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
+from typing import Generic
 
 import numpy as np
 from flint import fmpq
@@ -11,10 +12,10 @@ from flint import fmpq
 from iqc_certify.base.errors import InputError
 from iqc_certify.core.exact import binary, magnitude, round_significant
 from iqc_certify.sdp.solvers import Array
-from iqc_certify.studies.tuning.choice import Tuned, to_places
+from iqc_certify.studies.tuning.choice import Case, Tuned, to_places
 from iqc_certify.studies.tuning.descent import LARGEST_COST, quasi_newton, simplex
-from iqc_certify.studies.tuning.objective import NO_PROOF, Objective, Trial, has_dual_slopes
-from iqc_certify.studies.tuning.space import ParameterSpace
+from iqc_certify.studies.tuning.objective import NO_PROOF, Trial
+from iqc_certify.studies.tuning.space import Space
 
 DIGITS = 15  # of a trial value, so that it survives as a float
 # In scales: the step for a slope from the dual, and for one from two losses.
@@ -29,13 +30,20 @@ class _Finished(Exception):
     pass
 
 
-class TuningSearch:
-    """Remembers the best points that it has tried. It stops at a loss of `enough`."""
+class TuningSearch(Generic[Case]):
+    """Remembers the best points that it has tried. It stops at a loss of `enough`.
+
+    The objective takes a case, and a loss above which the exact value is of no interest.
+    """
 
     def __init__(
-        self, space: ParameterSpace, objective: Objective, budget: int, enough: float
+        self,
+        space: Space[Case],
+        objective: Callable[[Case, float], Trial],
+        budget: int,
+        enough: float,
     ) -> None:
-        self.space, self.objective, self.tol = space, objective, space.example.options.tol
+        self.space, self.objective, self.tol = space, objective, space.tol
         self.budget, self.enough = budget, enough
         self.evaluations = 0
         self.lowest: tuple[float, Tuned] = (math.inf, ())
@@ -64,7 +72,7 @@ class TuningSearch:
 
     def descend(self) -> None:
         """Improve on the lowest point in rounds, each on fresh scales, until none can gain."""
-        leap, has_slopes = np.zeros(len(self._scales)), has_dual_slopes(self.space.example)
+        leap, has_slopes = np.zeros(len(self._scales)), self.space.has_slopes
         with suppress(_Finished):
             while self.lowest[0] < math.inf:
                 before, origin = self.lowest[0], self._rescale()

@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -13,14 +13,17 @@ from iqc_certify.methods.expressions import Scope
 from iqc_certify.search.lower.linear import slowest_linear
 from iqc_certify.spec.posing import Posed
 from iqc_certify.spec.spec import Spec
-from iqc_certify.studies.tuning.choice import GUESSES, Choice, Tuned, combinations
+from iqc_certify.studies.tuning.choice import GUESSES, Case, Choice, Tuned, combinations
+from iqc_certify.studies.tuning.objective import has_dual_slopes
 
 MAX_PARAMETERS = 12
 EXPONENTS = range(-190, 190)  # the powers of two that a scale may be: those within the input range
 
 
-class ParameterSpace(Choice[Posed]):
+class Space(Choice[Case]):
     """`start` is the point that the user or the catalogue gave, or None if it is incomplete."""
+
+    tol: float  # the relative gain that is still worth a search
 
     def __init__(self, spec: Spec, over: Any = None, bounds: Any = None) -> None:
         super().__init__(spec, over, bounds)
@@ -29,27 +32,36 @@ class ParameterSpace(Choice[Posed]):
         self._example_point = self.clip([self.example.parameters[name] for name in self.names])
         self.start = None if self.missing else self._example_point
 
-    def pose(self, spec: Spec) -> Posed:
-        return spec.pose()
-
     def known(self) -> dict[str, fmpq]:
         return self.example.parameters
 
-    def setting(self, posed: Posed) -> object:
-        return posed.problem.assumptions, posed.problem.mean, posed.problem.noise
-
-    def case(self, point: Sequence[fmpq]) -> Posed:
-        return self.spec.with_values(dict(zip(self.names, point, strict=True))).pose()
+    def case(self, point: Sequence[fmpq]) -> Case:
+        return self.pose(self.spec.with_values(dict(zip(self.names, point, strict=True))))
 
     def clip(self, point: Sequence[fmpq]) -> Tuned:
         return tuple(span.clip(value) for span, value in zip(self.intervals, point, strict=True))
 
-    def fallback(self) -> Tuned:
-        """The point to report on when none has a proof."""
-        return next(iter(self.guesses()), self._example_point)
+    def notes_on_bounds(self, point: Tuned) -> list[str]:
+        return [
+            f"{name} is at its {'lower' if value == span.low else 'upper'} bound."
+            for name, value, span in zip(self.names, point, self.intervals, strict=True)
+            if value in (span.low, span.high)
+        ]
+
+    @property
+    def has_slopes(self) -> bool:
+        """Whether a trial tells how its loss changes."""
+        return False
 
     def guesses(self) -> list[Tuned]:
-        """Round values and natural steps for each parameter, the best on linear oracles first."""
+        raise NotImplementedError
+
+    def scales(self, point: Tuned) -> list[float]:
+        """For each parameter, the size of a large change from this point."""
+        raise NotImplementedError
+
+    def round_points(self) -> Iterator[Tuned]:
+        """Round values and natural steps for each parameter."""
         values, scope = [], Scope(self.example.parameters)
         for guess in GUESSES:
             with suppress(InputError):
@@ -60,7 +72,33 @@ class ParameterSpace(Choice[Posed]):
             if span.low is not None and span.high is not None:
                 own.append((span.low + span.high) / 2)
             choices.append(list(dict.fromkeys(map(span.clip, own + values))))
-        rates = {point: self._linear_rho(point) for point in combinations(choices)}
+        return combinations(choices)
+
+
+class ParameterSpace(Space[Posed]):
+    """That of a linear rate."""
+
+    def __init__(self, spec: Spec, over: Any = None, bounds: Any = None) -> None:
+        super().__init__(spec, over, bounds)
+        self.tol = self.example.options.tol
+
+    def pose(self, spec: Spec) -> Posed:
+        return spec.pose()
+
+    def setting(self, posed: Posed) -> object:
+        return posed.problem.assumptions, posed.problem.mean, posed.problem.noise
+
+    def fallback(self) -> Tuned:
+        """The point to report on when none has a proof."""
+        return next(iter(self.guesses()), self._example_point)
+
+    @property
+    def has_slopes(self) -> bool:
+        return has_dual_slopes(self.example)
+
+    def guesses(self) -> list[Tuned]:
+        """The best on linear oracles first."""
+        rates = {point: self._linear_rho(point) for point in self.round_points()}
         return sorted((point for point in rates if rates[point] < math.inf), key=rates.__getitem__)
 
     def scales(self, point: Tuned) -> list[float]:

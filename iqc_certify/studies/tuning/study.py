@@ -13,7 +13,7 @@ from iqc_certify.core.statements import rate_statement
 from iqc_certify.methods.algorithm import Algorithm
 from iqc_certify.methods.expressions import whole_number
 from iqc_certify.present.summary import as_text, summary_rows
-from iqc_certify.search.certify import solve
+from iqc_certify.search.certify import may_be_sublinear, solve
 from iqc_certify.search.result import Result
 from iqc_certify.search.upper.statements import search_for
 from iqc_certify.spec.horizon.posing import with_bound_options
@@ -21,6 +21,7 @@ from iqc_certify.spec.options import BOUND_OPTIONS, OPTIONS
 from iqc_certify.spec.posing import Posed
 from iqc_certify.spec.spec import Spec
 from iqc_certify.studies.tuning.choice import Tuned, in_full
+from iqc_certify.studies.tuning.decay import DecayTuning, tuned_for_decay
 from iqc_certify.studies.tuning.horizon.result import Design
 from iqc_certify.studies.tuning.horizon.study import DESIGNS, designed
 from iqc_certify.studies.tuning.objective import (
@@ -70,15 +71,17 @@ def tune(
     design: str | None = None,
     progress: bool | None = None,
     **options: Any,
-) -> Tuning | Design:
+) -> Tuning | DecayTuning | Design:
     """Search for the parameters with the best certified rate, and certify them.
 
-    The algorithm's own values, where it has any, are where the search starts.
+    The algorithm's own values, where it has any, are where the search starts. If there is no
+    linear rate, it seeks the highest order p of 1/k^p, and then the least bound at k = 100.
 
     Args:
         over: the parameters to tune; by default, every continuous one in the equations.
         bounds: (low, high) by name. Each is a number, an expression such as "2/L", or None.
-        max_evaluations: how many points to try; by default, up to 1000 for each parameter.
+        max_evaluations: how many points to try; by default, up to 1000 for each parameter,
+            or 20 for a sublinear rate.
         design: with `steps`, what is tuned: "schedule" (the default), a value for each step;
             "constant", one for all steps; or "fixed-step", every h in x_k+1 = x_k - sum h_kj g_j.
         progress: with `steps`, whether a long search says what it is doing; by default, only on a
@@ -94,12 +97,23 @@ def tune(
         spec = with_bound_options(Spec.of(algorithm, assumptions, noise), options)
         return designed(spec, design or DESIGNS[0], over, bounds, max_evaluations, progress)
     spec = Spec.of(algorithm, assumptions, noise, **options)
-    if "prefer" not in spec.options:
-        spec = spec.with_options({"prefer": "rate"})
-    space = ParameterSpace(spec, over, bounds)
+    try:
+        space = ParameterSpace(
+            spec.with_options({"prefer": spec.options.get("prefer", "rate")}), over, bounds
+        )
+    except InputError:
+        if (
+            found := tuned_for_decay(spec, over, bounds, max_evaluations, has_linear=False)
+        ) is None:
+            raise
+        return found
     if space.example.options.prefer == "floor" and space.example.options.at_rho2 is None:
         raise InputError("the floor falls without end as the rate slows: give a rate with at_rho2")
-    return _tuned(space, max_evaluations)
+    linear = _tuned(space, max_evaluations)
+    # A point that only circles ties with those that converge, so the search may have ended on it.
+    if not (may_be_sublinear(linear) or linear.rho_lower == 1):
+        return linear
+    return tuned_for_decay(spec, over, bounds, max_evaluations, has_linear=True) or linear
 
 
 def _tuned(space: ParameterSpace, max_evaluations: int | None) -> Tuning:
@@ -129,7 +143,7 @@ def _tuned(space: ParameterSpace, max_evaluations: int | None) -> Tuning:
     return _certified(space, point, for_floor, search.evaluations, notes)
 
 
-def _for_floor(search: TuningSearch) -> TuningSearch:
+def _for_floor(search: TuningSearch[Posed]) -> TuningSearch[Posed]:
     """Go on from a point with the asked rate, until a penalty holds the search to that rate."""
     for penalty in PENALTIES:
         start, spent = search.best[1], search.evaluations
@@ -160,9 +174,7 @@ def _certified(
     values = dict(zip(space.names, point, strict=True))
     goal = "lowest floor at this rate" if for_floor else "best rate"
     notes = [f"This is the {goal} found in {evaluations} trials; a better one may exist.", *remarks]
-    for (name, value), span in zip(values.items(), space.intervals, strict=True):
-        if value in (span.low, span.high):
-            notes.append(f"{name} is at its {'lower' if value == span.low else 'upper'} bound.")
+    notes += space.notes_on_bounds(point)
     result = solve(posed)
     if result.floor and posed.options.at_rho2 is None:
         notes.append("The floor was not tuned. Give a slower rate as at_rho2 to lower it.")

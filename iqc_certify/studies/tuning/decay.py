@@ -1,0 +1,158 @@
+"""The parameters that give the best sublinear rate: the highest order, then the least bound."""
+
+import math
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+from flint import fmpq
+
+from iqc_certify.base.errors import InputError
+from iqc_certify.core.sublinear.checker import DecayClaim
+from iqc_certify.methods.algorithm import Algorithm
+from iqc_certify.methods.expressions import whole_number
+from iqc_certify.present.decay_result import DecayResult
+from iqc_certify.present.summary import Rows
+from iqc_certify.search.certify import certify
+from iqc_certify.spec.horizon.endless import EndlessQuestion
+from iqc_certify.spec.spec import Spec
+from iqc_certify.studies.beyond_linear import beyond_linear
+from iqc_certify.studies.tuning.choice import Tuned, in_full
+from iqc_certify.studies.tuning.objective import NO_PROOF, Trial
+from iqc_certify.studies.tuning.search import TuningSearch
+from iqc_certify.studies.tuning.space import Space
+
+AT = 100  # the k at which bounds of one order are compared
+EVALUATIONS = 20  # the default budget for each parameter: a trial is a whole search for a proof
+# What a whole order is worth, as a factor of the bound. No choice of parameters gains as much.
+ORDER_WORTH = 1e60
+SUM_HANDICAP = 0.1  # in orders: a bound on the best iterate ranks below one on the last
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class DecayTuning(DecayResult):
+    """The result at the best parameters found. Its bound is proved; their optimality is not."""
+
+    algorithm: Algorithm  # with the tuned values set
+    values: dict[str, fmpq]  # the tuned parameters, exactly
+    evaluations: int
+
+    objective = "decay"
+
+    @property
+    def tuned(self) -> dict[str, float]:
+        return {name: float(value) for name, value in self.values.items()}
+
+    def to_dict(self, with_proof: bool = True) -> dict[str, Any]:
+        search = {name: getattr(self, name) for name in ("tuned", "objective", "evaluations")}
+        return super().to_dict(with_proof) | search
+
+    def rows(self) -> Rows:
+        values = ", ".join(f"{name} = {in_full(value)}" for name, value in self.values.items())
+        return [("best found", values), *super().rows()]
+
+
+class _Case(EndlessQuestion):
+    def __init__(self, spec: Spec) -> None:
+        super().__init__(spec)
+        self.spec = spec
+
+
+class _DecaySpace(Space[_Case]):
+    tol = 1e-3  # a proved constant may give up 1e-4, and a larger proof is tried for 5e-3
+
+    def pose(self, spec: Spec) -> _Case:
+        return _Case(spec)
+
+    def setting(self, posed: _Case) -> object:
+        return posed.assumptions, posed.setting.error
+
+    def why_fixed(self, name: str) -> str | None:
+        return super().why_fixed(name) if name in self.known() else "it depends on k"
+
+    def guesses(self) -> list[Tuned]:
+        return list(self.round_points())
+
+    def scales(self, point: Tuned) -> list[float]:
+        widths = (high - low or math.inf for low, high in (span.floats for span in self.intervals))
+        return [min(abs(float(x)) or 1.0, width) for x, width in zip(point, widths, strict=True)]
+
+
+def _loss(claim: DecayClaim) -> float:
+    decay, problem = claim.certificate.decay, claim.certificate.problem
+    growth = ((AT + 1) / (problem.opening.count + 1)) ** float(decay.loss)
+    rank = claim.order - (SUM_HANDICAP if decay.is_sum else 0)
+    return float(-(ORDER_WORTH**rank) * float(decay.inverse(problem.lag)(AT)) / growth)
+
+
+def _with_one_measure(space: _DecaySpace) -> Spec:
+    """Bounds on different measures cannot be compared, so the usual one is kept throughout."""
+    example, spec = space.example, space.spec
+    if "measure" in spec.options:
+        return spec
+    measure = next(iter(example.measures()), None)
+    if measure is None or example.horizon(measure, 0).measure.looks_ahead:
+        raise InputError(
+            "there is no linear rate, and the usual measure is the length of a step, which any "
+            "method with short steps makes small: name the measure to tune for"
+        )
+    return spec.with_options({"measure": measure})
+
+
+def tuned_for_decay(
+    spec: Spec, over: Any, bounds: Any, max_evaluations: int | None, has_linear: bool
+) -> DecayTuning | None:
+    """`has_linear` says whether a linear rate could be asked for.
+
+    None if nothing is to be added to that result, or to why there is none.
+    """
+    if spec.options.keys() & {"lmi", "history", "at_rho2"}:  # these ask about a linear rate
+        return None
+    try:
+        space = _DecaySpace(spec, over, bounds)
+    except InputError:
+        if not has_linear and beyond_linear(spec) is not None:
+            raise
+        return None
+    if not has_linear and not space.example.is_beyond_linear:
+        return None
+    space.spec = _with_one_measure(space)
+    budget = EVALUATIONS * len(space.names)
+    if max_evaluations is not None:
+        budget = whole_number(max_evaluations, "max_evaluations")
+    results: dict[Tuned, DecayResult] = {}
+
+    def objective(case: _Case, ceiling: float) -> Trial:
+        point = tuple(case.parameters[name] for name in space.names)
+        result = results[point] if point in results else certify(case.spec)
+        if not isinstance(result, DecayResult):
+            return NO_PROOF
+        results[point] = result
+        return NO_PROOF if result.claim is None else Trial(_loss(result.claim))
+
+    search = TuningSearch(space, objective, budget, -math.inf)
+    if space.start is None or search.trial(space.start).loss >= 0:
+        search.try_guesses()
+    search.descend()
+    if search.best[0] == math.inf:
+        if has_linear or not results:
+            return None
+        point, result = next(iter(results.items()))
+        notes = [f"No parameters with a proved bound were found in {search.evaluations} trials."]
+    else:
+        was_stopped = search.evaluations >= budget
+        result = results[point := search.shortest()]
+        notes = [
+            f"This is the highest order, and then the least bound at k = {AT}, found in "
+            f"{search.evaluations} trials; a better one may exist."
+        ]
+        if was_stopped:
+            notes.append("The search was stopped by its limit on evaluations.")
+    result = replace(result, notes=(*result.notes, *notes, *space.notes_on_bounds(point)))
+    values = dict(zip(space.names, point, strict=True))
+    own = {name: value for name, value in values.items() if name in spec.algorithm.parameter_names}
+    return DecayTuning(
+        **{field.name: getattr(result, field.name) for field in fields(result)},
+        algorithm=spec.algorithm(**own),
+        values=values,
+        evaluations=search.evaluations,
+    )
