@@ -80,7 +80,7 @@ def test_an_edited_row_is_refused(path):
 def test_a_status_is_brought_up_to_date(tmp_path):
     path = shutil.copy(RELEASED / "convex.csv", tmp_path)
     result = iqc.sweep("gradient", assume="smooth-convex", L=[1, 2], out=path, jobs=1)
-    assert (result.resumed, result.counts) == (2, {"no-linear-rate": 2})
+    assert (result.resumed, result.counts) == (2, {"converges-sublinearly": 2})
 
 
 def test_floors_and_schedules(tmp_path):

@@ -10,6 +10,7 @@ from flint import fmpq
 
 from iqc_certify.base.errors import InputError
 from iqc_certify.core.problem import Problem
+from iqc_certify.search.certify import AT_ONE
 from iqc_certify.search.lower.linear import slowest_linear
 from iqc_certify.spec.spec import Spec
 from iqc_certify.studies.sweep.names import mentioned, reached
@@ -72,4 +73,6 @@ def _lacks_linear_rate(problem: Problem) -> bool:
     if problem.is_random or (is_strong and len(problem.assumptions) == 1):
         return False
     witness = slowest_linear(problem)
-    return witness is not None and (witness.rho == 1 or (witness.rho > 1 and not is_strong))
+    if is_strong:
+        return witness is not None and witness.rho == 1
+    return witness is None or float(witness.rho) > 1 - AT_ONE
