@@ -54,7 +54,11 @@ class Choice(Generic[Case]):
         self.spec: Spec = spec
         self._given: dict[str, Any] = algorithm.given | dict(spec.values)
         self._constants: set[str] = self.constants()
-        defined = {*algorithm.defaults, *self._given, *self._constants}
+        defined = {*self._given, *self._constants}
+        has_m = "m" in defined or "m" in algorithm.defaults
+        for name, default in algorithm.defaults.items():  # a tuning in m is no start without it
+            if has_m or not isinstance(default, str) or "m" not in names_in(default):
+                defined.add(name)
         missing = [name for name in algorithm.source.parameters if name not in defined]
         self.example: Case = self._first_valid(missing)
         self.names = self._default_names() if over is None else self._chosen_names(over)
