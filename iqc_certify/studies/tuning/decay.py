@@ -70,7 +70,10 @@ class _DecaySpace(Space[_Case]):
         return super().why_fixed(name) if name in self.known() else "it depends on k"
 
     def guesses(self) -> list[Tuned]:
-        return list(self.round_points())
+        """Early values of every parameter first, as only a few points are tried."""
+        points = list(self.round_points())
+        values = [list(dict.fromkeys(column)) for column in zip(*points, strict=True)]
+        return sorted(points, key=lambda point: sum(map(list.index, values, point)))
 
     def scales(self, point: Tuned) -> list[float]:
         widths = (high - low or math.inf for low, high in (span.floats for span in self.intervals))
@@ -84,18 +87,17 @@ def _loss(claim: DecayClaim) -> float:
     return float(-(ORDER_WORTH**rank) * float(decay.inverse(problem.lag)(AT)) / growth)
 
 
-def _with_one_measure(space: _DecaySpace) -> Spec:
-    """Bounds on different measures cannot be compared, so the usual one is kept throughout."""
-    example, spec = space.example, space.spec
-    if "measure" in spec.options:
-        return spec
+def _one_measure(example: _Case) -> str:
+    """Bounds on different measures cannot be compared, so only those on the first one count."""
+    if "measure" in example.spec.options:
+        return example.measures()[0]
     measure = next(iter(example.measures()), None)
     if measure is None or example.horizon(measure, 0).measure.looks_ahead:
         raise InputError(
             "there is no linear rate, and the usual measure is the length of a step, which any "
             "method with short steps makes small: name the measure to tune for"
         )
-    return spec.with_options({"measure": measure})
+    return measure
 
 
 def tuned_for_decay(
@@ -115,7 +117,7 @@ def tuned_for_decay(
         return None
     if not has_linear and not space.example.is_beyond_linear:
         return None
-    space.spec = _with_one_measure(space)
+    measure = _one_measure(space.example)
     budget = EVALUATIONS * len(space.names)
     if max_evaluations is not None:
         budget = whole_number(max_evaluations, "max_evaluations")
@@ -127,7 +129,10 @@ def tuned_for_decay(
         if not isinstance(result, DecayResult):
             return NO_PROOF
         results[point] = result
-        return NO_PROOF if result.claim is None else Trial(_loss(result.claim))
+        claim, wanted = result.claim, case.horizon(measure, 0).measure
+        if claim is None or claim.certificate.problem.opening.measure != wanted:
+            return NO_PROOF
+        return Trial(_loss(claim))
 
     search = TuningSearch(space, objective, budget, -math.inf)
     if space.start is None or search.trial(space.start).loss >= 0:
@@ -137,7 +142,7 @@ def tuned_for_decay(
         if has_linear or not results:
             return None
         point, result = next(iter(results.items()))
-        notes = [f"No parameters with a proved bound were found in {search.evaluations} trials."]
+        notes = [f"No bound on the {measure} was found in {search.evaluations} trials."]
     else:
         was_stopped = search.evaluations >= budget
         result = results[point := search.shortest()]
