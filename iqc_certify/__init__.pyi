@@ -47,6 +47,7 @@ from .studies.bound_case import BoundCase
 from .studies.steady_state.regression import lms, logistic
 from .studies.steady_state.study import noise
 from .studies.sweep import Sweep, sweep
+from .studies.tuning.decay import DecayTuning
 from .studies.tuning.horizon.result import Design
 from .studies.tuning.study import Tuning, tune
 from .studies.worst_case import WorstCase, worst_case
@@ -65,6 +66,7 @@ __all__ = [
     "Convex",
     "ConvexLipschitz",
     "DecayResult",
+    "DecayTuning",
     "Design",
     "FiniteSum",
     "FixedPoint",
