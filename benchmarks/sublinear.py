@@ -10,6 +10,7 @@ import argparse
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from statistics import median
 from typing import Any
@@ -27,6 +28,7 @@ VALUE = MEASURES.get_parameters_function_value_suboptimality
 RESIDUAL = MEASURES.get_parameters_fixed_point_residual
 OPTIMALITY = MEASURES.get_parameters_optimality_measure
 GAP = MEASURES.get_parameters_duality_gap
+SMALLER = {"S_equals_T": True, "s_equals_t": True, "remove_C3": True}  # as good, for a sum
 SOLVER = SolverOptions(
     backend="cvxpy",
     cvxpy_solver="CLARABEL",
@@ -131,14 +133,12 @@ def autolyap_finds(analysis: Analysis, point: Point) -> bool:
     P, p, T, t = measure if len(measure) == 4 else (measure[0], None, measure[1], None)
     problem = problemclass.InclusionProblem(analysis.family.their_classes)
     options = {"h": analysis.history, "remove_C4": not analysis.is_last, "verbosity": 0}
-    if not analysis.is_last:  # nothing is lost by this, and Clarabel fails less often
-        options |= {"S_equals_T": True, "s_equals_t": True, "remove_C3": True}
-    found = unless_failed(
-        lambda: IterationIndependent.search_lyapunov(
-            problem, method, P, T, p=p, t=t, solver_options=SOLVER, **options
-        )
-    )
-    return found is not None and found["status"] == "feasible"
+    search = partial(IterationIndependent.search_lyapunov, problem, method, P, T, p=p, t=t)
+    for form in [{}] if analysis.is_last else [SMALLER, {}]:  # Clarabel may fail on one of them
+        found = unless_failed(partial(search, solver_options=SOLVER, **options, **form))
+        if found is not None and found["status"] in ("feasible", "infeasible"):
+            return found["status"] == "feasible"
+    return False
 
 
 def we_prove(analysis: Analysis, point: Point) -> bool:
