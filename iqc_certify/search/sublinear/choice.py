@@ -156,6 +156,9 @@ class _Search:
             weight = [0.0] if best is None else list(map(float, best.certificate.decay.weight))
             if program.sdp.count > AFFORDABLE and (shape.history > 1 or weight[0]):
                 continue
+            is_unlikely = goal.order > 1 and not (best or self.question.varies)
+            if is_unlikely and shape != USUAL[0] and program.sdp.count > AFFORDABLE / 2:
+                break  # constant coefficients seldom give more than 1/k
             constants = Constants(program)
             # A bound that is infinite at k = 0 may gain there from a longer opening.
             to_beat = weight[-1] * (GAIN if weight[0] else 1 / GAIN)
