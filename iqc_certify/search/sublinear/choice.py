@@ -20,6 +20,7 @@ from iqc_certify.search.horizon.trials import Trials
 from iqc_certify.search.sublinear.constants import Constants
 from iqc_certify.search.sublinear.program import DecayProgram
 from iqc_certify.spec.horizon.endless import EndlessQuestion
+from iqc_certify.spec.horizon.posing import ROUNDED
 from iqc_certify.spec.spec import Spec
 
 SAMPLES = (30, 60, 90)  # steps after which examples show how fast the measure can fall at best
@@ -73,7 +74,8 @@ def decay_of(spec: Spec, linear: Outcome | None) -> DecayResult | None:
     if linear is not None:
         return None
     obstacle = searches[0].obstacle if searches else "no measure suggests itself: name one"
-    return DecayResult(name, parameters, question.notes, None, {}, None, obstacle)
+    notes = tuple(note for note in question.notes if note != ROUNDED)  # it is about a certificate
+    return DecayResult(name, parameters, notes, None, {}, None, obstacle)
 
 
 def _strength(claim: DecayClaim) -> fmpq:

@@ -23,7 +23,7 @@ from iqc_certify.spec.posing import require_in_range
 from iqc_certify.spec.spec import Spec
 
 PROBED = 4  # steps from which the state at rest is found
-NOT_RATIONAL = "a bound for every k needs coefficients that are ratios of polynomials in k"
+NOT_RATIONAL = "the coefficients must be ratios of polynomials in k"
 
 
 class InK(Noting):
