@@ -13,7 +13,7 @@ from iqc_certify.core.horizon.checker import BoundClaim
 from iqc_certify.core.horizon.example import Example
 from iqc_certify.core.horizon.transcript import Finite
 from iqc_certify.core.text import number, significant
-from iqc_certify.present.summary import Rows, aligned, html_table
+from iqc_certify.present.summary import Rows, aligned, html_table, titled
 from iqc_certify.spec.horizon.posing import PosedBound
 
 LONGEST = 160  # characters of a measure in the summary; the certificate has all of it
@@ -102,8 +102,7 @@ class BoundResult:
         return {name: getattr(self, name) for name in names} | texts | {"notes": list(self.notes)}
 
     def heading(self) -> str:
-        values = (f"{name} = {number(value)}" for name, value in self.posed.parameters.items())
-        return ", ".join([self.posed.name, *values])
+        return titled(self.posed.name, self.posed.parameters)
 
     def rows(self) -> Rows:
         claim, problem, measure = self.claim, self.problem, self.problem.measure_text()

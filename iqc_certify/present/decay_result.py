@@ -10,10 +10,10 @@ from iqc_certify.base.files import PathLike
 from iqc_certify.core.exact import outward
 from iqc_certify.core.sublinear.certificate import DecayCertificate
 from iqc_certify.core.sublinear.checker import DecayClaim
-from iqc_certify.core.text import number, significant
+from iqc_certify.core.text import significant
 from iqc_certify.present.columns import COLUMNS
 from iqc_certify.present.outcome import Outcome
-from iqc_certify.present.summary import Rows, aligned, html_table
+from iqc_certify.present.summary import Rows, aligned, html_table, titled
 
 
 @dataclass(frozen=True, repr=False)
@@ -98,8 +98,7 @@ class DecayResult:
         return data | {"attained": {str(k): share for k, share in self.attained.items()}}
 
     def heading(self) -> str:
-        values = (f"{name} = {number(value)}" for name, value in self.exact_parameters.items())
-        return ", ".join([self.name, *values])
+        return titled(self.name, self.exact_parameters)
 
     def rows(self) -> Rows:
         rows = [("status", f"{self.status}: {self.message}")]

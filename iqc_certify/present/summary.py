@@ -1,7 +1,9 @@
 """A result in words."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from html import escape
+
+from flint import fmpq
 
 from iqc_certify.base.tables import table_lines
 from iqc_certify.core.statements import measure_text, rate_statement
@@ -19,9 +21,12 @@ VERDICTS = {
 }
 
 
+def titled(method: str, parameters: Mapping[str, fmpq]) -> str:
+    return ", ".join([method, *(f"{name} = {number(value)}" for name, value in parameters.items())])
+
+
 def heading(outcome: Outcome) -> str:
-    values = (f"{name} = {number(value)}" for name, value in outcome.posed.parameters.items())
-    return ", ".join([outcome.posed.name, *values])
+    return titled(outcome.posed.name, outcome.posed.parameters)
 
 
 def summary_rows(outcome: Outcome, extra: Sequence[tuple[str, str]] = ()) -> Rows:

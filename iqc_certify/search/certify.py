@@ -51,11 +51,15 @@ def certify(
         if (found := _sublinear(spec, None)) is None:
             raise
         return found
-    result = solve(posed)
-    return (_sublinear(spec, result) if may_be_sublinear(result) else None) or result
+    return or_sublinear(spec, solve(posed))
 
 
 certify.__doc__ = f"{cleandoc(certify.__doc__ or '')}\n\n{OPTIONS_HELP}"
+
+
+def or_sublinear(spec: Spec, linear: Result) -> Result | DecayResult:
+    """The linear result, unless it has no rate and a sublinear one is found."""
+    return (_sublinear(spec, linear) if may_be_sublinear(linear) else None) or linear
 
 
 def may_be_sublinear(result: Result) -> bool:
@@ -70,7 +74,7 @@ def may_be_sublinear(result: Result) -> bool:
 
 
 def _sublinear(spec: Spec, linear: Result | None) -> DecayResult | None:
-    if spec.options.keys() & {"lmi", "history", "at_rho2"}:  # these ask about a linear rate
+    if spec.asks_linear_rate:
         return None
     from iqc_certify.search.sublinear.choice import decay_of  # a linear rate needs none of this
 

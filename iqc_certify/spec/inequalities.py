@@ -17,7 +17,7 @@ from iqc_certify.methods.signals import Tracer, TracerScope
 
 ANY_TWO = ("y1", "u1", "y2", "u2", "f1", "f2")
 AT_SOLUTION = ("y", "u", "y_star", "u_star", "f", "f_star")
-_NOT_QUADRATIC = "each term must be a number times <a, b>, |a|^2 or a function value"
+NOT_QUADRATIC = "each term must be a number times <a, b>, |a|^2 or a function value"
 
 
 def inequality(
@@ -68,7 +68,7 @@ def stated_class(text: str, constants: Scope, name: Any, gradient: Any) -> Assum
             raise InputError("use either y1, y2, ... or y, y_star, ..., not both")
         for weights in (form.weights for form in scope.nonnegative(parse(as_calls(text)))):
             if any(weights.get(key, 0) != 0 for key in vectors):
-                raise InputError(_NOT_QUADRATIC)
+                raise InputError(NOT_QUADRATIC)
             weight = fmpq(0) + weights.get(f1, 0)
             if weight + weights.get(f2, 0) != 0:
                 raise InputError(f"function values must enter through {f1} - {f2}")
@@ -82,20 +82,8 @@ def stated_class(text: str, constants: Scope, name: Any, gradient: Any) -> Assum
     return intersect(*members)
 
 
-class _FormScope(TracerScope):
-    """A quadratic form is a `Tracer` whose keys are pairs of vectors, or function values."""
-
-    def nonnegative(self, tree: ast.expr) -> list[Tracer]:
-        """The forms that a comparison says are at least zero."""
-        match tree:
-            case ast.Compare(left, [ast.GtE() | ast.LtE() | ast.Eq() as op], [right]):
-                sides = [self.checked(side) for side in (left, right)]
-                if any(not isinstance(side, Tracer) and side != 0 for side in sides):
-                    raise InputError(_NOT_QUADRATIC)
-                excess = Tracer({}, self.arithmetic) + sides[0] - sides[1]
-                signs = {ast.GtE: [1], ast.LtE: [-1], ast.Eq: [1, -1]}[type(op)]
-                return [excess * sign for sign in signs]
-        raise InputError("it needs two sides, with one of >=, <= and == between them")
+class QuadraticScope(TracerScope):
+    """Reads <a, b> and |a|^2, once `as_calls` has rewritten them."""
 
     def node(self, node: ast.expr) -> Any:
         match node:
@@ -104,10 +92,29 @@ class _FormScope(TracerScope):
             case ast.BinOp(ast.Call(ast.Name("norm"), [inside], []), ast.Pow(), power):
                 if self.node(power) == 2:
                     return self._inner(*[self.node(inside)] * 2)
-                raise InputError(_NOT_QUADRATIC)
+                raise InputError(NOT_QUADRATIC)
             case ast.Call(ast.Name("inner" | "norm")):
-                raise InputError(_NOT_QUADRATIC)
+                raise InputError(NOT_QUADRATIC)
         return super().node(node)
+
+    def _inner(self, left: Any, right: Any) -> Tracer:
+        raise NotImplementedError
+
+
+class _FormScope(QuadraticScope):
+    """A quadratic form is a `Tracer` whose keys are pairs of vectors, or function values."""
+
+    def nonnegative(self, tree: ast.expr) -> list[Tracer]:
+        """The forms that a comparison says are at least zero."""
+        match tree:
+            case ast.Compare(left, [ast.GtE() | ast.LtE() | ast.Eq() as op], [right]):
+                sides = [self.checked(side) for side in (left, right)]
+                if any(not isinstance(side, Tracer) and side != 0 for side in sides):
+                    raise InputError(NOT_QUADRATIC)
+                excess = Tracer({}, self.arithmetic) + sides[0] - sides[1]
+                signs = {ast.GtE: [1], ast.LtE: [-1], ast.Eq: [1, -1]}[type(op)]
+                return [excess * sign for sign in signs]
+        raise InputError("it needs two sides, with one of >=, <= and == between them")
 
     def _inner(self, left: Any, right: Any) -> Tracer:
         vectors = (*ANY_TWO[:4], *AT_SOLUTION[:4])

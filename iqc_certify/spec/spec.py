@@ -80,6 +80,11 @@ class Spec:
     overridden: tuple[str, ...] = ()  # replaced expressions, whose names may now be unused
     spellings: Mapping[str, str] = field(default_factory=dict)  # such as l for L, as typed
 
+    @property
+    def asks_linear_rate(self) -> bool:
+        """Whether it has an option that means nothing for a sublinear rate."""
+        return not self.options.keys().isdisjoint({"lmi", "history", "at_rho2"})
+
     @classmethod
     def of(
         cls, target: Any, classes: Sequence[Any] = (), noise: Any = None, /, **options: Any

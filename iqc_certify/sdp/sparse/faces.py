@@ -19,7 +19,7 @@ from iqc_certify.core.exact import ZERO, binary, echelon, simplest_between, stac
 from iqc_certify.sdp.solvers import Array
 from iqc_certify.sdp.sparse.conic import solve
 from iqc_certify.sdp.sparse.elimination import Elimination
-from iqc_certify.sdp.sparse.layout import Layout, Scaled, balanced_sizes
+from iqc_certify.sdp.sparse.layout import Scaled, balanced
 from iqc_certify.sdp.sparse.program import UNIT, Sdp
 
 MAX_ROUNDS = 40
@@ -50,8 +50,7 @@ def reduced(sdp: Sdp, first_to_go: Sequence[Sequence[int]] = (), needed: int = U
         if any(pivot == UNIT for pivot, _ in elimination.solved):
             return None
         if not (forced := _always_zero(sdp, elimination)):
-            layout = Layout(sdp, clean=True)
-            scaled = Scaled(layout, balanced_sizes(layout))
+            scaled = balanced(sdp)
             forced = _forced_by_diagonals(scaled) or _forced_by_cones(scaled)
         if forced.unknowns & {UNIT, needed}:
             return None

@@ -222,6 +222,12 @@ class Scaled:
         return Dual(factors, (z[: self.layout.scalars] * self.equations)[: self.layout.zeros])
 
 
+def balanced(sdp: Sdp) -> Scaled:
+    """The scaling for a program of whose solution nothing is known."""
+    layout = Layout(sdp, clean=True)
+    return Scaled(layout, balanced_sizes(layout))
+
+
 class Dual(NamedTuple):
     factors: list[Array]  # F for each block, whose dual is F F'
     equations: Array

@@ -15,7 +15,7 @@ from iqc_certify.core.horizon.facts import Facts
 from iqc_certify.core.horizon.transcript import Finite
 from iqc_certify.sdp.solvers import Array
 from iqc_certify.sdp.sparse.faces import Forced, reduced, restricted
-from iqc_certify.sdp.sparse.layout import Layout, Scaled, Sizes, balanced_sizes
+from iqc_certify.sdp.sparse.layout import Layout, Scaled, Sizes, balanced, balanced_sizes
 from iqc_certify.sdp.sparse.minimize import Candidate, candidates, recentred
 from iqc_certify.sdp.sparse.program import Sdp
 from iqc_certify.search.horizon.plans import WHOLE, Plan, preference
@@ -127,8 +127,7 @@ class PlanSearch:
             if smallest != tried:
                 yield self._scaling(smallest)
             if self.pilot is not None and is_cheap:  # its runs may be unlike the worst
-                layout = Layout(smallest, clean=True)
-                yield Scaled(layout, balanced_sizes(layout))
+                yield balanced(smallest)
 
     def search(self, is_enough: Callable[[fmpq], bool], tolerance: float) -> ProvedBound | None:
         """Stops at a bound that is enough, or that this plan cannot improve on."""

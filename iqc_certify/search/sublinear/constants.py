@@ -14,7 +14,7 @@ from iqc_certify.core.exact import ONE, ZERO, binary, magnitude, round_down, sim
 from iqc_certify.core.sublinear.checker import DecayClaim
 from iqc_certify.core.sublinear.problem import Endless
 from iqc_certify.sdp.sparse.faces import reduced
-from iqc_certify.sdp.sparse.layout import Layout, Scaled, balanced_sizes
+from iqc_certify.sdp.sparse.layout import balanced
 from iqc_certify.sdp.sparse.minimize import candidates
 from iqc_certify.sdp.sparse.program import UNIT, Sdp
 from iqc_certify.search.sublinear.program import DecayProgram
@@ -33,14 +33,9 @@ def _pinned(sdp: Sdp, values: Mapping[int, fmpq]) -> Sdp:
     )
 
 
-def _scaled(sdp: Sdp) -> Scaled:
-    layout = Layout(sdp, clean=True)
-    return Scaled(layout, balanced_sizes(layout))
-
-
 def _optimum(sdp: Sdp, unknowns: Sequence[int]) -> list[float] | None:
     """In floats, with the sum of these unknowns at its largest."""
-    found = next(candidates(_scaled(replace(sdp, cost=dict.fromkeys(unknowns, -ONE)))), None)
+    found = next(candidates(balanced(replace(sdp, cost=dict.fromkeys(unknowns, -ONE)))), None)
     return None if found is None else found.floats().tolist()
 
 
@@ -104,7 +99,7 @@ class Constants:
                     if x is None
                     else self._with(sdp, {j: x[j] for j in free}, groups[position + 1 :])
                 )
-        for candidate in candidates(_scaled(sdp)):
+        for candidate in candidates(balanced(sdp)):
             if candidate.is_inside and (point := candidate.exact()) is not None:
                 with suppress(InvalidCertificate, InputError):
                     return self.program.checker.check(*self.program.proof(point))

@@ -16,10 +16,9 @@ from iqc_certify.base.errors import InputError, excerpt, located, unknown_name
 from iqc_certify.core.exact import ONE, ZERO, submatrix
 from iqc_certify.core.horizon.quantity import Gap, Quantity, Reading
 from iqc_certify.methods.expressions import Scope, parse
-from iqc_certify.methods.signals import Tracer, TracerScope
-from iqc_certify.spec.inequalities import as_calls
+from iqc_certify.methods.signals import Tracer
+from iqc_certify.spec.inequalities import NOT_QUADRATIC, QuadraticScope, as_calls
 
-_NOT_QUADRATIC = "each term must be a number times <a, b>, |a|^2 or a function value"
 _OPTIMUM = "f_star"
 
 
@@ -34,7 +33,7 @@ class _Product(NamedTuple):
     right: Reading
 
 
-class Vocabulary(TracerScope):
+class Vocabulary(QuadraticScope):
     """A vector is a `Tracer` on states, stars and gradients; a scalar on products and values."""
 
     def __init__(self, states: Sequence[str], rest: fmpq_mat, outer: Scope) -> None:
@@ -60,14 +59,6 @@ class Vocabulary(TracerScope):
                 return self._single(Gap(ONE, self._point(self.node(point))))
             case ast.Call(ast.Name("grad" | "forward"), [point], []):
                 return self._single(Reading("gradient", self._point(self.node(point))))
-            case ast.Call(ast.Name("inner"), [left, right], []):
-                return self._inner(self.node(left), self.node(right))
-            case ast.BinOp(ast.Call(ast.Name("norm"), [inside], []), ast.Pow(), power):
-                if self.node(power) == 2:
-                    return self._inner(*[self.node(inside)] * 2)
-                raise InputError(_NOT_QUADRATIC)
-            case ast.Call(ast.Name("inner" | "norm")):
-                raise InputError(_NOT_QUADRATIC)
         return super().node(node)
 
     def _single(self, key: Hashable) -> Tracer:
@@ -109,11 +100,11 @@ class Vocabulary(TracerScope):
         with located(f"in the {what} {excerpt(text, 100)}"):
             total = self.checked(parse(as_calls(text)))
             if not isinstance(total, Tracer):
-                raise InputError(_NOT_QUADRATIC)
+                raise InputError(NOT_QUADRATIC)
             terms = {key: weight for key, weight in total.weights.items() if weight}
             optimum = terms.pop(_OPTIMUM, ZERO)
             if not all(isinstance(key, Gap | _Product) for key in terms):
-                raise InputError(_NOT_QUADRATIC)
+                raise InputError(NOT_QUADRATIC)
             values = [Gap(w, key.point) for key, w in terms.items() if isinstance(key, Gap)]
             if sum((gap.weight for gap in values), start=optimum):
                 raise InputError("function values must enter as differences, as in f(x) - f_star")

@@ -14,7 +14,7 @@ from iqc_certify.core.statements import rate_statement
 from iqc_certify.present.columns import IN_SWEEPS, TABLE_ORDER, ResultRow, is_success, worst_of
 from iqc_certify.present.decay_result import DecayResult
 from iqc_certify.sdp.solvers import Array, find_solver
-from iqc_certify.search.certify import certify, may_be_sublinear, solve
+from iqc_certify.search.certify import certify, or_sublinear, solve
 from iqc_certify.search.result import Result
 from iqc_certify.search.upper.statements import search_for
 from iqc_certify.spec.options import OPTIONS, Options
@@ -114,10 +114,7 @@ class Rates(SweepQuestion[RatePoint, Result | DecayResult]):
     def answer(self, point: RatePoint, guess: float | None) -> Result | DecayResult:
         if point.linear is None:
             return certify(point.spec)
-        result = solve(replace(point.linear, options=point.options), guess)
-        if may_be_sublinear(result) and isinstance(found := certify(point.spec), DecayResult):
-            return found
-        return result
+        return or_sublinear(point.spec, solve(replace(point.linear, options=point.options), guess))
 
     def guide(self, result: Result | DecayResult) -> float:
         """The best gap, unless the proof meets the witness: the search starts there by itself."""

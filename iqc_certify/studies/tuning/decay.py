@@ -4,11 +4,8 @@ import math
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from flint import fmpq
-
 from iqc_certify.base.errors import InputError
 from iqc_certify.core.sublinear.checker import DecayClaim
-from iqc_certify.methods.algorithm import Algorithm
 from iqc_certify.methods.expressions import whole_number
 from iqc_certify.present.decay_result import DecayResult
 from iqc_certify.present.summary import Rows
@@ -16,7 +13,8 @@ from iqc_certify.search.certify import certify
 from iqc_certify.spec.horizon.endless import EndlessQuestion
 from iqc_certify.spec.spec import Spec
 from iqc_certify.studies.beyond_linear import beyond_linear
-from iqc_certify.studies.tuning.choice import Tuned, in_full
+from iqc_certify.studies.tuning.best import BestFound
+from iqc_certify.studies.tuning.choice import Tuned
 from iqc_certify.studies.tuning.objective import NO_PROOF, Trial
 from iqc_certify.studies.tuning.search import TuningSearch
 from iqc_certify.studies.tuning.space import Space
@@ -29,26 +27,14 @@ SUM_HANDICAP = 0.1  # in orders: a bound on the best iterate ranks below one on 
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class DecayTuning(DecayResult):
+class DecayTuning(BestFound, DecayResult):
     """The result at the best parameters found. Its bound is proved; their optimality is not."""
 
-    algorithm: Algorithm  # with the tuned values set
-    values: dict[str, fmpq]  # the tuned parameters, exactly
-    evaluations: int
-
-    objective = "decay"
-
-    @property
-    def tuned(self) -> dict[str, float]:
-        return {name: float(value) for name, value in self.values.items()}
-
     def to_dict(self, with_proof: bool = True) -> dict[str, Any]:
-        search = {name: getattr(self, name) for name in ("tuned", "objective", "evaluations")}
-        return super().to_dict(with_proof) | search
+        return super().to_dict(with_proof) | self._search_data()
 
     def rows(self) -> Rows:
-        values = ", ".join(f"{name} = {in_full(value)}" for name, value in self.values.items())
-        return [("best found", values), *super().rows()]
+        return [self._best_row(), *super().rows()]
 
 
 class _Case(EndlessQuestion):
@@ -107,7 +93,7 @@ def tuned_for_decay(
 
     None if nothing is to be added to that result, or to why there is none.
     """
-    if spec.options.keys() & {"lmi", "history", "at_rho2"}:  # these ask about a linear rate
+    if spec.asks_linear_rate:
         return None
     try:
         space = _DecaySpace(spec, over, bounds)
@@ -159,5 +145,6 @@ def tuned_for_decay(
         **{field.name: getattr(result, field.name) for field in fields(result)},
         algorithm=spec.algorithm(**own),
         values=values,
+        objective="decay",
         evaluations=search.evaluations,
     )

@@ -5,8 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from flint import fmpq
-
 from iqc_certify.base.errors import InputError
 from iqc_certify.core.noise import Noise
 from iqc_certify.core.statements import rate_statement
@@ -20,7 +18,8 @@ from iqc_certify.spec.horizon.posing import with_bound_options
 from iqc_certify.spec.options import BOUND_OPTIONS, OPTIONS
 from iqc_certify.spec.posing import Posed
 from iqc_certify.spec.spec import Spec
-from iqc_certify.studies.tuning.choice import Tuned, in_full
+from iqc_certify.studies.tuning.best import BestFound
+from iqc_certify.studies.tuning.choice import Tuned
 from iqc_certify.studies.tuning.decay import DecayTuning, tuned_for_decay
 from iqc_certify.studies.tuning.horizon.result import Design
 from iqc_certify.studies.tuning.horizon.study import DESIGNS, designed
@@ -40,25 +39,14 @@ ONLY_OF_BOUNDS = BOUND_OPTIONS.keys() - OPTIONS.keys()  # a rate has a measure t
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class Tuning(Result):
+class Tuning(BestFound, Result):
     """The result at the best parameters found. Its bounds are proved; their optimality is not."""
 
-    algorithm: Algorithm  # with the tuned values set
-    values: dict[str, fmpq]  # the tuned parameters, exactly
-    objective: str  # "rate" or "floor"
-    evaluations: int
-
-    @property
-    def tuned(self) -> dict[str, float]:
-        return {name: float(value) for name, value in self.values.items()}
-
     def to_dict(self, with_proof: bool = True) -> dict[str, Any]:
-        search = {name: getattr(self, name) for name in ("tuned", "objective", "evaluations")}
-        return super().to_dict(with_proof) | search
+        return super().to_dict(with_proof) | self._search_data()
 
     def __repr__(self) -> str:
-        values = ", ".join(f"{name} = {in_full(value)}" for name, value in self.values.items())
-        return as_text(self, [("best found", values), *summary_rows(self)])
+        return as_text(self, [self._best_row(), *summary_rows(self)])
 
 
 def tune(
