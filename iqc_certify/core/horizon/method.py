@@ -8,7 +8,6 @@ Where that also keeps the classes, the start and the measure, x* or the u*_j are
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
 from types import NoneType
 from typing import NamedTuple
 
@@ -16,29 +15,20 @@ from flint import fmpq, fmpq_mat
 
 from iqc_certify.base.errors import InputError, unknown_name
 from iqc_certify.core.classes.base import Assumption
-from iqc_certify.core.exact import ONE, ZERO, beside, is_zero
+from iqc_certify.core.exact import ONE, ZERO, is_zero
 from iqc_certify.core.forms import (
-    NOTHING,
-    ORIGIN,
     Form,
-    Vector,
     constant,
-    inner,
-    signal,
-    square,
-    weighted_sum,
 )
-from iqc_certify.core.horizon.facts import relative
-from iqc_certify.core.horizon.quantity import Quantity, Reading
+from iqc_certify.core.horizon.measured import Measured
+from iqc_certify.core.horizon.quantity import Quantity
 from iqc_certify.core.horizon.transcript import (
     MAX_FREE,
     Condition,
-    Finite,
-    Recorder,
     Transcript,
-    Visit,
     require_oracles,
 )
+from iqc_certify.core.horizon.writer import Moment, Writer
 from iqc_certify.core.noise import GradientNoise, Noise, RelativeError, Sampling
 from iqc_certify.core.system import MAX_CALLS, System, quoted, require_names, require_shape
 from iqc_certify.core.text import combination, number
@@ -54,8 +44,17 @@ def explicit_oracles(step: System) -> set[str]:
     return {oracle for i, oracle in calls if is_zero(step.D[i, i]) and i not in step.inverse}
 
 
+class Expansion(NamedTuple):
+    """A transcript, and where it has the method's states and the solution."""
+
+    transcript: Transcript
+    states: dict[int, Sequence[int]]  # by step
+    solution: list[int]  # x* and the u*_j
+    optimum: Form
+
+
 @dataclass(frozen=True)
-class Horizon(Finite, kind="method"):
+class Horizon(Measured, kind="method"):
     """The worst `measure` after `count` steps, from any start at which `start` <= `size`."""
 
     steps: tuple[System, ...]  # they are taken in turn, and then again from the first
@@ -143,11 +142,6 @@ class Horizon(Finite, kind="method"):
     def uses_values(self) -> bool:
         return bool(self.start.values or self.measure.values)
 
-    @property
-    def has_convex_measure(self) -> bool:
-        kinds = self.assumptions.values() if self.measure.values or self.measure.gap else ()
-        return self.measure.is_convex and all(kind.is_convex for kind in kinds)
-
     @cached_property
     def needs_minimum(self) -> bool:
         growth = [kind.least_growth() for kind in self.assumptions.values()]
@@ -184,28 +178,41 @@ class Horizon(Finite, kind="method"):
     def transcript(self) -> Transcript:
         return self.expansion.transcript
 
+    def writer(self) -> Writer:
+        zeros = [self.is_indifferent_to(column) for column in range(len(self.assumptions))]
+        return Writer(
+            self.assumptions, self.rest, zeros, self.noise, self.needs_minimum, self.smoothness
+        )
+
     @cached_property
-    def expansion(self) -> "Expansion":
-        return Expansion(self)
-
-    def measure_text(self) -> str:
+    def expansion(self) -> Expansion:
+        writer, N, states = self.writer(), self.count, dict[int, Sequence[int]]()
+        run, state = writer.run, writer.start(self.states, self.initial)
+        measures, mean = [], [0] * len(state)
+        for k in range(N + 1):
+            # A quantity is read after the step from its state, whose calls it may then share.
+            looks_ahead = self.measure.looks_ahead or (k == 0 and self.start.looks_ahead)
+            step = self.steps[k % len(self.steps)]
+            at = writer.step(step, k, state) if k < N or looks_ahead else Moment(str(k), state)
+            if k == 0:
+                form = constant(self.size) - writer.form(self.start, at)
+                run.conditions.append(Condition("the start", form))
+            if self.iterate == "best" or (self.iterate == "last" and k == N):
+                measures.append(writer.form(self.measure, at))
+            states |= {k: state, k + 1: at.following} if at.following else {k: state}
+            state = list(at.following)
+            if self.iterate == "average" and k < N:
+                mean = [
+                    run.combine([(total, ONE), (new, fmpq(1, N))], f"mean({name})[{k + 1}]")
+                    for name, total, new in zip(self.states, mean, state, strict=True)
+                ]
         if self.iterate == "average":
-            text = self.measured("mean")
-            return f"{text}, where [mean] is the average over k = 1, ..., {self.count}"
-        if self.iterate == "best":
-            text = self.measured("k")
-            return f"the least over k = 0, ..., {self.count} of {text}"
-        return self.measured(str(self.count))
+            measures.append(writer.form(self.measure, Moment("mean", mean)))
+        return Expansion(writer.finished(measures), states, writer.solution, writer.optimum)
 
-    def measured(self, time: str) -> str:
-        text = self.text(self.measure, time)
-        return f"E[{text}]" if self.is_random else text
-
-    def text(self, quantity: Quantity, time: str) -> str:
-        names = " + ".join(self.assumptions)
-        objective = names if len(self.assumptions) == 1 else f"({names})"
-        is_function = all(kind.is_function for kind in self.assumptions.values())
-        return quantity.text(self.states, self.rest, time, objective, "'" if is_function else "")
+    @property
+    def read_at(self) -> tuple[Sequence[str], fmpq_mat]:
+        return self.states, self.rest
 
     def start_text(self) -> str:
         return f"{self.text(self.start, '0')} <= {number(self.size)}"
@@ -260,185 +267,3 @@ class Horizon(Finite, kind="method"):
             again = f" of each {period}" if period < self.count else ""
             lines += [f"step {k}{again}:", *(f"    {line}" for line in self.steps[k].describe())]
         return lines
-
-
-class Moment(NamedTuple):
-    """The vectors of the states at one time, and of those that follow, if a step was taken."""
-
-    time: str
-    now: Sequence[int]
-    following: Sequence[int] = ()
-    calls: Sequence[Visit] = ()  # of that step
-
-
-class Writer:
-    """Records steps of a method, and quantities that are read off its states."""
-
-    def __init__(self, horizon: Horizon) -> None:
-        self.horizon, self.run = horizon, Recorder(horizon.assumptions)
-        run, oracles = self.run, list(horizon.assumptions)
-        labels = ["x*", *(f"{name}'(x*)" for name in oracles[1:])]
-        self.solution = [
-            0 if horizon.is_indifferent_to(column) else run.free(label)
-            for column, label in enumerate(labels)
-        ]
-        x_star, *values = self.solution
-        first = run.combine(((u, -ONE) for u in values), f"{oracles[0]}'(x*)")
-        if len(oracles) > 1:
-            for name, kind in horizon.assumptions.items():
-                if kind.stands_alone:
-                    raise InputError(
-                        f"{name} is one term of a sum, so it need not vanish at the solution, and "
-                        f"cannot be assumed to be {kind.describe()}"
-                    )
-        self._at_solution = {
-            oracle: run.visit(oracle, x_star, u, "solution").point()
-            for oracle, u in zip(oracles, [first, *values], strict=True)
-        }
-        self.optimum = weighted_sum((ONE, point.f) for point in self._at_solution.values())
-        self.rest = horizon.rest.tolist()
-        self.seen: list[Visit] = []  # by each call and each reading of an oracle, in order
-        # By the id of a step, which is kept beside its rows so that no other can have that id.
-        self._rows: dict[int, tuple[System, list[list[fmpq]], list[list[fmpq]]]] = {}
-
-    def start(self) -> list[int]:
-        """The states at k = 0."""
-        run, horizon = self.run, self.horizon
-        x0 = run.free("x0") if any(horizon.initial) else 0
-        return [
-            run.free(f"{name}[0]") if c is None else run.combine([(x0, c)], f"{name}[0]")
-            for name, c in zip(horizon.states, horizon.initial, strict=True)
-        ]
-
-    def finished(self, measures: Sequence[Form]) -> Transcript:
-        run, smoothness = self.run, self.horizon.smoothness
-        if self.horizon.needs_minimum and smoothness is not None:
-            # A gradient step from any point ends no lower than the minimum.
-            for visit in run.visits[1:]:
-                _, u, f = visit.point()
-                form = f - self.optimum - square(u, 1 / (2 * smoothness))
-                label = f"the minimum, from {run.vectors[visit.y].label}"
-                run.conditions.append(Condition(label, form))
-        return run.transcript(measures)
-
-    def step(self, step: System, k: int, state: Sequence[int]) -> Moment:
-        """The labels count it as step k."""
-        if id(step) not in self._rows:
-            rows = beside(step.C, step.D).tolist(), beside(step.A, step.B).tolist()
-            self._rows[id(step)] = step, *rows
-        run, (_, queries, updates), inputs = self.run, self._rows[id(step)], list(state)
-        calls = []
-        for i, (oracle, query) in enumerate(zip(step.calls, queries, strict=True)):
-            label = f"y[{k}]" if len(queries) == 1 else f"y{i + 1}[{k}]"
-            parts, own = list(zip(inputs, query, strict=False)), query[len(inputs)]
-            if i in step.inverse:
-                u = run.combine(parts, f"{oracle}'({label})")
-                inputs.append((visit := run.visit(oracle, run.free(label), u)).y)
-            elif own:
-                inputs.append((visit := run.implicit(oracle, parts, -own, label)).u)
-            else:
-                visit = run.explicit(oracle, run.combine(parts, label))
-                inputs.append(self._observed(visit, label))
-            calls.append(visit)
-        self.seen += calls
-        following = [
-            run.combine(zip(inputs, update, strict=True), f"{name}[{k + 1}]")
-            for name, update in zip(step.states, updates, strict=True)
-        ]
-        for i, y in product(step.inverse, following):  # implied, but a short chain needs it said
-            if run.is_inside(step.calls[i], y):
-                run.found(step.calls[i], y, only_value=True)
-        return Moment(str(k), state, following, calls)
-
-    def _observed(self, visit: Visit, label: str) -> int:
-        """What the method receives from an explicit call."""
-        run, noise = self.run, self.horizon.noise
-        if noise is None:
-            return visit.u
-        names = noise.parts if noise.zero_mean else ("error",)
-        parts = tuple(run.free(f"{name}({label})") for name in names)
-        point = visit.point()
-        if noise.zero_mean:
-            run.draws.append(parts)
-            point = relative(point, self._at_solution[visit.oracle])
-        for rule, form in noise.facts(point, list(map(signal, parts))).items():
-            run.conditions.append(Condition(f"the {rule} at {label}", form))
-        return run.combine(((part, ONE) for part in (visit.u, *parts)), f"observed({label})")
-
-    def form(self, quantity: Quantity, at: Moment) -> Form:
-        vectors = [self._vector(reading, at) for reading in quantity.readings]
-        terms = [
-            (quantity.Q[a, b], inner(vectors[a], vectors[b]))
-            for a in range(len(vectors))
-            for b in range(len(vectors))
-            if quantity.Q[a, b]
-        ]
-        for weight, point in quantity.values:
-            y = self._point(point, at)
-            gap = NOTHING - self.optimum
-            for oracle in self.horizon.assumptions:
-                self.seen.append(self.run.found(oracle, y, only_value=True))
-                gap += self.seen[-1].point().f
-            if self.horizon.needs_minimum and self.horizon.smoothness is None:
-                self.run.conditions.append(Condition(f"the minimum, at k = {at.time}", gap))
-            terms.append((weight, gap))
-        for oracle, is_dual in quantity.gap:
-            last = next(visit for visit in reversed(at.calls) if visit.oracle == oracle)
-            points = last.point(), self._at_solution[oracle]
-            terms.append((ONE, relative(*(points[::-1] if is_dual else points)).f))
-        return weighted_sum(terms)
-
-    def _point(self, weights: Sequence[fmpq], at: Moment) -> int:
-        return self.run.combine(zip(at.now, weights, strict=True), f"point[{at.time}]")
-
-    def _vector(self, reading: Reading, at: Moment) -> Vector:
-        kind, weights = reading
-        if kind == "gradient":
-            y = self._point(weights, at)
-            visits = [
-                self.run.found(oracle, y, only_value=False) for oracle in self.run.assumptions
-            ]
-            self.seen += visits
-            parts = [(visit.u, ONE) for visit in visits]
-        elif kind == "move":
-            parts = [*zip(at.following, weights, strict=True)]
-            parts += [(number, -weight) for number, weight in zip(at.now, weights, strict=True)]
-        else:
-            parts = [*zip(at.now, weights, strict=True)]
-            for weight, line in zip(weights, self.rest, strict=True):
-                parts += [(u, -weight * c) for u, c in zip(self.solution, line, strict=True)]
-        found = self.run.combine(parts, f"{kind}[{at.time}]")
-        return signal(found) if found else ORIGIN
-
-
-class Expansion(Writer):
-    """Writes the `transcript`. `states[k]` has the vector of each state at step k."""
-
-    def __init__(self, horizon: Horizon) -> None:
-        super().__init__(horizon)
-        self.states: dict[int, Sequence[int]] = {}
-        self.transcript = self._written()
-
-    def _written(self) -> Transcript:
-        horizon, run, N, state = self.horizon, self.run, self.horizon.count, self.start()
-        measures, mean = [], [0] * len(state)
-        for k in range(N + 1):
-            # A quantity is read after the step from its state, whose calls it may then share.
-            looks_ahead = horizon.measure.looks_ahead or (k == 0 and horizon.start.looks_ahead)
-            step = horizon.steps[k % len(horizon.steps)]
-            at = self.step(step, k, state) if k < N or looks_ahead else Moment(str(k), state)
-            if k == 0:
-                form = constant(horizon.size) - self.form(horizon.start, at)
-                run.conditions.append(Condition("the start", form))
-            if horizon.iterate == "best" or (horizon.iterate == "last" and k == N):
-                measures.append(self.form(horizon.measure, at))
-            self.states |= {k: state, k + 1: at.following} if at.following else {k: state}
-            state = list(at.following)
-            if horizon.iterate == "average" and k < N:
-                mean = [
-                    run.combine([(total, ONE), (new, fmpq(1, N))], f"mean({name})[{k + 1}]")
-                    for name, total, new in zip(horizon.states, mean, state, strict=True)
-                ]
-        if horizon.iterate == "average":
-            measures.append(self.form(horizon.measure, Moment("mean", mean)))
-        return self.finished(measures)

@@ -30,7 +30,8 @@ from iqc_certify.core.problem import Problem
 from iqc_certify.core.programs.calls import EACH, WHOLE, Call, OracleCall, Row
 from iqc_certify.core.programs.equilibrium import Equilibrium, independent
 from iqc_certify.core.programs.lookahead import held_calls
-from iqc_certify.core.programs.unrolling import Known, Unrolling, part_name
+from iqc_certify.core.programs.signals import part_name
+from iqc_certify.core.programs.unrolling import Known, Unrolling
 from iqc_certify.core.run import Basis
 
 MAX_CASES = 64  # conditions of decrease

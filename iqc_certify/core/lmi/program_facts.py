@@ -10,7 +10,8 @@ from iqc_certify.core.exact import HALF
 from iqc_certify.core.forms import Form, Vector, constant, inner, square
 from iqc_certify.core.kernel import Fact, FactName, MatrixFact, Place
 from iqc_certify.core.programs.calls import EACH, WHOLE
-from iqc_certify.core.programs.unrolling import DUAL, Linear, Unrolling
+from iqc_certify.core.programs.signals import DUAL
+from iqc_certify.core.programs.unrolling import Linear, Unrolling
 from iqc_certify.core.run import MEAN, Site, pair_facts
 
 AT_SOLUTION = Site(Place("solution"), "*", SOLUTION)

@@ -4,7 +4,7 @@ Every vector is a deviation from the fixed point. An oracle's answer at a point 
 signal in every block up to that level: it is a function of the point, and no more is known.
 """
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -20,9 +20,7 @@ from iqc_certify.core.forms import (
     combined,
     function_value,
     inner,
-    signal,
 )
-from iqc_certify.core.programs.blocks import Block, Blocks
 from iqc_certify.core.programs.calls import (
     DRAWN,
     EACH,
@@ -40,17 +38,7 @@ from iqc_certify.core.programs.calls import (
 )
 from iqc_certify.core.programs.linear import Samples
 from iqc_certify.core.programs.program import Machine, Outcome, Program
-
-MAX_SIGNALS = 120
-KERNEL, DUAL = "kernel", "dual"  # parts of the space, beside the usual one
-
-
-class Moment(NamedTuple):
-    """Where a run is."""
-
-    path: tuple[int, ...] = ()  # the outcomes of the steps so far
-    begun: int = 0  # the level at the start of this step
-    level: int = 0  # the last one that this step has met
+from iqc_certify.core.programs.signals import DUAL, KERNEL, Moment, Signals
 
 
 @dataclass
@@ -92,7 +80,7 @@ class Known(NamedTuple):
 
 
 @dataclass
-class Unrolling(Machine[Vector]):
+class Unrolling(Signals, Machine[Vector]):
     """With no `classes`, no oracle is known to be linear.
 
     To follow another outcome from the same state, set `now` back to what it was at that state.
@@ -105,17 +93,12 @@ class Unrolling(Machine[Vector]):
     has_offsets: bool = False  # whether the components' gradients at x* stay in the equations
 
     def __post_init__(self) -> None:
-        self.blocks, self.now = Blocks(), Moment()
-        self.signals: list[tuple[str, int]] = []  # the name and the base of each
+        Signals.__init__(self, self.program)
         self.value_names: list[str] = []
         self.asked: list[Asked] = []
         self.erred: list[Erred] = []
         self.linear: dict[Hashable, Linear] = {}
         self.known: list[Known] = []
-        self.levels: dict[Hashable, int] = {}  # of each draw
-        self._used: set[int] = set()  # the blocks that have a signal
-        self._labels: set[str] = set()
-        self._complete(0)
         self.offset = ORIGIN  # grad f_j(x*) less its mean
         if self.has_offsets:
             assert self.program.sampled is not None
@@ -168,13 +151,6 @@ class Unrolling(Machine[Vector]):
                 return self.picked(every, draw)
         offset = self.picked(self.offset, self._draw(call.draw))
         return self._ask(call, draw, v + offset * -call.step).point.u + offset
-
-    def _precedes(self, v: Vector, draw: Hashable) -> bool:
-        return self.blocks.level(v) < self.levels[draw]
-
-    def is_older(self, v: Vector, draw: Hashable) -> bool:
-        """Whether the draw can pick from v."""
-        return self._precedes(v, draw) and self.blocks.has_copies(self.blocks.spread(v), draw)
 
     def _each(self, call: OracleCall, v: Vector) -> Asked:
         """At a shared point, the mean of the components' gradients and values is that of f."""
@@ -249,24 +225,6 @@ class Unrolling(Machine[Vector]):
         self.value_names.append(name)
         return function_value(len(self.value_names) - 1)
 
-    def _draw(self, number: int) -> Hashable:
-        """Open its level, if this is its first use."""
-        draw, factor = (self.now.path, number), self.program.batches[number].factor(self.program.n)
-        if draw not in self.levels:
-            self._open(draw, factor, lambda block: block.is_local, keeps_local=False)
-        self._meet(self.levels[draw])
-        return draw
-
-    def picked(self, v: Vector, draw: Hashable) -> Vector:
-        """The mean of the drawn entries of a vector that is older than the draw."""
-        assert isinstance(draw, tuple)
-        factor = self.program.batches[draw[1]].factor(self.program.n)
-        fluctuation = self.blocks.copied(
-            self.blocks.spread(v), draw, self.levels[draw], False, factor
-        )
-        self._used.update(self.blocks.of(fluctuation))
-        return self.blocks.mean(v) + fluctuation
-
     def coordinates(self, _: Coordinates, v: Vector) -> Vector:
         if ("block", self.now.path) not in self.levels:
             self._open(("block", self.now.path), self._block_variance, lambda _: True, True)
@@ -274,22 +232,6 @@ class Unrolling(Machine[Vector]):
         if (part := self.on_block(v, self.now.path)) is None:
             raise InputError("block() takes a vector that is known before the block is drawn")
         return part
-
-    @property
-    def _block_variance(self) -> Scalar:
-        assert self.program.blocks is not None
-        return (1 - ONE / self.program.blocks.count) / self.program.blocks.count
-
-    def on_block(self, v: Vector, path: tuple[int, ...]) -> Vector | None:
-        """P v = v/n + e, where the inner products of e are 1/n - 1/n^2 times those of v."""
-        assert self.program.blocks is not None
-        draw, variance = ("block", path), self._block_variance
-        if variance and not (self._precedes(v, draw) and self.blocks.has_copies(v, draw)):
-            return None
-        result = v * (ONE / self.program.blocks.count)
-        for part, is_local in ((self.blocks.mean(v), False), (self.blocks.spread(v), True)):
-            result += self.blocks.copied(part, draw, self.levels[draw], is_local, variance)
-        return result
 
     def error(self, call: Error, v: Vector) -> Vector:
         if not (call.absolute or (call.relative and not v.is_zero())):
@@ -387,73 +329,6 @@ class Unrolling(Machine[Vector]):
         u = self._returned(asked)
         return self.blocks.where(u, lambda block: (block.part == DUAL) == call.in_dual)
 
-    @property
-    def parts(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(self._space(False) + self._space(True)))
-
-    def _parts(self, kind: str, name: str) -> tuple[str, ...]:
-        return self._space((kind, name) in self.program.dual)
-
-    def _space(self, is_dual: bool) -> tuple[str, ...]:
-        M = self.program.linear_map
-        if M is not None:  # with s_min = 0, a kernel is just an eigenvalue 0 of S
-            return ("", KERNEL) if M.s_min and M.tall == is_dual else ("",)
-        return (DUAL,) if is_dual and self.program.dual else ("",)
-
-    def _open(
-        self, draw: Hashable, weight: Scalar, copies: Callable[[Block], bool], keeps_local: bool
-    ) -> None:
-        """A level for a draw. Its copies are made at once, so that no later signal misses one."""
-        level = self.levels[draw] = self.blocks.new_level()
-        for index, block in enumerate(list(self.blocks.all)):
-            is_present = index in self._used or block.level == 0
-            if weight and 0 <= block.level < level and is_present and copies(block):
-                self.blocks.copy_of(index, draw, level, keeps_local and block.is_local, weight)
-        if weight:
-            self._complete(level)
-
-    def _complete(self, level: int) -> None:
-        """Give the level a block of each kind, for all that its copies do not span."""
-        present = {
-            (block.part, block.is_local) for block in self.blocks.all if block.level == level
-        }
-        has_local = self.program.sampled is not None and self.program.n != 1
-        for part in self.parts:
-            for is_local in (False, True) if has_local else (False,):
-                if (part, is_local) not in present:
-                    self.blocks.add(level, part, is_local)
-
-    def _meet(self, level: int) -> None:
-        self.now = self.now._replace(level=max(self.now.level, level))
-
-    def _new(
-        self,
-        name: str,
-        level: int,
-        parts: Sequence[str],
-        shared: bool = True,
-        local: bool = False,
-        lowest: int = 0,
-    ) -> Vector:
-        """A vector of which nothing is known but that it has these levels, parts and kinds."""
-        vector = ORIGIN
-        for index, block in enumerate(self.blocks.all):
-            has_kind = local if block.is_local else shared
-            if has_kind and lowest <= block.level <= level and block.part in parts:
-                vector += self._signal(self._signal_name(name, block, local), index)
-        return vector
-
-    def _signal(self, name: str, block: int) -> Vector:
-        if len(self.signals) >= MAX_SIGNALS:
-            raise InputError(f"this LMI would have more than {MAX_SIGNALS} signals")
-        self._used.add(block)
-        self.signals.append((self._unique(name), self.blocks.all[block].base))
-        return signal(len(self.signals) - 1, block)
-
-    def _signal_name(self, name: str, block: Block, is_local: bool) -> str:
-        name = part_name(name, block.part, block.is_local, is_local)
-        return f"fluctuation {block.level} of {name}" if block.level else name
-
     def _point_label(self, call: OracleCall) -> str:
         is_state = not call.step and list(call.point.values()) == [1]
         name = next(iter(call.point)) if is_state else f"y({call.name})"
@@ -461,31 +336,6 @@ class Unrolling(Machine[Vector]):
             return f"{name}[{self._when(self.now.path)}]"
         return self._label(f"y({call.name})")
 
-    def _label(self, name: str) -> str:
-        label = f"{name}[{self._when(self.now.path)}]"
-        while label in self._labels:
-            label += "'"
-        self._labels.add(label)
-        return label
-
-    def _unique(self, name: str) -> str:
-        while any(name == other for other, _ in self.signals):
-            name += "'"
-        return name
-
-    def _when(self, path: tuple[int, ...]) -> str:
-        when = f"k+{len(path)}" if path else "k"
-        is_branched = path and len(self.program.outcomes) > 1
-        return f"{when}; {' '.join(str(one + 1) for one in path)}" if is_branched else when
-
 
 def _on_quadratic(y: Vector, u: Vector) -> Point:
     return Point(y, u, inner(y, u * HALF))
-
-
-def part_name(name: str, part: str, is_spread: bool, is_local: bool) -> str:
-    """Of the piece of a vector that lies in one kind of block."""
-    name = f"{part}({name})" if part == KERNEL else name
-    if is_local:
-        return f"spread({name})" if is_spread else f"mean({name})"
-    return name

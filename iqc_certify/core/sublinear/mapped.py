@@ -17,7 +17,8 @@ from iqc_certify.core.exact import ONE, ZERO, Scalar
 from iqc_certify.core.forms import NOTHING, ORIGIN, Form, Vector, combined, inner, signal
 from iqc_certify.core.horizon.programs.reading import Ahead, Reader
 from iqc_certify.core.horizon.programs.run import ProgramRun
-from iqc_certify.core.horizon.transcript import Condition, MatrixCondition, Recorder, Visit
+from iqc_certify.core.horizon.recorder import Recorder
+from iqc_certify.core.horizon.transcript import Condition, MatrixCondition, Visit
 from iqc_certify.core.kernel import Fact, Place
 from iqc_certify.core.lmi.program_facts import linear_facts
 from iqc_certify.core.programs.calls import Argmin, Call, Mapped, Mean, OracleCall, Row
@@ -50,14 +51,6 @@ class MappedRun(ProgramRun):
     @property
     def rest(self) -> fmpq_mat:
         return self.views.rest
-
-    @property
-    def has_convex_measure(self) -> bool:
-        kinds = self.classes if self.measure.gap else ()
-        return self.measure.is_convex and all(kind.is_convex for kind in kinds)
-
-    def measured(self, time: str) -> str:
-        return self.text(self.measure, time)
 
     def describe_setting(self) -> list[str]:
         start, *assumed = (text for _, text in self.premises())

@@ -32,8 +32,9 @@ from iqc_certify.core.forms import (
     weighted_sum,
 )
 from iqc_certify.core.horizon.facts import Facts
-from iqc_certify.core.horizon.method import Horizon, Moment, Writer, explicit_oracles
+from iqc_certify.core.horizon.method import Horizon, explicit_oracles
 from iqc_certify.core.horizon.transcript import Condition, Transcript, Visit
+from iqc_certify.core.horizon.writer import Moment
 from iqc_certify.core.kernel import Fact, MatrixFact, Span
 from iqc_certify.core.noise import Noise, Sampling
 from iqc_certify.core.sublinear.functions import composed, is_nonnegative, parts, text_of
@@ -232,10 +233,14 @@ class Window:
 
 class SystemWindow(Window):
     def __init__(self, problem: Endless, count: int, time: Scalar | None) -> None:
-        opening, writer = problem.opening, Writer(problem.opening)
+        opening, writer = problem.opening, problem.opening.writer()
         super().__init__(opening.assumptions, time)
         run = writer.run
-        state = writer.start() if time is None else [run.free(f"{s}[0]") for s in opening.states]
+        state = (
+            writer.start(opening.states, opening.initial)
+            if time is None
+            else [run.free(f"{s}[0]") for s in opening.states]
+        )
         self.states.append(state)
         self.budget = constant(opening.size) if problem.has_floor else NOTHING
         for j in range(count):

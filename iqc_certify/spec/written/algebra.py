@@ -11,7 +11,7 @@ from flint import fmpq
 from iqc_certify.base.errors import InputError, excerpt
 from iqc_certify.core.exact import ONE, ZERO, rational
 from iqc_certify.core.forms import NOTHING, Form, constant, inner, signal
-from iqc_certify.core.horizon.transcript import Recorder
+from iqc_certify.core.horizon.recorder import Recorder
 from iqc_certify.core.system import require_names
 from iqc_certify.methods.nudges import relative_nudge
 

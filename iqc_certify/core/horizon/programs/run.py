@@ -7,7 +7,7 @@ whose mean square is at most sigma2. A dual variable that starts at zero would b
 nothing bounds, and that start is refused.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NoReturn
@@ -17,10 +17,10 @@ from flint import fmpq, fmpq_mat
 from iqc_certify.base.errors import InputError, unknown_name
 from iqc_certify.core.classes.base import Assumption
 from iqc_certify.core.exact import ONE, ZERO
+from iqc_certify.core.horizon.measured import Measured
 from iqc_certify.core.horizon.method import ITERATES, MAX_STEPS, SHOWN_STEPS
 from iqc_certify.core.horizon.programs.reading import Views, last_call
 from iqc_certify.core.horizon.quantity import Quantity
-from iqc_certify.core.horizon.transcript import Finite
 from iqc_certify.core.problem import Problem
 from iqc_certify.core.programs.calls import Mean
 from iqc_certify.core.programs.equilibrium import Equilibrium
@@ -44,7 +44,7 @@ def unplaced(views: Views, initial: tuple[fmpq | None, ...]) -> list[str]:
 
 
 @dataclass(frozen=True)
-class ProgramRun(Finite, kind="program-run"):
+class ProgramRun(Measured, kind="program-run"):
     """The worst expected `measure` after `count` steps, from any start with `start` <= `size`."""
 
     steps: tuple[Program, ...]  # they are taken in turn, and then again from the first
@@ -190,7 +190,6 @@ class ProgramRun(Finite, kind="program-run"):
 
     @property
     def classes(self) -> list[Assumption]:
-        """Of the terms of the objective."""
         sampled, mean = self.program.sampled, self.mean
         return [mean & k if mean and o == sampled else k for o, k in self.assumptions.items()]
 
@@ -204,8 +203,7 @@ class ProgramRun(Finite, kind="program-run"):
         measure = self.measure
         if measure.looks_ahead or not self.count:
             raise InputError("an average needs a step, and has no next state for a residual")
-        kinds = self.classes if measure.values else ()
-        if not measure.is_convex or not all(kind.is_convex for kind in kinds):
+        if not self.has_convex_measure:
             raise InputError(
                 "for this method the average iterate needs a convex measure, such as the distance "
                 "or the value of a convex function. Try the best iterate"
@@ -235,22 +233,9 @@ class ProgramRun(Finite, kind="program-run"):
         placed = zip(self.program.states, self.initial, strict=True)
         return [s for s, c in placed if c is not None and s in self.equilibrium.rest.stored]
 
-    def text(self, quantity: Quantity, time: str) -> str:
-        names = " + ".join(self.assumptions)
-        objective = names if len(self.assumptions) == 1 else f"({names})"
-        prime = "'" if all(kind.is_function for kind in self.assumptions.values()) else ""
-        rest: fmpq_mat = self.views.rest
-        return quantity.text(self.views.names, rest, time, objective, prime)
-
-    def measure_text(self) -> str:
-        time = {"last": str(self.count), "best": "k", "average": "mean"}[self.iterate]
-        text = self.text(self.measure, time)
-        text = f"E[{text}]" if self.is_random else text
-        if self.iterate == "average":
-            return f"{text}, where [mean] is the average over k = 1, ..., {self.count}"
-        return (
-            text if self.iterate == "last" else f"the least over k = 0, ..., {self.count} of {text}"
-        )
+    @property
+    def read_at(self) -> tuple[Sequence[str], fmpq_mat]:
+        return self.views.names, self.views.rest
 
     def start_text(self) -> str:
         places = [

@@ -18,7 +18,7 @@ from iqc_certify.core.horizon.programs.chain import Link, LinkChain, LinkProof, 
 from iqc_certify.core.horizon.programs.stage import NEXT
 from iqc_certify.core.kernel import MatrixFact
 from iqc_certify.core.lmi.conditions import Condition
-from iqc_certify.core.programs.unrolling import part_name
+from iqc_certify.core.programs.signals import part_name
 from iqc_certify.sdp.solvers import Array
 from iqc_certify.sdp.sparse.duals import Forced
 from iqc_certify.sdp.sparse.faces import restricted
