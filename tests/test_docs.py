@@ -25,7 +25,10 @@ def run_commands(block, cli):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_give_their_stated_output(page, cli, capsys, tmp_path, monkeypatch):
-    """Each line of an `output` block is a line that the example before it prints."""
+    """Each line of an `output` block is a line that the example before it prints.
+
+    A block marked `py`, not `python`, is a script for another tool, and is not run.
+    """
     shutil.copytree(ROOT / "problems", tmp_path / "problems")
     monkeypatch.chdir(tmp_path)
     names, printed = {}, ""
