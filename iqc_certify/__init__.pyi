@@ -1,6 +1,8 @@
 """The public API. Any other attribute is an algorithm of the catalogue."""
 
+from .base.display import show_progress
 from .base.errors import InputError, InvalidCertificate
+from .base.progress import best_so_far
 from .core.certificate import Certificate
 from .core.checker import Claim, verify
 from .core.classes.functions import (
@@ -102,6 +104,7 @@ __all__ = [
     "WorstCase",
     "WrittenRun",
     "algorithm",
+    "best_so_far",
     "bound",
     "certify",
     "check",
@@ -115,6 +118,7 @@ __all__ = [
     "periodic",
     "prove",
     "shorten",
+    "show_progress",
     "sweep",
     "symbolic_lmi",
     "tune",

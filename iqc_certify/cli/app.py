@@ -20,6 +20,8 @@ COMMANDS = [module.name for module in pkgutil.iter_modules(commands.__path__)]
 def run(arguments: Sequence[str]) -> int:
     from cyclopts import App, CycloptsError, Parameter  # here, where Ctrl-C is handled
 
+    from iqc_certify.cli.watching import watched
+
     app = App(
         name="iqc-certify",
         help="Prove how fast an optimization algorithm converges.",
@@ -35,14 +37,14 @@ def run(arguments: Sequence[str]) -> int:
             raise unknown_name("command", first, COMMANDS)
         needed = [first] if first in COMMANDS else COMMANDS
         for name in needed:
-            app.command(import_module(f"{commands.__name__}.{name}").command, name=name)
+            app.command(watched(import_module(f"{commands.__name__}.{name}").command), name=name)
         return app(list(arguments), exit_on_error=False, print_error=False) or 0
     except (InputError, CycloptsError) as error:
         return stop(BAD_INPUT, f"error: {error}")
     except InvalidCertificate as error:
         return stop(1, f"invalid: {error}")
-    except KeyboardInterrupt:
-        return stop(INTERRUPTED, "interrupted")
+    except KeyboardInterrupt as interruption:
+        return stop(INTERRUPTED, "; ".join(["interrupted", *interruption.args]))
 
 
 def _run_to_the_end(arguments: Sequence[str]) -> int:
@@ -83,6 +85,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(200_000)  # imports make many objects and no garbage
     status = _run_to_the_end(sys.argv[1:])
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # there is nothing left to stop
+    # There is nothing left to stop, but for an interrupted solve that ends its last iteration.
+    signal.signal(signal.SIGINT, signal.SIG_DFL if status == INTERRUPTED else signal.SIG_IGN)
     gc.freeze()  # spares a last collection
     sys.exit(status)

@@ -7,6 +7,7 @@ from flint import fmpq
 
 from iqc_certify.base.errors import InputError
 from iqc_certify.base.files import PathLike
+from iqc_certify.base.progress import INTERRUPTED
 from iqc_certify.core.exact import outward, round_significant
 from iqc_certify.core.horizon.certificate import BoundCertificate
 from iqc_certify.core.horizon.checker import BoundClaim
@@ -27,6 +28,7 @@ class BoundResult:
     claim: BoundClaim | None
     source: str | None  # the inequalities that the proof uses
     advice: str | None  # why the bracket is open, and what to try
+    interrupted: bool = False  # whether Ctrl-C ended the search
 
     @property
     def problem(self) -> Finite:
@@ -88,7 +90,8 @@ class BoundResult:
             "unbounded": "every multiple of the example is a run too",
             "undecided": "no bound was proved, nor that there is none",
         }
-        return reasons[self.status] + ("" if self.advice is None else f"; {self.advice}")
+        advice = INTERRUPTED if self.interrupted else self.advice
+        return reasons[self.status] + ("" if advice is None else f"; {advice}")
 
     def save(self, path: PathLike) -> None:
         if self.certificate is None:
@@ -99,7 +102,8 @@ class BoundResult:
         names = ("status", "bound", "bound_lower", "width", "reference", "parameters", "message")
         example = self.witness and self.witness.describe(self.problem)
         texts = {"measure": self.problem.measure_text(), "example": example}
-        return {name: getattr(self, name) for name in names} | texts | {"notes": list(self.notes)}
+        remarks = {"notes": list(self.notes), "interrupted": self.interrupted}
+        return {name: getattr(self, name) for name in names} | texts | remarks
 
     def heading(self) -> str:
         return titled(self.posed.name, self.posed.parameters)

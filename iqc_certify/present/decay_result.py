@@ -7,6 +7,7 @@ from flint import fmpq
 
 from iqc_certify.base.errors import InputError
 from iqc_certify.base.files import PathLike
+from iqc_certify.base.progress import INTERRUPTED
 from iqc_certify.core.exact import outward, rational
 from iqc_certify.core.sublinear.certificate import DecayCertificate
 from iqc_certify.core.sublinear.checker import DecayClaim
@@ -28,6 +29,7 @@ class DecayResult:
     exact_attained: dict[int, fmpq]  # by k: the share of the bound that a checked example reaches
     linear: Outcome | None  # why there is no linear rate, unless none could be asked for
     obstacle: str | None = None  # why no proof could be sought
+    interrupted: bool = False  # whether Ctrl-C ended the search
 
     period = 1
 
@@ -47,7 +49,10 @@ class DecayResult:
     @property
     def message(self) -> str:
         if self.claim is not None:
-            return f"proved in exact arithmetic, for every k >= {self.claim.first}"
+            proved = f"proved in exact arithmetic, for every k >= {self.claim.first}"
+            return f"{proved}; {INTERRUPTED}" if self.interrupted else proved
+        if self.interrupted:
+            return "the search was interrupted before it had a bound"
         reason = "" if self.obstacle is None else f", as {self.obstacle}"
         return f"no bound for every k was found{reason}; `bound` gives one after N steps"
 
@@ -111,6 +116,7 @@ class DecayResult:
             c.name: getattr(self, c.name) for c in COLUMNS if c.in_every_command or not c.only_for
         }
         data = {"algorithm": self.name, **columns, "first": self.first, "notes": list(self.notes)}
+        data["interrupted"] = self.interrupted
         if self.claim is not None:
             data |= {"measure": self.claim.measure_text(), "start": self.claim.start_text()}
             data |= {} if self.limit is None else {"limit": self.limit}

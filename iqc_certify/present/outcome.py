@@ -10,6 +10,7 @@ from flint import arb, fmpq, fmpq_mat
 
 from iqc_certify.base.errors import InputError
 from iqc_certify.base.files import PathLike
+from iqc_certify.base.progress import INTERRUPTED
 from iqc_certify.core.certificate import Certificate
 from iqc_certify.core.checker import Claim
 from iqc_certify.core.exact import magnitude, outward, sqrt_bounds
@@ -41,6 +42,7 @@ class Outcome:
     limit: float  # the gap of the linear witness, from which the search started
     advice: str | None = None  # what to try next
     hangs_on_rounding: Literal["status", "verdict"] | None = None  # which is then withheld
+    interrupted: bool = False  # whether Ctrl-C ended the search
 
     order = decay = None  # of a sublinear bound
 
@@ -71,6 +73,10 @@ class Outcome:
         """The reason for the status, and what to try next."""
         if self.hangs_on_rounding == "status":
             return HANGS_ON_ROUNDING
+        if self.interrupted and self.status in ("converges", "undecided"):
+            return INTERRUPTED
+        if self.interrupted:
+            return f"{self._reason()}; {INTERRUPTED}"
         return self._reason() if self.advice is None else f"{self._reason()}; {self.advice}"
 
     def _reason(self) -> str:
@@ -204,7 +210,7 @@ class Outcome:
         if lower is not None and lower**2 > asked:
             return "refuted"
         is_near = rho2 is not None and float(rho2 - asked) <= self.tolerance
-        return "marginal" if is_near else "not-proved"
+        return "marginal" if is_near and not self.interrupted else "not-proved"
 
     @property
     def succeeded(self) -> bool:
@@ -297,6 +303,7 @@ class Outcome:
             if column.in_every_command or column.only_for in occasions:
                 data[column.name] = getattr(self, column.name)
         data |= {"measure": self.problem.measure, "notes": list(self.notes)}
+        data["interrupted"] = self.interrupted
         if with_proof:
             for name, M in {"P": None, **self.matrices, "lmi_matrix": self.lmi_matrix}.items():
                 data[name] = (

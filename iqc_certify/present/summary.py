@@ -36,7 +36,9 @@ def summary_rows(outcome: Outcome, extra: Sequence[tuple[str, str]] = ()) -> Row
     rows = [("status", f"{outcome.status}: {outcome.message}")]
     if outcome.at_rho2 is not None and outcome.verdict is not None:
         asked = f"rho2 = {number(outcome.at_rho2)}"
-        rows.append(("verdict", f"{outcome.verdict} at {asked}: {VERDICTS[outcome.verdict]}"))
+        is_open = outcome.interrupted and outcome.verdict == "not-proved"
+        reason = "the search did not get that far" if is_open else VERDICTS[outcome.verdict]
+        rows.append(("verdict", f"{outcome.verdict} at {asked}: {reason}"))
     if cells["decay_rate"]:
         rows.append(
             ("proved rate", f"|x(t) - x*| <= c exp(-{cells['decay_rate']} t)".replace("--", ""))

@@ -23,6 +23,7 @@ from iqc_certify.base.errors import unknown_name
 Array = NDArray[np.float64]
 SPARSE_FROM = 24  # unknowns; with fewer, a sparser basis costs more than it saves
 DUAL_FROM = 60  # unknowns, from which the solver is given the dual if that has far fewer
+LONG_FROM = 400  # rows, from which a solve may take a good part of a second
 BRIEF = 10_000  # entries of a problem that SCS is done with in well under a second
 
 
@@ -132,6 +133,33 @@ def _clarabel_settings() -> Any:
     return settings
 
 
+def run_clarabel(P: Any, q: Any, A: Any, b: Any, cones: Any, settings: Any) -> Any:
+    """Python sees no Ctrl-C during a solve, so a long one runs beside the thread that waits for it.
+
+    The solver swallows what its callback raises. That only asks whether anyone is still waiting.
+    """
+    import clarabel
+
+    if len(b) < LONG_FROM:
+        return clarabel.DefaultSolver(P, q, A, b, cones, settings).solve()
+    from concurrent.futures import ThreadPoolExecutor
+
+    is_abandoned, beside = False, ThreadPoolExecutor(1)
+
+    def solve() -> Any:
+        solver = clarabel.DefaultSolver(P, q, A, b, cones, settings)
+        solver.set_termination_callback(lambda _: is_abandoned)
+        return solver.solve()
+
+    try:
+        return beside.submit(solve).result()
+    except KeyboardInterrupt:
+        is_abandoned = True
+        raise
+    finally:
+        beside.shutdown(wait=not is_abandoned)
+
+
 def _sparser(G: Array, cone: Cone) -> tuple[Array, Array]:
     """(G W, W), where the new unknowns are well-chosen rows of G, scalar ones where possible."""
     from scipy.linalg import qr
@@ -149,8 +177,6 @@ def _solve_dual_with_clarabel(G: Array, cone: Cone) -> Solution | None:
 
     It minimizes a e'e over those of trace 1 in the cone. Its multipliers are -t and G z - t e.
     """
-    import clarabel
-
     e, count = cone_identity(cone), G.shape[1]
     Q, R = np.linalg.qr(G, mode="complete")
     span = np.column_stack([e, Q[:, count:]])
@@ -158,16 +184,13 @@ def _solve_dual_with_clarabel(G: Array, cone: Cone) -> Solution | None:
     c[0] = e @ e
     cones, no_quadratic, dense = _clarabel_layout(cone, *A.shape)
     matrix = dense._replace(data=A.ravel(order="F").tolist())
-    problem = (no_quadratic, c.tolist(), matrix, b.tolist(), cones)
-    result = clarabel.DefaultSolver(*problem, _clarabel_settings()).solve()
+    result = run_clarabel(no_quadratic, c.tolist(), matrix, b.tolist(), cones, _clarabel_settings())
     margin, slack = -result.z[0], np.array(result.z[1:])
     point = np.linalg.solve(R[:count], (slack + margin * e) @ Q[:, :count])
     return _solution([*point, margin], span @ result.x)
 
 
 def _solve_with_clarabel(G: Array, cone: Cone, fixed: Array | None) -> Solution | None:
-    import clarabel
-
     if fixed is None and G.shape[1] >= DUAL_FROM and 0 <= 2 * (len(G) - G.shape[1]) < G.shape[1]:
         return _solve_dual_with_clarabel(G, cone)
     G, change = _sparser(G, cone) if G.shape[1] >= SPARSE_FROM else (G, None)
@@ -179,8 +202,7 @@ def _solve_with_clarabel(G: Array, cone: Cone, fixed: Array | None) -> Solution 
         columns, rows = np.nonzero(A.T)
         starts = np.searchsorted(columns, np.arange(A.shape[1] + 1))
         matrix = _Columns(A[rows, columns].tolist(), rows.tolist(), starts.tolist(), dense.shape)
-    problem = (no_quadratic, c.tolist(), matrix, b.tolist(), cones)
-    result = clarabel.DefaultSolver(*problem, _clarabel_settings()).solve()
+    result = run_clarabel(no_quadratic, c.tolist(), matrix, b.tolist(), cones, _clarabel_settings())
     found = _solution(result.x, result.z[1:])
     return found if found is None or change is None else found._replace(point=change @ found.point)
 

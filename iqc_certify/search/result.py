@@ -24,7 +24,7 @@ class Result(Outcome):
     @cached_property
     def structure(self) -> Structure | None:
         """For a jump system or table method with a proof. Finding it takes a second search."""
-        return structure_of(self)
+        return None if self.interrupted else structure_of(self)
 
     def to_cvxpy(self, rho2: float | None = None) -> "cvxpy.Problem":
         """The LMI as a feasibility problem. Its parameter "rho2" defaults to the proved rate."""

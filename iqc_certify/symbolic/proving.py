@@ -11,6 +11,7 @@ from flint import fmpq
 
 from iqc_certify.base.errors import InputError
 from iqc_certify.base.files import PathLike
+from iqc_certify.base.progress import searching, trying
 from iqc_certify.core.exact import rational
 from iqc_certify.core.theorems.polynomials import OrthantPoint, Undecided
 from iqc_certify.core.theorems.regions import COUNTS, IrrationalRoot, Region, Split
@@ -168,7 +169,7 @@ def _proposed(question: Question, deadline: float) -> Theorem:
         if rho in tried:
             continue
         tried.append(rho)
-        with suppress(Undecided):
+        with suppress(Undecided), trying(f"trying the rate {rho}"):
             theorem = _found(question.with_rate(rho), deadline)
             if theorem.converges:
                 return theorem
@@ -211,12 +212,20 @@ def prove_proposal(
         known_keys(proposal.table, (*KEYS, *MATRICES), "key in [proof]")
         if "floor" in proposal.table:
             raise InputError("a floor is not searched for: leave it out, or give the whole proof")
+    stopped = Theorem(question, "undecided", "the search was interrupted", interrupted=True)
+    stage = "checking the proof" if decide is _checked else "seeking a proof"
     try:
-        try:
-            return decide(question, deadline)
-        except IrrationalRoot:
-            domain = replace(question.domain, prefers_edges=True)
-            return decide(replace(question, domain=domain), deadline)
+        with (
+            searching(
+                lambda _: stopped,
+            ),
+            trying(stage),
+        ):
+            try:
+                return decide(question, deadline)
+            except IrrationalRoot:
+                domain = replace(question.domain, prefers_edges=True)
+                return decide(replace(question, domain=domain), deadline)
     except OutOfTime:
         reason = f"the limit of {seconds} seconds of processor time was reached"
     except Undecided as doubt:

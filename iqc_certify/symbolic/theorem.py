@@ -57,6 +57,7 @@ class Theorem:
     cases: Sequence[Settled | Piece] = ()
     found: TheoremClaim | None = None  # if the proof was searched for
     witness: Claim | None = None
+    interrupted: bool = False  # whether Ctrl-C ended the search
 
     @property
     def domain(self) -> list[str]:
@@ -133,6 +134,7 @@ class Theorem:
             "cases": len(self.cases),
             "point": None if self.point is None else {k: str(v) for k, v in self.point.items()},
             "reason": self.reason,
+            "interrupted": self.interrupted,
         }
 
     def document(self, details: bool = False) -> Document:

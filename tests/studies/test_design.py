@@ -10,7 +10,6 @@ import pytest
 import iqc_certify as iqc
 from iqc_certify.spec.horizon.posing import with_bound_options
 from iqc_certify.spec.spec import Spec
-from iqc_certify.studies.tuning.horizon import study
 from iqc_certify.studies.tuning.horizon.family import StepChoice
 from iqc_certify.studies.tuning.horizon.program import FloatProgram
 
@@ -194,16 +193,6 @@ def test_floats_agree_with_the_proof_and_a_short_step_keeps_its_promise(question
     gain = at.bound - program.trial(point, 1e-9).bound
     assert gain > 0
     assert gain == pytest.approx(at.bound - promised, rel=0.05)
-
-
-def test_a_long_search_reports_on_stderr(monkeypatch, capsys):
-    monkeypatch.setattr(study, "PATIENCE", 0)
-    iqc.tune(iqc.gradient, CONVEX, steps=1)
-    assert capsys.readouterr() == ("", "")
-    iqc.tune(iqc.gradient, CONVEX, steps=1, progress=True)
-    out, err = capsys.readouterr()
-    assert not out
-    assert "best estimate 0.166667" in err
 
 
 def test_a_parameter_named_like_an_option_of_a_bound_is_tuned_for_the_rate():

@@ -42,7 +42,7 @@ def test_repeated_calls_on_a_model_have_separate_errors(repeated):
 
 def test_a_hessian_poses_the_problem_that_its_noise_does(repeated):
     spec = iqc.load_problem(repeated).with_values({"sigma2": 1})
-    problem = studies_of(replace(spec, model={"hessian": 1}))[0].posed.problem
+    problem = studies_of(replace(spec, model={"hessian": 1}))[0]().posed.problem
     method = iqc.algorithm(REPEATED)(alpha=0.01, beta=0.1)
     assert len(problem.noisy_calls) == 3
     assert problem == pose(method, [smooth(1)], iqc.GradientNoise(1)).problem

@@ -206,7 +206,8 @@ def test_the_same_command_continues_after_a_signal(cli, tmp_path, stop):
     message = process.communicate(timeout=60)[1].decode()  # ends only when no worker is left
     if stop == "SIGINT":
         assert process.returncode == 130
-        assert message == f"interrupted; the same command continues from {path}\n"
+        assert message.splitlines()[-1] == f"interrupted; the same command continues from {path}"
+        assert "Traceback" not in message
     saved = path.read_text().splitlines()[1:-1]
     assert len(saved) < 999
     assert cli(*arguments).status == 0

@@ -1,10 +1,13 @@
 """`iqc-certify bound`."""
 
+from functools import partial
+
 from iqc_certify.base.errors import InputError, located
 from iqc_certify.base.files import CERTIFICATE, check_outputs
 from iqc_certify.base.tables import table_lines
 from iqc_certify.cli.arguments import BoundFlags, Save, ValueFlags, spec_of
 from iqc_certify.cli.json_output import AsJson, print_json
+from iqc_certify.cli.watching import each_or_best_so_far
 from iqc_certify.core.text import number
 from iqc_certify.present.bound_result import BoundResult
 from iqc_certify.search.horizon.bound import solve_bound
@@ -45,13 +48,13 @@ def command(
         cases = list(map(pose_bound, spec.expanded()))
     if save is not None and len(cases) > 1:
         raise InputError(f"--save writes one certificate, and there are {len(cases)} cases")
-    results = [solve_bound(case, progress=True) for case in cases]
+    results = each_or_best_so_far([partial(solve_bound, case) for case in cases])
     if as_json:
         worst = max(results, key=lambda result: (not result.succeeded, result.bound or 0))
-        every = {"cases": [result.to_dict() for result in results]} if len(results) > 1 else {}
+        every = {"cases": [result.to_dict() for result in results]} if len(cases) > 1 else {}
         print_json(worst.to_dict() | every)
     else:
-        lines = [repr(results[0])] if len(results) == 1 else _table(results)
+        lines = [repr(results[0])] if len(cases) == 1 else _table(results)
         print(*filter(None, [spec.title]), *lines, sep="\n")
     if save is not None:
         results[0].save(save)

@@ -1,21 +1,24 @@
 """`iqc-certify explain`."""
 
-import sys
+from functools import partial
 from typing import Annotated
 
 from cyclopts import Parameter
 
 from iqc_certify.base.errors import InputError
 from iqc_certify.base.files import CERTIFICATE, DOCUMENT, check_outputs
+from iqc_certify.base.progress import doing, searching
 from iqc_certify.cli.arguments import SearchFlags, ValueFlags, is_certificate, single_case
 from iqc_certify.cli.documents import Output
 from iqc_certify.cli.json_output import print_json, print_outcome
 from iqc_certify.cli.questions import FurtherBoundFlags, posed_bound
-from iqc_certify.core.checker import Claim
+from iqc_certify.cli.watching import or_best_so_far, remark, was_interrupted
+from iqc_certify.core.checker import AnyClaim, Claim
 from iqc_certify.core.text import number
 from iqc_certify.core.theorems.checker import TheoremClaim
 from iqc_certify.present.bound_result import BoundResult
 from iqc_certify.present.decay_result import DecayResult
+from iqc_certify.present.document import Document
 from iqc_certify.present.summary import heading
 from iqc_certify.search.certify import certify
 from iqc_certify.search.explaining import explained
@@ -66,13 +69,23 @@ def command(
     if not is_certificate(target, values, search, question):
         spec = single_case(target, values, search)
         if question is None and not spec.horizon:
-            result = certify(spec)
+            result = or_best_so_far(lambda: certify(spec))
         elif share is None:
-            result = solve_bound(posed_bound(target, values, search, question), progress=True)
+            posed = posed_bound(target, values, search, question)
+            result = or_best_so_far(lambda: solve_bound(posed))
         else:
             raise InputError(ONLY_RATES)
         title = spec.title or (heading(result) if isinstance(result, Result) else result.heading())
-    claim, document = explained(result or target, share, exact, title)
+    as_found = partial(explained, result or target, None, exact, title)
+
+    def shortened() -> tuple[AnyClaim, Document]:
+        with searching(lambda _: as_found()):
+            doing("seeking a short proof")
+            return explained(result or target, share, exact, title)
+
+    doing("writing out the proof")
+    is_short = share is not None and not was_interrupted()
+    claim, document = or_best_so_far(shortened) if is_short else as_found()
     content = document.render(output.format or "text")
     if save is not None:
         claim.certificate.save(save)
@@ -90,6 +103,6 @@ def command(
         and isinstance(claim, Claim)
         and (claim.rho2 is None or claim.rho2 > asked)
     ):
-        print(f"this does not prove the rate asked for, rho2 = {number(asked)}", file=sys.stderr)
+        remark(f"this does not prove the rate asked for, rho2 = {number(asked)}")
         return 1
     return 0

@@ -7,9 +7,11 @@ from cyclopts import Parameter
 
 from iqc_certify.base.errors import InputError
 from iqc_certify.base.files import CERTIFICATE, check_outputs
+from iqc_certify.base.progress import searching, trying
 from iqc_certify.base.tables import table_lines
 from iqc_certify.cli.arguments import Expression, Repeated, Save, SearchFlags, ValueFlags, spec_of
 from iqc_certify.cli.json_output import AsJson, print_json
+from iqc_certify.cli.watching import each_or_best_so_far, or_best_so_far, was_interrupted
 from iqc_certify.methods.expressions import Scope
 from iqc_certify.methods.matrix_files import names_a_file
 from iqc_certify.present.columns import worst_of
@@ -116,8 +118,17 @@ def command(
     table = model_table(spec) | (model or ModelFlags()).as_table()
     if (figures or extras.save) and len(spec.expanded()) > 1:
         raise InputError(f"a file holds one case, and there are {len(spec.expanded())}")
-    studies = studies_of(replace(spec, model=table, folder=""))
-    reports = [_report(study, extras) for study in studies]
+    studies = each_or_best_so_far(studies_of(replace(spec, model=table, folder="")))
+    reports: list[tuple[dict[str, Any], list[str]]] = [({}, []) for _ in studies]
+
+    def report() -> object:
+        with searching(lambda _: reports), trying("working on the tables, simulations and plots"):
+            for study, (data, lines) in zip(studies, reports, strict=True):
+                _report(study, extras, data, lines)
+        return reports
+
+    if not was_interrupted():
+        or_best_so_far(report)
     if as_json:
         cases = [study.to_dict() | data for study, (data, _) in zip(studies, reports, strict=True)]
         print_json(worst_of(cases) | ({"cases": cases} if len(cases) > 1 else {}))
@@ -126,13 +137,16 @@ def command(
             print(spec.title)
         pairs = zip(studies, reports, strict=True)
         print("\n\n".join("\n".join([str(one), *lines]) for one, (_, lines) in pairs))
+    if extras.save:
+        studies[0].result.save(extras.save)
+        if not as_json:
+            print(f"wrote {extras.save}")
     return 0 if all(study.result.succeeded for study in studies) else 1
 
 
-def _report(study: NoiseStudy, extras: Extras) -> tuple[dict[str, Any], list[str]]:
-    """What is shown after the study itself, as JSON data and as lines. Also writes the files."""
-    data: dict[str, Any] = {}
-    lines, decaying = [], None
+def _report(study: NoiseStudy, extras: Extras, data: dict[str, Any], lines: list[str]) -> None:
+    """Add what is shown after the study itself, as JSON data and as lines. Also draws the plots."""
+    decaying = None
     needs_a_step = study.remarks or (study.model is not None and study.status != "converges")
     if needs_a_step and (studies := study.over_steps()):
         data["steps"] = list(map(summary.step_point, studies))
@@ -166,7 +180,5 @@ def _report(study: NoiseStudy, extras: Extras) -> tuple[dict[str, Any], list[str
         study.plot_steps(extras.plot_steps, **settings)
     if extras.plot_tradeoff:
         study.plot_tradeoff(extras.plot_tradeoff, show=extras.show or "floor")
-    if extras.save:
-        study.result.save(extras.save)
-    written = (extras.plot, extras.plot_steps, extras.plot_tradeoff, extras.save)
-    return data, lines + [f"wrote {path}" for path in written if path]
+    written = (extras.plot, extras.plot_steps, extras.plot_tradeoff)
+    lines += [f"wrote {path}" for path in written if path]

@@ -1,6 +1,5 @@
 """`iqc-certify prove`."""
 
-import sys
 from dataclasses import replace
 from typing import Annotated
 
@@ -11,6 +10,7 @@ from iqc_certify.base.files import CERTIFICATE, DOCUMENT, check_outputs
 from iqc_certify.cli.arguments import ValueFlags, is_certificate
 from iqc_certify.cli.documents import Output
 from iqc_certify.cli.json_output import AsJson, print_outcome
+from iqc_certify.cli.watching import or_best_so_far, remark
 from iqc_certify.symbolic.proposal import Proposal
 from iqc_certify.symbolic.proving import SECONDS, prove_proposal
 
@@ -73,11 +73,12 @@ def command(
     options = {"lmi": lmi, "history": history, "assume": assume, "measure": measure}
     proposal = replace(proposal, setup=proposal.setup.with_options(options))
     proposal = proposal.updated({"domain": domain, "rho": rho, "rho2": rho2})
-    theorem = prove_proposal(proposal, (values or ValueFlags()).as_dict(), seconds, find)
+    fixed = (values or ValueFlags()).as_dict()
+    theorem = or_best_so_far(lambda: prove_proposal(proposal, fixed, seconds, find))
     if save is not None and (theorem.status == "proved" or theorem.witness is not None):
         theorem.save(save)
     elif save is not None:
-        print(f"{save} is not written: there is no certificate", file=sys.stderr)
+        remark(f"{save} is not written: there is no certificate")
     if as_json:
         print_outcome(theorem.to_dict())
     else:

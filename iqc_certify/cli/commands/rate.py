@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import partial
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -11,6 +12,7 @@ from iqc_certify.base.files import CERTIFICATE, check_outputs
 from iqc_certify.base.tables import table_lines
 from iqc_certify.cli.arguments import Save, SearchFlags, ValueFlags, spec_of
 from iqc_certify.cli.json_output import AsJson, print_json
+from iqc_certify.cli.watching import each_or_best_so_far
 from iqc_certify.core.text import number
 from iqc_certify.present.columns import table_cells, worst_of
 from iqc_certify.present.decay_result import DecayResult
@@ -18,6 +20,7 @@ from iqc_certify.present.proof_listing import proof_lines
 from iqc_certify.present.summary import as_text
 from iqc_certify.search.certify import certify
 from iqc_certify.search.result import Result
+from iqc_certify.spec.spec import Spec
 
 OfDecay = Annotated[
     str | None, Parameter(group="For every k: these ask for a sublinear bound only")
@@ -68,19 +71,17 @@ def command(
     ]
     if save is not None and len(cases) > 1:
         raise InputError(f"--save writes one certificate, and there are {len(cases)} cases")
-    results = []
-    for target, case in cases:
+
+    def certified(target: str, case: Spec) -> Result | DecayResult:
         try:
-            results.append(
-                certify(case, start=start, radius=radius, output=output, iterate=iterate)
-            )
+            return certify(case, start=start, radius=radius, output=output, iterate=iterate)
         except InputError as error:
             named = str(error).startswith(f"{target} ")
             raise InputError(error if named else f"{target}: {error}") from None
-    if save is not None:
-        results[0].save(save)
 
-    if as_json and len(results) == 1:
+    results = each_or_best_so_far([partial(certified, *case) for case in cases])
+
+    if as_json and len(cases) == 1:
         print_json(results[0].to_dict())
     elif as_json:
         worst = worst_of(result.to_dict(with_proof=False) for result in results)
@@ -88,13 +89,15 @@ def command(
     else:
         if len(specs) == 1 and specs[0].title:
             print(specs[0].title)
-        if len(results) == 1:
+        if len(cases) == 1:
             print(_in_full(results[0], details))
         else:
-            print(*_table([target for target, _ in cases], results), sep="\n")
+            print(*_table([target for target, _ in cases[: len(results)]], results), sep="\n")
             if details:
                 print(*(f"\n{_in_full(result, details)}" for result in results), sep="\n")
-        if save is not None:
+    if save is not None:
+        results[0].save(save)
+        if not as_json:
             print(f"certificate saved to {save}")
     return 0 if all(result.succeeded for result in results) else 1
 

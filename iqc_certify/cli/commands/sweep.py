@@ -8,8 +8,9 @@ from cyclopts import Parameter
 from iqc_certify.base.errors import InputError
 from iqc_certify.base.files import require_own_files
 from iqc_certify.cli.arguments import Expression, Repeated, SearchFlags, ValueFlags
-from iqc_certify.cli.exits import INTERRUPTED, UNFINISHED, stop
+from iqc_certify.cli.exits import UNFINISHED
 from iqc_certify.cli.json_output import AsJson
+from iqc_certify.cli.watching import or_best_so_far, remark
 from iqc_certify.spec.options import BOUND_OPTIONS, OPTIONS
 from iqc_certify.studies.sweep.result import SHOWN_ROWS
 from iqc_certify.studies.sweep.run import run_sweep
@@ -98,18 +99,21 @@ def command(
         check_plot(plan, plot, show, x, kind)
     elif show not in (None, next(iter(plan.question.plotted))) or (x, kind) != (None, None):
         raise InputError("--show, --x and --kind describe a plot: add --plot FILE")
-    advice = f"; the same command continues from {out}" if out else ""
+    advice = [f"the same command continues from {out}"] if out else []
     try:
-        result = run_sweep(plan, out, overwrite, save, jobs, cluster, None)
+        result = or_best_so_far(lambda: run_sweep(plan, out, overwrite, save, jobs, cluster, None))
     except KeyboardInterrupt:
-        return stop(INTERRUPTED, f"interrupted{advice}")
+        raise KeyboardInterrupt(*advice) from None
     except WorkersLost as error:
-        return stop(UNFINISHED, f"{error}{advice}")
+        remark("; ".join([str(error), *advice]))
+        return UNFINISHED
 
     if as_csv or as_json:
         print(result.to_csv() if as_csv else result.to_json(), end="")
     else:
         print(result.table(SHOWN_ROWS if out or plot else None), result.summary(), sep="\n")
+    if result.interrupted:
+        raise KeyboardInterrupt(*advice)
     if plot is not None:
         result.plot(plot, show=show, x=x, kind=kind)
     for what, path in (("rows", out), ("certificates", save), ("plot", plot)):

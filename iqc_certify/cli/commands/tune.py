@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -17,6 +18,7 @@ from iqc_certify.cli.arguments import (
     single_case,
 )
 from iqc_certify.cli.json_output import AsJson, print_json
+from iqc_certify.cli.watching import or_best_so_far
 from iqc_certify.studies.tuning.study import tune
 
 
@@ -68,16 +70,17 @@ def command(
     """
     check_outputs([(save, CERTIFICATE)], [target])
     names = ",".join(over) if over else None
-    result = tune(
+    tuning = partial(
+        tune,
         single_case(target, values, None),
         over=names,
         bounds=_bounds(bounds),
         max_evaluations=max_evaluations,
         design=design,
-        progress=True,
         **(search or SearchFlags()).as_dict(),
         **(question or BoundFlags()).as_dict(),
     )
+    result = or_best_so_far(tuning)
     if as_json:
         print_json(result.to_dict())
     else:

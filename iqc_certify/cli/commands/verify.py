@@ -1,6 +1,7 @@
 """`iqc-certify verify`."""
 
 from iqc_certify.base.errors import InvalidCertificate
+from iqc_certify.base.progress import doing
 from iqc_certify.cli.json_output import AsJson, print_outcome
 from iqc_certify.core.checker import verify
 
@@ -13,6 +14,7 @@ def command(file: str, /, *, as_json: AsJson = False) -> int:
     file
         A certificate, as written by rate, bound or prove with --save.
     """
+    doing("checking the certificate")
     try:
         claim = verify(file)
     except InvalidCertificate as error:

@@ -9,6 +9,7 @@ from cyclopts import Parameter
 
 from iqc_certify.base.errors import InputError
 from iqc_certify.base.files import CERTIFICATE, RUN, check_outputs, write_whole
+from iqc_certify.base.progress import best_so_far, doing, searching
 from iqc_certify.cli.arguments import (
     SearchFlags,
     ValueFlags,
@@ -17,6 +18,7 @@ from iqc_certify.cli.arguments import (
 )
 from iqc_certify.cli.json_output import AsJson, print_json
 from iqc_certify.cli.questions import FurtherBoundFlags, posed_bound
+from iqc_certify.cli.watching import or_best_so_far
 from iqc_certify.cli.witness_reports import Source, report_of
 from iqc_certify.core.checker import verify
 from iqc_certify.core.horizon.checker import BoundClaim
@@ -94,7 +96,8 @@ def command(
             posed = _unless_a_rate(spec, pose)
         if posed is not None and planar:
             raise InputError(PLANAR_IS_FOR_RATES)
-        source = _searched(spec) if posed is None else solve_bound(posed, progress=True)
+        source = or_best_so_far(lambda: _searched(spec) if posed is None else solve_bound(posed))
+    doing("running the method on the witness")
     case = worst_case(source, steps=steps, planar=planar)
     report = report_of(case, source)
     if save is not None:
@@ -129,4 +132,10 @@ def _searched(spec: Spec) -> Result:
     result = solve(spec.pose())
     if result.posed.options.tight or result.status == "does-not-converge":
         return result
-    return solve(spec.with_options({"tight": True}).pose())
+
+    def so_far(within: KeyboardInterrupt) -> Result:
+        both = (replace(result, interrupted=True), best_so_far(within))
+        return max(filter(None, both), key=lambda found: found.rho_lower or 0)
+
+    with searching(so_far):
+        return solve(spec.with_options({"tight": True}).pose())

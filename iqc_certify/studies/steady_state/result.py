@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from iqc_certify.base.errors import InputError, excerpt
+from iqc_certify.base.progress import best_so_far, searching, trying
 from iqc_certify.core.certificate import Certificate
 from iqc_certify.core.exact import binary, rational, round_significant
 from iqc_certify.search.result import Result
@@ -47,26 +48,48 @@ class NoiseResult:
     def of(cls, case: NoiseCase, step_limit: Threshold | None = None) -> Self:
         """Solve the case. The largest step may be known from another step of the same method."""
         constants, example = case.constants, case.example  # they refuse bad input before any solve
-        problem, result = case.posed.problem, searches.certified(case, case.options)
-        growth = None if result.status == "converges" else case.growth
-        step_limit = step_limit or searches.step_limit(case)
-        return cls(
-            case=case,
-            result=result,
-            fastest=searches.preferring(case, result, "rate"),
-            growth=growth,
-            step_limit=step_limit,
-            covers_smaller_steps=searches.covers_smaller_steps(case, step_limit),
-            error_limit=searches.error_limit(case),
-            constants=constants,
-            bounds=case.bounds,
-            long_term=None if example is None else LongTerm(problem, example, growth is not None),
-        )
+        with searching(lambda within: cls._only(case, best_so_far(within))):
+            result = searches.certified(case, case.options)
+        with searching(lambda _: cls._only(case, result)), trying("seeking the largest step"):
+            problem, growth = (
+                case.posed.problem,
+                None if result.status == "converges" else case.growth,
+            )
+            step_limit = step_limit or searches.step_limit(case)
+            return cls(
+                case=case,
+                result=result,
+                fastest=searches.preferring(case, result, "rate"),
+                growth=growth,
+                step_limit=step_limit,
+                covers_smaller_steps=searches.covers_smaller_steps(case, step_limit),
+                error_limit=searches.error_limit(case),
+                constants=constants,
+                bounds=case.bounds,
+                long_term=None
+                if example is None
+                else LongTerm(problem, example, growth is not None),
+            )
+
+    @classmethod
+    def _only(cls, case: NoiseCase, result: Result | None) -> Self | None:
+        """What is left of an interrupted study: its certificate."""
+        if result is None:
+            return None
+        if result.claim is not None and not case.is_about_class:
+            result = replace(result, claim=result.claim.without_witness())
+        result = replace(result, interrupted=True)
+        return cls(case, result, result, None, None, False, None, case.constants, None, None)
+
+    @property
+    def interrupted(self) -> bool:
+        return self.result.interrupted
 
     @classmethod
     def at_safe_step(cls, case: NoiseCase) -> Self:
         """At half of the largest proved step, if there is one."""
-        limit = searches.step_limit(case)
+        with searching(), trying("seeking the largest step"):
+            limit = searches.step_limit(case)
         if limit is None or limit.proved is None:
             return cls.of(case, limit)
         safe = case.with_values({"alpha": round_significant(limit.proved / 2, 2)})

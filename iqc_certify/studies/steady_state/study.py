@@ -1,8 +1,9 @@
 """A noise study from Python arguments, or from what a problem file or a command states."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from flint import fmpq
@@ -101,13 +102,16 @@ def noise(
             raise InputError("the problem has a [model] of its own")
         spec = replace(spec, model=model)
     (study,) = studies_of(spec, higher)
-    return study
+    return study()
 
 
-def studies_of(spec: Spec, higher: Mapping[str, fmpq] | None = None) -> list[NoiseStudy]:
-    """One study for each case. `higher` holds HIGHER_CONSTANTS that are not among its values."""
+def studies_of(
+    spec: Spec, higher: Mapping[str, fmpq] | None = None
+) -> list[Callable[[], NoiseStudy]]:
+    """A study to run for each case. `higher` holds HIGHER_CONSTANTS that are not its values."""
     model = spec.model if isinstance(spec.model, Model) else _read_model(model_table(spec))
-    return [_study(case, model, higher or {}) for case in replace(spec, model=None).expanded()]
+    cases = replace(spec, model=None).expanded()
+    return [partial(_study, case, model, higher or {}) for case in cases]
 
 
 def model_table(spec: Spec) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """What `sweep` returns."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -34,6 +35,14 @@ class Sweep:
     entries: Sequence[KeptRow]
     resumed: int = 0  # how many rows came from the output file
     lowers: Mapping[int, fmpq] = field(default_factory=dict, compare=False)  # see `Finished.lower`
+    reached: Sequence[int] | None = None  # after Ctrl-C: the numbers of the points that have a row
+
+    @property
+    def interrupted(self) -> bool:
+        return self.reached is not None
+
+    def _numbered(self) -> dict[int, KeptRow]:
+        return dict(zip(self.reached or range(len(self)), self.entries, strict=True))
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -55,7 +64,7 @@ class Sweep:
     @property
     def succeeded(self) -> bool:
         """Whether every point is proved."""
-        return all(map(self.plan.question.is_success, self))
+        return not self.interrupted and all(map(self.plan.question.is_success, self))
 
     def __len__(self) -> int:
         return len(self.entries)
@@ -79,11 +88,11 @@ class Sweep:
         except ImportError:
             raise InputError("to_pandas needs pandas: pip install pandas") from None
         kinds = zip(self.columns, Csv(self.plan).is_text, strict=True)
-        frame = pandas.DataFrame(self.cells, columns=self.columns).rename_axis("point")
+        frame = pandas.DataFrame(self.cells, self.reached, self.columns).rename_axis("point")
         return frame.astype({column: float for column, is_text in kinds if not is_text})
 
     def to_csv(self) -> str:
-        return Csv(self.plan).whole(enumerate(self.entries))
+        return Csv(self.plan).whole(self._numbered().items())
 
     def to_json(self) -> str:
         """One object: the outcome at the worst point, and all the `rows`."""
@@ -93,16 +102,19 @@ class Sweep:
         overview["parameters"] = {
             name: worst[question.column_of(name)] for name in self.plan.inputs
         }
-        return Json(self.plan, overview | {"counts": self.counts}).whole(enumerate(self.entries))
+        overview |= {"counts": self.counts} | ({"interrupted": True} if self.interrupted else {})
+        return Json(self.plan, overview).whole(self._numbered().items())
 
     def save(self, path: PathLike, overwrite: bool = False) -> None:
         """Write a .csv or .json file. Replacing anything but this sweep needs `overwrite`."""
-        file = SweepFile(path, self.plan)
+        file, entries = SweepFile(path, self.plan), self._numbered()
+        if self.interrupted and not overwrite and os.path.exists(path):
+            raise InputError(f"this sweep was interrupted, and {path} may hold more of it")
         if not overwrite:
             for number, (row, stamp) in file.read(lambda n: self.entries[n].stamp).items():
                 if not stamp:
                     migrated(file, number, row, self.entries[number])
-        file.write(dict(enumerate(self.entries)))
+        file.write(entries)
 
     def plot(
         self,
@@ -122,12 +134,16 @@ class Sweep:
         """
         from iqc_certify.studies.sweep.plots import plot
 
+        if self.interrupted:
+            raise InputError("a plot needs every point, and this sweep was interrupted")
         return plot(self.plan, self.cells, path, show, x, kind)
 
     def summary(self) -> str:
         counts = ", ".join(f"{status} {count}" for status, count in self.counts.items())
         resumed = f" ({self.resumed} from the file)" if self.resumed else ""
         points = "1 point" if len(self) == 1 else f"{len(self)} points"
+        if self.interrupted:
+            points = f"interrupted after {len(self)} of {self.plan.size} points"
         lines = [f"{points}{resumed}: {counts}"]
         remarks = (self.plan.question.remark(g.unit, g.label) for g in self.plan.grids if g.unit)
         lines += filter(None, remarks)

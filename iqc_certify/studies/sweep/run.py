@@ -1,14 +1,15 @@
 """Certify algorithms at many points."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from flint import fmpq
 
+from iqc_certify.base.display import show_progress
 from iqc_certify.base.errors import InputError
 from iqc_certify.base.files import (
     ANYTHING,
@@ -19,6 +20,7 @@ from iqc_certify.base.files import (
     path_of,
     write_whole,
 )
+from iqc_certify.base.progress import Underway, searching, underway
 from iqc_certify.core.noise import GradientNoise, RelativeError
 from iqc_certify.studies.sweep.backlog import Backlog
 from iqc_certify.studies.sweep.file import SweepFile
@@ -58,7 +60,7 @@ def sweep(
         certificates: a folder in which to save the certificate of every point.
         jobs: the number of processes; by default, one for each core.
         cluster: a Dask client or cluster, or the address of a scheduler.
-        progress: whether to show a progress bar; by default, only on a terminal.
+        progress: whether to show progress; by default, only on a terminal and after 2 s.
         noise: as in `certify`.
     """
     plan = plan_sweep(targets, inputs, pair, noise)
@@ -90,7 +92,14 @@ def run_sweep(
     if folder is not None and backlog.remaining:
         check_output(folder.path_of(0, UNKNOWN), CERTIFICATE)
     lowers: dict[int, fmpq] = {}
-    with ExitStack() as stack:
+
+    def so_far(_: KeyboardInterrupt) -> Sweep | None:
+        numbers = sorted(entries)
+        exact = {row: lowers[number] for row, number in enumerate(numbers) if number in lowers}
+        rows = [entries[number] for number in numbers]
+        return Sweep(plan, rows, sum(done), exact, numbers) if rows else None
+
+    with searching(so_far), ExitStack() as stack:
         batches = stack.enter_context(_certifying(backlog, jobs, cluster, progress))
         if file is not None and backlog.remaining:
             stack.enter_context(file.growing(entries))
@@ -116,16 +125,20 @@ def _certifying(
             with closing(workers.run(backlog.tasks(workers.size))) as one_round:
                 for finished in one_round:
                     backlog.record(finished)
-                    advance(len(finished))
+                    points.count = total - backlog.remaining, total
                     yield finished
 
     total = backlog.plan.size
+    points = Underway("certifying", count=(total - backlog.remaining, total), is_trial=True)
     with (
         start_workers(backlog.remaining, jobs, cluster) as workers,
-        _progress(progress, total, total - backlog.remaining) as advance,
+        _shown(progress),
+        underway(points),
         closing(batches()) as results,
     ):
         yield results
+    if progress and sys.stderr is not None:
+        print(f"{total}/{total} points are done", file=sys.stderr)
 
 
 class _Certificates:
@@ -161,24 +174,7 @@ class _Certificates:
         return KeptRow((*row[:at], path.name, *row[at + 1 :]), stamp)
 
 
-@contextmanager
-def _progress(wanted: bool | None, total: int, done: int) -> Iterator[Callable[[int], None]]:
-    is_terminal = sys.stderr is not None and sys.stderr.isatty()
-    if not (is_terminal if wanted is None else wanted):
-        yield lambda _: None
-        return
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    # Without refreshing by itself it needs no thread, which would make forking unsafe.
-    with Progress(
-        *columns,
-        console=Console(stderr=True),
-        auto_refresh=False,
-        transient=wanted is None,
-        redirect_stdout=False,
-        redirect_stderr=False,
-    ) as bar:
-        task = bar.add_task("certifying", total=total, completed=done)
-        yield lambda count: bar.update(task, advance=count, refresh=True)
+def _shown(wanted: bool | None) -> AbstractContextManager[None]:
+    if wanted is None and sys.stderr is not None and sys.stderr.isatty():
+        return show_progress()
+    return show_progress(patience=0) if wanted else nullcontext()

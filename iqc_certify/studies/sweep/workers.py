@@ -10,6 +10,7 @@ from contextlib import AbstractContextManager, ExitStack, closing, contextmanage
 from itertools import islice
 from typing import Any, NamedTuple
 
+from iqc_certify.base.display import paused
 from iqc_certify.base.errors import InputError, excerpt
 from iqc_certify.studies.sweep.points import Finished, Task, failed, run_task
 
@@ -96,20 +97,24 @@ class _Pool(ExitStack):
             return None
         return finished
 
-    def _results(self, tasks: Iterable[Task]) -> Batches:
-        from joblib import Parallel, delayed
+    def _new_parallel(self) -> Any:
+        from joblib import Parallel
 
         from iqc_certify.studies.sweep.fork import ForkBackend
 
-        if self._parallel is None:
-            # Forking is safe only on Linux, and only while no other thread can hold a lock.
-            forks = sys.platform == "linux" and threading.active_count() == 1 and self.size > 1
-            backend = ForkBackend() if forks else "loky"
-            self._parallel = self.enter_context(
-                Parallel(self.size, backend, return_as="generator_unordered", batch_size=1)
-            )
+        # Forking is safe only on Linux, and only while no other thread can hold a lock.
+        forks = sys.platform == "linux" and threading.active_count() == 1 and self.size > 1
+        backend = ForkBackend() if forks else "loky"
+        return Parallel(self.size, backend, return_as="generator_unordered", batch_size=1)
+
+    def _results(self, tasks: Iterable[Task]) -> Batches:
+        from joblib import delayed
+
         try:
-            results = self._parallel(map(delayed(run_task), tasks))
+            with paused():  # the workers start with their first tasks
+                if self._parallel is None:
+                    self._parallel = self.enter_context(self._new_parallel())
+                results = self._parallel(map(delayed(run_task), tasks))
             try:
                 for finished in results:  # noqa: UP028 (`yield from` would close it loudly)
                     yield finished

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from iqc_certify.base.errors import InputError
+from iqc_certify.base.progress import searching
 from iqc_certify.core.sublinear.checker import DecayClaim
 from iqc_certify.methods.expressions import whole_number
 from iqc_certify.present.decay_result import DecayResult
@@ -114,31 +115,34 @@ def tuned_for_decay(
             return NO_PROOF
         return Trial(_loss(claim))
 
+    def tuning(point: Tuned, notes: list[str], interrupted: bool = False) -> DecayTuning:
+        result, values = results[point], dict(zip(space.names, point, strict=True))
+        notes = [*result.notes, *notes, *space.notes_on_bounds(point)]
+        result = replace(result, notes=tuple(notes), interrupted=interrupted)
+        own = {name: x for name, x in values.items() if name in spec.algorithm.parameter_names}
+        return DecayTuning(
+            **{field.name: getattr(result, field.name) for field in fields(result)},
+            algorithm=spec.algorithm(**own),
+            values=values,
+            objective="decay",
+            evaluations=search.evaluations,
+        )
+
     search = TuningSearch(space, objective, budget, -math.inf)
-    if space.start is None or search.trial(space.start).loss >= 0:
-        search.try_guesses()
-    search.descend()
-    if search.best[0] == math.inf:
-        if has_linear or not results:
-            return None
-        point, result = next(iter(results.items()))
-        notes = [f"No bound on the {measure} was found in {search.evaluations} trials."]
-    else:
-        was_stopped = search.evaluations >= budget
-        result = results[point := search.shortest()]
-        notes = [
-            f"This is the highest order, and then the least bound at k = {AT}, found in "
-            f"{search.evaluations} trials; a better one may exist."
-        ]
-        if was_stopped:
-            notes.append("The search was stopped by its limit on evaluations.")
-    result = replace(result, notes=(*result.notes, *notes, *space.notes_on_bounds(point)))
-    values = dict(zip(space.names, point, strict=True))
-    own = {name: value for name, value in values.items() if name in spec.algorithm.parameter_names}
-    return DecayTuning(
-        **{field.name: getattr(result, field.name) for field in fields(result)},
-        algorithm=spec.algorithm(**own),
-        values=values,
-        objective="decay",
-        evaluations=search.evaluations,
-    )
+    with searching(lambda _: tuning(search.best[1], [], True) if search.best[1] else None):
+        if space.start is None or search.trial(space.start).loss >= 0:
+            search.try_guesses()
+        search.descend()
+        if search.best[0] == math.inf:
+            if has_linear or not results:
+                return None
+            failure = f"No bound on the {measure} was found in {search.evaluations} trials."
+            return tuning(next(iter(results)), [failure])
+        was_stopped, point = search.evaluations >= budget, search.shortest()
+    notes = [
+        f"This is the highest order, and then the least bound at k = {AT}, found in "
+        f"{search.evaluations} trials; a better one may exist."
+    ]
+    if was_stopped:
+        notes.append("The search was stopped by its limit on evaluations.")
+    return tuning(point, notes)

@@ -10,6 +10,7 @@ import numpy as np
 from flint import fmpq
 
 from iqc_certify.base.errors import InputError
+from iqc_certify.base.progress import trying
 from iqc_certify.core.exact import binary, magnitude, round_significant
 from iqc_certify.sdp.solvers import Array
 from iqc_certify.studies.tuning.choice import Case, Tuned, to_places
@@ -57,7 +58,8 @@ class TuningSearch(Generic[Case]):
     def trial(self, point: Tuned, ceiling: float = math.inf) -> Trial:
         self.evaluations += 1
         try:
-            trial = self.objective(self.space.case(point), ceiling)
+            with trying(f"trial {self.evaluations}"):
+                trial = self.objective(self.space.case(point), ceiling)
         except (InputError, OverflowError):
             trial = NO_PROOF
         if trial.loss < self.lowest[0]:

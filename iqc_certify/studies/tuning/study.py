@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from iqc_certify.base.errors import InputError
+from iqc_certify.base.progress import Underway, best_so_far, searching
 from iqc_certify.core.noise import Noise
 from iqc_certify.core.statements import rate_statement
 from iqc_certify.methods.algorithm import Algorithm
@@ -39,6 +40,7 @@ PENALTIES = (4, 40, 400)  # for missing the asked rate: mild at first, as a hars
 HELD = 100  # in tolerances: a point that misses the rate and gains less than this is no better
 COARSER = 30  # the tolerance with more history, which costs ten times as much and gains little
 ONLY_OF_BOUNDS = BOUND_OPTIONS.keys() - OPTIONS.keys()  # a rate has a measure too
+Rounds = list[TuningSearch[Posed]]  # the search for the rate, and then those for the floor
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -60,7 +62,6 @@ def tune(
     max_evaluations: int | None = None,
     noise: Noise | None = None,
     design: str | None = None,
-    progress: bool | None = None,
     **options: Any,
 ) -> Tuning | DecayTuning | Design:
     """Search for the parameters with the best certified rate, and certify them.
@@ -75,8 +76,6 @@ def tune(
             or 20 for a sublinear rate.
         design: with `steps`, what is tuned: "schedule" (the default), a value for each step;
             "constant", one for all steps; or "fixed-step", every h in x_k+1 = x_k - sum h_kj g_j.
-        progress: with `steps`, whether a long search says what it is doing; by default, only on a
-            terminal.
 
     The other arguments are those of `certify`. With noise and `at_rho2`, the search is for the
     lowest floor at that squared rate, or with prefer="average" for the lowest time average.
@@ -87,7 +86,7 @@ def tune(
     has_table = isinstance(algorithm, Spec) and bool(algorithm.horizon)
     if has_table or design is not None or options.keys() & ONLY_OF_BOUNDS:
         spec = with_bound_options(Spec.of(algorithm, assumptions, noise), options)
-        return designed(spec, design or DESIGNS[0], over, bounds, max_evaluations, progress)
+        return designed(spec, design or DESIGNS[0], over, bounds, max_evaluations)
     spec = Spec.of(algorithm, assumptions, noise, **options)
     try:
         space = ParameterSpace(
@@ -105,7 +104,8 @@ def tune(
     # A point that only circles ties with those that converge, so the search may have ended on it.
     if not (may_be_sublinear(linear) or linear.rho_lower == 1):
         return linear
-    return tuned_for_decay(spec, over, bounds, max_evaluations, has_linear=True) or linear
+    with searching(lambda within: best_so_far(within) or replace(linear, interrupted=True)):
+        return tuned_for_decay(spec, over, bounds, max_evaluations, has_linear=True) or linear
 
 
 def _tuned(space: ParameterSpace, max_evaluations: int | None) -> Tuning:
@@ -118,45 +118,70 @@ def _tuned(space: ParameterSpace, max_evaluations: int | None) -> Tuning:
     enough = rate_loss(required_gap(options) if for_floor else 1.0)
     if space.example.problem.flow is not None:
         enough = -math.inf
-    search = TuningSearch(space, rate_objective, budget, enough)
-    if space.start is None or search.trial(space.start).loss >= 0:
-        search.try_guesses()
-    search.descend()
-    for_floor = for_floor and search.best[0] <= enough
-    if for_floor:
-        search = _for_floor(search)
+    searches = [TuningSearch(space, rate_objective, budget, enough)]
+    with searching(lambda _: _so_far(space, searches), Underway(best=lambda: _estimate(searches))):
+        (search,) = searches
+        if space.start is None or search.trial(space.start).loss >= 0:
+            search.try_guesses()
+        search.descend()
+        for_floor = for_floor and search.best[0] <= enough
+        if for_floor:
+            search = _for_floor(searches)
 
-    notes = []
-    if search.evaluations >= search.budget:
-        notes.append("The search was stopped by its limit on evaluations.")
-    if search.best[0] >= 0:
-        notes.append("The search found no parameters for which convergence is proved.")
-    if search.best[0] <= enough and not for_floor:
-        notes.append("The search stops at rho = 1e-6; other parameters may be faster still.")
-    point = search.shortest() if search.best[0] < math.inf else search.best[1] or space.fallback()
-    return _certified(space, point, for_floor, search.evaluations, notes)
+        notes = []
+        if search.evaluations >= search.budget:
+            notes.append("The search was stopped by its limit on evaluations.")
+        if search.best[0] >= 0:
+            notes.append("The search found no parameters for which convergence is proved.")
+        if search.best[0] <= enough and not for_floor:
+            notes.append("The search stops at rho = 1e-6; other parameters may be faster still.")
+        has_loss = search.best[0] < math.inf
+        point = search.shortest() if has_loss else search.best[1] or space.fallback()
+        return _certified(space, point, for_floor, search.evaluations, notes)
 
 
-def _for_floor(search: TuningSearch[Posed]) -> TuningSearch[Posed]:
+def _estimate(searches: Rounds) -> str | None:
+    loss = searches[-1].best[0]
+    if loss >= 0 or searches[0].space.example.problem.flow is not None:
+        return None
+    if len(searches) > 1:
+        return f"best estimate {-1 / loss:.6g}"
+    return f"best estimate of rho {math.exp(loss / 2):.7g}"
+
+
+def _so_far(space: ParameterSpace, searches: Rounds) -> Tuning | None:
+    """A trial is only an estimate, so the best point is certified now."""
+    search = searches[-1]
+    if not (point := search.best[1]):
+        return None
+    found = _certified(space, point, len(searches) > 1, search.evaluations, [])
+    return replace(found, interrupted=True)
+
+
+def _for_floor(searches: Rounds) -> TuningSearch[Posed]:
     """Go on from a point with the asked rate, until a penalty holds the search to that rate."""
-    for_average = search.space.example.options.prefer == "average"
+    for_average = searches[0].space.example.options.prefer == "average"
     for penalty in PENALTIES:
-        search = _continued(search, (AverageObjective if for_average else FloorObjective)(penalty))
+        search = _continued(
+            searches, (AverageObjective if for_average else FloorObjective)(penalty)
+        )
         if search.best[0] <= search.lowest[0] * (1 - HELD * search.tol):
             break
     if not for_average:
         return search
-    return _continued(search, AverageObjective(penalty, with_history=True), COARSER)
+    return _continued(searches, AverageObjective(penalty, with_history=True), COARSER)
 
 
 def _continued(
-    search: TuningSearch[Posed], objective: Callable[[Posed, float], Trial], coarser: float = 1
+    searches: Rounds, objective: Callable[[Posed, float], Trial], coarser: float = 1
 ) -> TuningSearch[Posed]:
-    start, spent = search.best[1], search.evaluations
-    search = TuningSearch(search.space, objective, search.budget, -math.inf)
-    search.best, search.evaluations = (math.inf, start), spent
+    """Add a search that starts where the last one ended."""
+    last = searches[-1]
+    search = TuningSearch(last.space, objective, last.budget, -math.inf)
+    search.best, search.evaluations = (math.inf, last.best[1]), last.evaluations
     search.tol *= coarser
-    search.trial(start)
+    searches.append(search)
+    search.trial(last.best[1])
     search.descend()
     return search
 

@@ -6,13 +6,14 @@ best point so far. The random numbers are seeded, and nothing depends on the clo
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
 
 import numpy as np
 
 from iqc_certify.base.errors import InputError
+from iqc_certify.base.progress import doing
 from iqc_certify.core.exact import binary, magnitude
 from iqc_certify.sdp.solvers import Array
 from iqc_certify.spec.horizon.posing import pose_bound
@@ -39,12 +40,10 @@ class _Spent(Exception):
 
 
 class DesignSearch:
-    """`best` is the best point so far. `report` is told what the search is doing."""
+    """`best` is the best point so far."""
 
-    def __init__(
-        self, program: FloatProgram, budget: int, report: Callable[[float, str], None]
-    ) -> None:
-        self.program, self.budget, self.report = program, budget, report
+    def __init__(self, program: FloatProgram, budget: int) -> None:
+        self.program, self.budget = program, budget
         self.tolerance = program.family.given.options.tol
         self.best = Trial(program.family.start)
         self.evaluations = 0
@@ -120,7 +119,7 @@ class DesignSearch:
         self,
         program: FloatProgram,
         point: Array,
-        doing: str,
+        where: str,
         tolerance: float = ROUGH,
         iterations: int = MAX_ITERATIONS,
     ) -> Trial:
@@ -129,7 +128,7 @@ class DesignSearch:
         for _ in range(iterations):
             if at.bound == math.inf or radius < SMALLEST_RADIUS:
                 break
-            self.report(self.best.bound, doing)
+            doing(f"searching {where}")
             units = np.maximum(program.scales, abs(at.point))
             if (step := program.step(at, radius * units, accuracy)) is None:
                 radius /= 4
@@ -160,8 +159,8 @@ class DesignSearch:
                 if steps < family.steps:
                     program = self._opening(FloatProgram.of(family.shortened(steps)))
                 starts = [*map(program.family.point, self._lengthened(tables))] or [program.origin]
-                doing = f"with {steps} of {family.steps} steps"
-                found = [self._descend(program, start, doing) for start in starts[:descents]]
+                where = f"with {steps} of {family.steps} steps"
+                found = [self._descend(program, start, where) for start in starts[:descents]]
             tables = [program.family.table(one.point) for one in islice(_distinct(found), KEPT)]
 
     def _lengthened(self, tables: list[Array]) -> Iterator[Array]:

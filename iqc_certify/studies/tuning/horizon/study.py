@@ -1,9 +1,6 @@
 """The method with the least bound after N steps: floats find it, and `solve_bound` proves it."""
 
 import math
-import sys
-import time
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import fields, replace
 from typing import Any
@@ -11,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from iqc_certify.base.errors import InputError, unknown_name
+from iqc_certify.base.progress import Underway, doing, searching
 from iqc_certify.methods.expressions import whole_number
 from iqc_certify.present.bound_result import BoundResult
-from iqc_certify.search.horizon.bound import PATIENCE, solve_bound
+from iqc_certify.search.horizon.bound import solve_bound
 from iqc_certify.spec.horizon.posing import PosedBound, pose_bound
 from iqc_certify.spec.spec import Spec
 from iqc_certify.studies.tuning.choice import Tuned
@@ -33,24 +31,23 @@ MAX_SLOTS = 250
 # The default budget of evaluations, which is the work over n^4 for n free vectors.
 WORK, LEAST_BUDGET, MOST_BUDGET = 1e8, 100, 4000
 LOOSE = 0.01  # a proof this far above what floats found deserves a remark
-BETWEEN_REPORTS = 5  # seconds
 
 
-def designed(
-    spec: Spec, kind: Any, over: Any, bounds: Any, max_evaluations: Any, progress: bool | None
-) -> Design:
+def designed(spec: Spec, kind: Any, over: Any, bounds: Any, max_evaluations: Any) -> Design:
     if kind not in DESIGNS:
         raise unknown_name("design", str(kind), DESIGNS)
     budget = None if max_evaluations is None else whole_number(max_evaluations, "max_evaluations")
     try:
         with np.errstate(all="ignore"):  # floats only suggest, and may overflow on the way
             program = FloatProgram.of(_family(spec, kind, over, bounds))
-            search = DesignSearch(program, budget or _budget(program), _reporter(progress))
-            search.run()
-            point = search.shortest()
+            search = DesignSearch(program, budget or _budget(program))
+            with searching(lambda _: _so_far(search), Underway(best=lambda: _estimate(search))):
+                search.run()
+                point = search.shortest()
+                doing("proving the best design")
+                return _proved(search, point)
     except OverflowError:
         raise InputError("the problem's numbers are too large or too small to tune") from None
-    return _proved(search, point, progress)
 
 
 def _family(spec: Spec, kind: str, over: Any, bounds: Any) -> Family:
@@ -75,29 +72,25 @@ def _budget(program: FloatProgram) -> int:
     return int(np.clip(WORK / len(program.weights.run.free) ** 4, LEAST_BUDGET, MOST_BUDGET))
 
 
-def _reporter(wanted: bool | None) -> Callable[[float, str], None]:
-    is_wanted = sys.stderr is not None and (sys.stderr.isatty() if wanted is None else wanted)
-    start, due = time.monotonic(), float(PATIENCE)
-
-    def report(best: float, doing: str) -> None:
-        nonlocal due
-        if is_wanted and (seconds := time.monotonic() - start) > due:
-            due = seconds + BETWEEN_REPORTS
-            estimate = "none" if best == math.inf else f"{best:.6g}"
-            print(f"{seconds:.0f} s, best estimate {estimate}: searching {doing}", file=sys.stderr)
-
-    return report
-
-
-def _tight(posed: PosedBound, progress: bool | None) -> BoundResult:
+def _tight(posed: PosedBound) -> BoundResult:
     """Long steps need distant pairs, and the search has used them all."""
-    return solve_bound(replace(posed, options=replace(posed.options, tight=True)), progress)
+    return solve_bound(replace(posed, options=replace(posed.options, tight=True)))
 
 
-def _proved(search: DesignSearch, point: Tuned, progress: bool | None) -> Design:
+def _estimate(search: DesignSearch) -> str | None:
+    return None if search.best.bound == math.inf else f"best estimate {search.best.bound:.6g}"
+
+
+def _so_far(search: DesignSearch) -> Design:
+    family = search.program.family
+    point = family.clip(family.exact(search.best.point))
+    return replace(_proved(search, point), interrupted=True)
+
+
+def _proved(search: DesignSearch, point: Tuned) -> Design:
     family = search.program.family
     spec, columns = family.spec_at(point), family.columns_at(point)
-    initial, result = _tight(family.given, progress), _tight(pose_bound(spec), progress)
+    initial, result = _tight(family.given), _tight(pose_bound(spec))
     notes = _remarks(search, result)
     if family.holds_given and not _is_better(result, initial):
         spec, columns, result = family.spec, family.columns, initial
