@@ -36,6 +36,7 @@ from iqc_certify.core.formats.schema import (
 from iqc_certify.core.forms import Form
 from iqc_certify.core.horizon.chain import ChainProof
 from iqc_certify.core.horizon.example import Example
+from iqc_certify.core.horizon.growing import GrowingTable
 from iqc_certify.core.horizon.members import Member, Members
 from iqc_certify.core.horizon.method import Horizon
 from iqc_certify.core.horizon.programs.chain import LinkProof, LyapunovChain
@@ -163,6 +164,7 @@ _MEMBER = Object(Member, slope=NUMBER, turn=NUMBER, depth=NUMBER, height=NUMBER,
 EXAMPLE = OneOf(
     Object(Members, oracles=ByName(_MEMBER), inputs=NUMBERS),
     Object(Table, X=MATRIX, weights=NUMBERS, scalars=NUMBERS),
+    Object(GrowingTable, X=MATRIX, weights=NUMBERS, scalars=NUMBERS, velocity=MATRIX, gains=MATRIX),
     Object(
         QuadraticRun,
         instance=OneOf(WITNESS.kinds["instance"]),

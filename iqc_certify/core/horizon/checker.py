@@ -114,7 +114,7 @@ class BoundClaim(Checked):
         if example is None or self.attained is None:
             lines.append("There is no example, so nothing here shows that such a run exists.")
         elif self.attained.is_ray:
-            lines.append(f"has no bound: take multiples of the run on {example.describe(problem)}.")
+            lines.append(f"has no bound: take {example.enlarged} {example.describe(problem)}.")
         else:
             subject = "is" if self.bound is None else "It is"
             lower = significant(min(self.attained.lower, LARGEST_FLOAT), upper=False)

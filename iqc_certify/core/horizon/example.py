@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from flint import fmpq
 
@@ -13,10 +13,12 @@ from iqc_certify.core.records import Record
 
 class Attained(NamedTuple):
     lower: fmpq  # no measure of the example is smaller
-    is_ray: bool  # whether it is positive, and every multiple of the example is one too
+    is_ray: bool  # whether the example can be enlarged so that every measure tends to infinity
 
 
 class Example(Record):
+    enlarged: ClassVar[str] = "multiples of the run on"  # what a ray is made of
+
     def check(self, problem: Finite) -> Attained:
         """Raise `InvalidCertificate` unless it is a realization."""
         raise NotImplementedError

@@ -155,9 +155,9 @@ class Horizon(Measured, kind="method"):
         return None if others else (first.curvature() or (ZERO, None))[1]
 
     @property
-    def is_interpolable(self) -> bool:
+    def has_members(self) -> bool:
         has_minimum = not self.needs_minimum or self.smoothness is not None
-        return has_minimum and super().is_interpolable
+        return has_minimum and super().has_members
 
     def is_indifferent_to(self, column: int) -> bool:
         """Whether x* (column 0) or a u*_j can be taken to be zero."""

@@ -58,6 +58,12 @@ def all_vectors(run: Transcript, free: Sequence[Any], lift: Callable[[fmpq], Any
     return rows
 
 
+def bits_of(run: Transcript, numbers: Sequence[fmpq]) -> int:
+    """How long a coordinate can get, if those of the free vectors are among these numbers."""
+    weights = [weight for line in run.vectors for _, weight in line.terms or ()]
+    return sum(map(fmpq.height_bits, weights)) + max(map(fmpq.height_bits, numbers), default=0)
+
+
 @dataclass(frozen=True)
 class Table(Example, kind="points"):
     """Coordinate j of free vector i is X[i, j] times the square root of weights[j]."""
@@ -78,9 +84,8 @@ class Table(Example, kind="points"):
         scalars = list(map(lift, self.scalars))
         return Realized(lambda i, j: gram[i][j], scalars.__getitem__, lift)
 
-    def check(self, problem: Finite) -> Attained:
-        run, facts = problem.transcript, Facts(problem.transcript)
-        if not problem.is_interpolable:
+    def _require_fit(self, run: Transcript, is_interpolable: bool) -> None:
+        if not is_interpolable:
             raise InvalidCertificate("points that satisfy these inequalities may lie on no member")
         size = len(self.weights)
         if shape(self.X) != (len(run.free), size) or len(self.scalars) != len(run.scalars):
@@ -89,15 +94,17 @@ class Table(Example, kind="points"):
             raise InvalidCertificate("the table needs a few coordinates, with no negative weight")
         if len(run.visits) > MAX_VISITS or len(run.vectors) > 4 * MAX_VISITS:
             raise InvalidCertificate(f"a table is limited to {MAX_VISITS} points")
+
+    def check(self, problem: Finite) -> Attained:
+        run, facts = problem.transcript, Facts(problem.transcript)
+        self._require_fit(run, problem.is_interpolable)
         if not matrix_facts(facts):
             with working_precision(precision(run)):
                 realized = self.realized(run, arb, arb_mat)
                 if _satisfies(facts, realized):
                     return Attained(min(realized(m).lower().fmpq() for m in run.measures), False)
-        weights = [weight for line in run.vectors for _, weight in line.terms or ()]
         numbers = (*self.X.entries(), *self.weights, *self.scalars)
-        bits = sum(map(fmpq.height_bits, weights)) + max(map(fmpq.height_bits, numbers))
-        if len(run.free) <= MAX_EXACT and bits <= MAX_BITS:
+        if len(run.free) <= MAX_EXACT and bits_of(run, numbers) <= MAX_BITS:
             realized = self.realized(run, fmpq, fmpq_mat)
             matrices = (
                 fmpq_mat([list(map(realized, line)) for line in fact.entries])

@@ -121,11 +121,17 @@ class Finite(Record):
         """Whether points that satisfy all the facts are a run on members of the classes."""
         run = self.transcript
         probed = (run.assumptions[visit.oracle] for visit in run.visits if visit.role == "probe")
+        return self.has_members and not any(kind.minds_domain for kind in probed)
+
+    @property
+    def has_members(self) -> bool:
+        """Likewise, if no probe lies outside a domain."""
+        run = self.transcript
         has_theorem = all(kind.is_interpolable for kind in run.assumptions.values())
         for (oracle, *_), _, step in run.calls.values():  # a proximal step needs a single solution
             if 1 + step * (run.assumptions[oracle].curvature() or (ZERO,))[0] <= 0:
                 return False
-        return has_theorem and not run.draws and not any(kind.minds_domain for kind in probed)
+        return has_theorem and not run.draws
 
     def admits(self, sizes: Sequence[Sequence[fmpq]], is_member: Callable[..., bool]) -> bool:
         """Whether each part of each draw can be plus or minus its size, if the conditions allow.

@@ -16,6 +16,7 @@ from iqc_certify.core.horizon.facts import Facts
 from iqc_certify.core.horizon.members import can_replay
 from iqc_certify.core.horizon.table import MAX_VISITS
 from iqc_certify.core.horizon.transcript import Finite
+from iqc_certify.search.horizon.growing import growing_example
 from iqc_certify.search.horizon.members import worst_members
 from iqc_certify.search.horizon.noisy import noisy_member
 from iqc_certify.search.horizon.plans import WHOLE, Plan, near_plan, reaches, whole_plan
@@ -145,6 +146,8 @@ class Bracket:
             members = chain(worst_members(trials, from_solution=True), members)
         while not self.is_closed and (member := next(members, None)):
             self._offer(member)
+        if self.upper is None and not self.is_closed and self.wants_example:
+            self._offer(growing_example(facts, trials or Trials(self.problem)))
         if not self.is_closed and len(run.visits) <= MAX_VISITS and run.free and not run.draws:
             with suppress(InvalidCertificate):  # a class's matrix is too large
                 self._take(tables_of(self.problem, facts, search, trials, self.tolerance))
