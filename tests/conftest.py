@@ -7,5 +7,7 @@ from support import Command
 
 
 @pytest.fixture
-def cli(capsys):
+def cli(capsys, monkeypatch):
+    # A busy machine must not add lines of progress to standard error.
+    monkeypatch.setattr("iqc_certify.base.display.PATIENCE", 3600)
     return Command(capsys)
