@@ -98,7 +98,7 @@ class Driver(Generic[T]):
                 return Found(checked, low.root if low.t < low.root < top else low.t, low)
             else:  # floats misled the solver: repeat in high precision, and then from further in
                 probes = [p for p in probes if p is not low]
-                self._frame, self._epoch = low.frame.made_precise(), low.epoch
+                self._frame, self._epoch = low.frame.anchored(), low.epoch
                 trial = low.t - (4**rejections - 1) * self.tolerance(low.t)
                 if rejections:
                     probes.append(low._replace(solution=None, slope=0.0))
@@ -147,8 +147,8 @@ class Driver(Generic[T]):
         probe = self._decide(t, final=True)
         if probe.feasible and (checked := self._check(probe)) is not None:
             return checked
-        if probe.feasible and probe.frame.precise is None:
-            self._frame = probe.frame.made_precise()
+        if probe.feasible and probe.frame.anchor is None:
+            self._frame = probe.frame.anchored()
             return self.attempt(t)
         return None
 
@@ -241,14 +241,16 @@ class Driver(Generic[T]):
         if is_across:
             trial = low.t + 0.9 * width  # look across the supposed boundary
         else:
-            trial = (
-                min(root, top) - AIM * self.tolerance(top) if root < top + tolerance else math.nan
-            )
+            aim = min(root, top)
+            trial = aim - AIM * self.tolerance(aim) if root < top + tolerance else math.nan
         stalling = len(probes) > 3 and abs(trial - last.t) > abs(probes[-2].t - probes[-3].t) / 4
         if is_flat or is_across:
             stalling = sum(p.feasible and low.t - p.t <= 2 * width for p in probes) > 2
         if low.t < trial < top and not stalling:
             return trial
+        if last is low and top == probes[0].t and low.root > top:
+            # The boundary seems to be just below the first trial: halve the digits between them.
+            return top - math.sqrt((top - low.t) * AIM * tolerance)
         if last.solution is not None and last.feasible:
             with np.errstate(all="ignore"):
                 self._frame, self._epoch = (

@@ -1,14 +1,14 @@
 """Coordinates in which a pencil is well conditioned.
 
 A frame is a congruence on each block and a change of unknowns; neither changes what is feasible.
-It is computed in floats while a probe shows that they are accurate enough, and after that from
-the exact pencil in high precision.
+It is computed in floats. When a probe shows that these have lost too many digits, the changes so far
+are applied to the exact pencil in high precision, and the floats start afresh from that anchor.
 """
 
 from collections.abc import Iterator
 from functools import lru_cache, reduce
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from flint import arb_mat, fmpq, fmpq_mat
@@ -21,7 +21,24 @@ from iqc_certify.sdp.solvers import Array, Cone, cone_identity, packing
 
 PRECISION = 384
 TOLERATED_ERROR = 1e-6  # of a float entry, where each column has norm 1
+MAX_ANCHORS = 6  # at one parameter; each gains up to 15 digits
 EPSILON = 1.2e-16
+
+
+class Step(NamedTuple):
+    """A change of frame: a matrix that multiplies the rows, or one that gives the old unknowns."""
+
+    rows: Array | None
+    unknowns: Array | None
+
+
+class Anchor(NamedTuple):
+    """The pencil after its first `steps` changes, in high precision, with its base at t = 0."""
+
+    steps: int
+    base: arb_mat
+    slope: arb_mat
+    unknowns: arb_mat  # gives those of the pencil
 
 
 class Frame:
@@ -32,25 +49,23 @@ class Frame:
         self.origin = fmpq(0)  # the parameter at which the base is taken
         data, nonzero = np.zeros(pencil.data.shape), pencil.data.astype(bool)
         data[nonzero] = pencil.data[nonzero]
-        # Base and slope, then rounding-sized perturbations that go through the same transforms.
-        self.layers = np.concatenate([data, data * _noise(data.shape)])
-        self.steps: tuple[tuple[Array | None, Array | None], ...] = ()  # (rows, unknowns) so far
-        self.precise: tuple[arb_mat, arb_mat, arb_mat] | None = None  # base, slope, unknowns
+        self.layers = _with_noise(data)
+        self.steps: tuple[Step, ...] = ()
+        self.anchor: Anchor | None = None
 
     @property
     def error(self) -> float:
         """An estimate of the rounding error in the base."""
-        return 0.0 if self.precise is not None else float(abs(self.layers[2]).max())
+        return float(abs(self.layers[2]).max())
 
     def at(self, parameter: fmpq) -> tuple["Frame", Array, Array]:
         """An equivalent frame with orthonormal columns at `parameter`, and its base and slope."""
         frame, weights = self.moved(parameter), _weights(self.cone)[:, None]
-        for _ in range(6):
+        for _ in range(MAX_ANCHORS):
             frame = frame._transformed(None, _orthonormalizer(weights * frame.layers[0]))
-            if frame.precise is None and not frame.error < TOLERATED_ERROR:
-                frame = self.made_precise().moved(parameter)
-            elif frame.precise is None or _is_orthonormal(weights * frame.layers[0]):
+            if frame.error < TOLERATED_ERROR:
                 break
+            frame = frame.anchored()
         return frame, weights * frame.layers[0], weights * frame.layers[1]
 
     def scaled(self, parameter: fmpq) -> "Frame":
@@ -89,24 +104,23 @@ class Frame:
         slack = self.layers[0] @ point + shift * cone_identity(self.cone)
         return self._whitened(slack[: self.cone.scalars], list(self._matrices(slack)), 0.5, 1e-9)
 
-    def made_precise(self) -> "Frame":
-        if self.precise is not None:
-            return self
-        frame = self._copy()
-        base, slope = map(as_flint, self.pencil.data)
-        rows, changes = (
-            [M for M in side if M is not None]
-            for side in zip(*self.steps, (None, None), strict=True)
-        )
+    def anchored(self) -> "Frame":
+        """The same frame, less the rounding errors of its changes so far."""
         with working_precision(PRECISION):
-            unknowns = reduce(_times, map(_balls, changes), arb_mat(identity(base.ncols())))
-            left = self._composed(rows)
-            new_base, new_slope = (
-                _times(left, _times(arb_mat(part), unknowns))
-                for part in (base - self.origin * slope, slope)
-            )
-        frame.precise = new_base, new_slope, unknowns
-        return frame._rounded()
+            done, base, slope, unknowns = self.anchor or _first_anchor(self.pencil)
+            pending = self.steps[done:]
+            changes = [_balls(step.unknowns) for step in pending if step.unknowns is not None]
+            if changes:
+                right = reduce(_times, changes)
+                base, slope, unknowns = (_times(part, right) for part in (base, slope, unknowns))
+            if transforms := [step.rows for step in pending if step.rows is not None]:
+                left = self._composed(transforms)
+                base, slope = _times(left, base), _times(left, slope)
+            entries = [*(base - self.origin * slope).entries(), *slope.entries()]
+        frame = self._copy()
+        frame.anchor = Anchor(len(self.steps), base, slope, unknowns)
+        frame.layers = _with_noise(np.array(entries, dtype=float).reshape(2, base.nrows(), -1))
+        return frame
 
     def unknowns(self, point: Array) -> Iterator[list[fmpq]]:
         """The pencil's x for a point of this frame, scaled to unit 1: short numbers first."""
@@ -122,14 +136,14 @@ class Frame:
 
     def _rounded_unknowns(self, point: Array, unit: Array) -> Iterator[list[fmpq]]:
         """Those of `pencil.data`, scaled so that this combination of them is 1."""
-        if self.precise is None:
-            for _, change in self.steps[::-1]:
-                point = point if change is None else change @ point
+        for _, change in self.steps[self.anchor.steps if self.anchor else 0 :][::-1]:
+            point = point if change is None else change @ point
+        if self.anchor is None:
             if (scale := unit @ point) > 0:
                 yield [binary(value) for value in (point / scale).tolist()]
             return
         with working_precision(PRECISION):
-            z = (self.precise[2] * _balls(point[:, None])).mid()
+            z = (self.anchor.unknowns * _balls(point[:, None])).mid()
             size = (_balls(unit[None]) * z)[0, 0].mid()
         for bits in (64, 128, PRECISION) if size > 0 else ():
             with working_precision(bits):
@@ -179,21 +193,13 @@ class Frame:
         if distance == 0:
             return frame
         frame.origin = parameter
-        if self.precise is None:
-            frame.layers = self.layers.copy()
-            frame.layers[::2] -= float(distance) * self.layers[1::2]
-            return frame
-        base, slope, unknowns = self.precise
-        with working_precision(PRECISION):
-            frame.precise = base - distance * slope, slope, unknowns
-        return frame._rounded()
+        frame.layers = self.layers.copy()
+        frame.layers[::2] -= float(distance) * self.layers[1::2]
+        return frame
 
     def _transformed(self, rows: Array | None, unknowns: Array | None) -> "Frame":
         frame = self._copy()
-        frame.steps = (*self.steps, (rows, unknowns))
-        if self.precise is not None:
-            frame.precise = _applied(self.precise, rows, unknowns)
-            return frame._rounded()
+        frame.steps = (*self.steps, Step(rows, unknowns))
         if rows is None:
             assert unknowns is not None
             frame.layers, sizes = self.layers @ unknowns, abs(self.layers[:2]) @ abs(unknowns)
@@ -202,11 +208,15 @@ class Frame:
         frame.layers[2:] += sizes * _noise(sizes.shape)  # the product's own rounding
         return frame
 
-    def _rounded(self) -> "Frame":
-        assert self.precise is not None
-        entries = [float(entry) for part in self.precise[:2] for entry in part.entries()]
-        self.layers = np.array(entries).reshape(2, self.precise[0].nrows(), -1)
-        return self
+
+def _with_noise(data: Array) -> Array:
+    """Base and slope, then rounding-sized perturbations that go through the same transforms."""
+    return np.concatenate([data, data * _noise(data.shape)])
+
+
+def _first_anchor(pencil: Pencil) -> Anchor:
+    base, slope = (arb_mat(as_flint(part)) for part in pencil.data)
+    return Anchor(0, base, slope, arb_mat(identity(base.ncols())))
 
 
 def _balls(M: Array) -> arb_mat:
@@ -215,18 +225,6 @@ def _balls(M: Array) -> arb_mat:
 
 def _times(A: arb_mat, B: arb_mat) -> arb_mat:
     return (A * B).mid()
-
-
-def _applied(
-    precise: tuple[arb_mat, arb_mat, arb_mat], rows: Array | None, unknowns: Array | None
-) -> Any:
-    with working_precision(PRECISION):
-        if rows is not None:
-            left = _balls(rows)
-            return _times(left, precise[0]), _times(left, precise[1]), precise[2]
-        assert unknowns is not None
-        right = _balls(unknowns)
-        return tuple(_times(part, right) for part in precise)
 
 
 def _orthonormalizer(M: Array) -> Array:
@@ -245,10 +243,6 @@ def _pivots(M: Array) -> Array:
     if len(M) < M.shape[1]:
         return np.zeros(1)
     return abs(lapack.dgeqrf(M)[0].diagonal()) / (np.sqrt((M * M).sum(axis=0)) + 1e-300)
-
-
-def _is_orthonormal(M: Array) -> bool:
-    return bool(abs(M.T @ M - np.eye(M.shape[1])).max() < 0.01)
 
 
 def _congruence(S: Array) -> Array:
