@@ -15,7 +15,7 @@ import numpy as np
 from flint import fmpq, fmpq_mat
 
 from iqc_certify.core.classes.base import Assumption, Slope
-from iqc_certify.core.exact import binary, round_significant
+from iqc_certify.core.exact import beside, binary, round_significant, stack
 from iqc_certify.core.problem import Problem
 from iqc_certify.core.witnesses.linear import Graph
 from iqc_certify.sdp.pencil import as_array
@@ -31,7 +31,6 @@ NEAR_END, PAST_END = 3.5, 4.3  # of w: t is then about 1e7, and 1e16
 AT_END = fmpq(1, 10**11)  # a smaller t stands for zero
 GAIN, FLOAT_ERROR = 1e-8, 1e-14  # a radius must win by this share of |1 - rho|, and by rounding
 RIDGE_GAIN = 1e-7  # a smaller share is no reason to follow a ridge
-STEEPEST = 10  # near a peak, a radius changes by less than this times |1 - rho| per unit of w
 ZOOM_POINTS = {1: 25, 2: 7}  # a side of a grid, by the curves that move; 5 for more of them
 AT_REST = 1e-13  # an eigenvalue this close to 1 is that of a fixed point
 
@@ -54,10 +53,10 @@ class Arc:
         return list(map(float, (a, d, b, e, *area)))
 
     def floats(self, t: Array) -> Array:
-        """For each t, the entries of Y and of U."""
+        """The entries of Y and of U, with a column for each t."""
         p0, p1, q0, q1, s0, s1, s2 = self._coefficients
         p, q, s = p0 + p1 * t, q0 + q1 * t, self.sign * np.sqrt(s0 + (s1 + s2 * t) * t)
-        return np.array([p, 0 * p, 0 * p, p, q, -s, s, q]).T
+        return np.array([p, 0 * p, 0 * p, p, q, -s, s, q])
 
     def exact(self, t: fmpq, kind: Assumption) -> Graph:
         gram: Any = tuple(a + t * b for a, b in zip(self.start, self.end, strict=True))
@@ -83,7 +82,7 @@ class Turn:
         ]
 
     def floats(self, t: Array) -> Array:
-        return np.array(self._entries(t, float)).T
+        return np.array(self._entries(t, float))
 
     def exact(self, t: fmpq, _: Assumption) -> Graph:
         entries = self._entries(t, fmpq)
@@ -121,7 +120,7 @@ def slowest_on_plane(
         return None
     picks = _index_grid(tuple(map(len, samples)))
     with np.errstate(all="ignore"):
-        entries = [_sampled(own)[pick] for own, pick in zip(samples, picks, strict=True)]
+        entries = [_sampled(own)[:, pick] for own, pick in zip(samples, picks, strict=True)]
         radii, bar = loop.radii(entries), to_beat + GAIN * abs(1 - to_beat) + FLOAT_ERROR
         starts: dict[tuple[Any, ...], Sequence[float]] = {}
         for index in _peaks(radii, samples):
@@ -169,7 +168,7 @@ def _curves(
 
 def _sampled(samples: list[tuple[Curve, float]]) -> Array:
     t, curves = np.exp(np.sinh(COARSE)), dict.fromkeys(curve for curve, _ in samples)
-    return np.concatenate([curve.floats(t if curve.moves else t[:1]) for curve in curves])
+    return np.hstack([curve.floats(t if curve.moves else t[:1]) for curve in curves])
 
 
 @lru_cache(maxsize=64)
@@ -216,42 +215,67 @@ def _zoomed(loop: "_FloatLoop", curves: Sequence[Curve], w: Any, bar: float) -> 
         rises = radii[best] > radius + RIDGE_GAIN * abs(1 - radius)
         at_edge = rises and abs(offsets[:, best]).max() == 1
         w, radius = grid[:, best], float(radii[best])
-        width *= 1 if at_edge else 2 / (count - 1)
-        hopeless = radius + STEEPEST * width * abs(1 - bar) < bar
-        if width < RESOLUTION or hopeless or (abs(w) >= COARSE[-1]).all():
+        width = min(2 * width, SPACING) if at_edge else width * 2 / (count - 1)
+        spread = radius - radii.min()  # between the samples, a radius rises by less than this
+        is_flat = spread < GAIN * abs(1 - radius) + FLOAT_ERROR
+        if width < RESOLUTION or is_flat or radius + spread < bar or (abs(w) >= COARSE[-1]).all():
             break
     return radius, w
 
 
 class _FloatLoop:
-    """Without `turns` every oracle is a scaled rotation, which is one complex number."""
+    """Without `turns` every oracle is a scaled rotation, which is one complex number.
+
+    The matrices are tiny and many, so each is an array whose last axis runs over the samples.
+    """
 
     def __init__(self, problem: Problem, turns: bool) -> None:
         system = problem.system
         (mode,) = system.modes
         self.step, self.size = step_size(system), 2 if turns else 1
-        self.A, self.B, self.C, self.D = (
-            np.kron(as_array(M), np.eye(self.size)) for M in (mode.A, mode.B, system.C, system.D)
-        )
+        # Rows: the points of the calls, then the next states. Columns: the states, then the values.
+        self.weights = as_array(stack(beside(system.C, system.D), beside(mode.A, mode.B)))
+        self.states = len(system.states)
         self.calls = [list(problem.assumptions).index(name) for name in system.calls]
         self.ignores_rest = problem.measure in ("value", "residual")
 
     def radii(self, entries: list[Array]) -> Array:
-        """The spectral radius for each row of the oracles' entries."""
-        count, size = len(entries[0]), self.size
-        blocks = [own.reshape(count, 2, 2, 2) for own in entries]
+        """The spectral radius for each column of the oracles' entries; zero if there is none."""
+        size, states, count = self.size, self.states, entries[0].shape[1]
+        graphs = [own.reshape(2, 2, 2, count) for own in entries]
         if size == 1:
-            blocks = [own[:, :, :1, :1] + 1j * own[:, :, 1:, :1] for own in blocks]
-        graphs = np.zeros((count, 2, *self.D.shape), dtype=blocks[0].dtype)
+            graphs = [own[:, :1, :1] + 1j * own[:, 1:, :1] for own in graphs]
+        # Each state and each value, as a map from all the states to the plane.
+        maps = np.zeros((states + len(self.calls), size, states * size, count), graphs[0].dtype)
+        maps[:states] = np.eye(states * size).reshape(states, size, -1, 1)
+        flat = maps.reshape(len(maps), -1)
         for call, oracle in enumerate(self.calls):
-            place = slice(size * call, size * (call + 1))
-            graphs[:, :, place, place] = blocks[oracle]
-        Y, U = graphs[:, 0], graphs[:, 1]
-        try:
-            steps = self.A + self.B @ U @ np.linalg.solve(Y - self.D @ U, self.C[None])
-            eigenvalues = steps[:, 0] if len(self.A) == 1 else np.linalg.eigvals(steps)
-        except np.linalg.LinAlgError:
-            return np.zeros(count)
+            (Y, U), weights = graphs[oracle], self.weights[call]
+            gain = _product(U, _inverse(Y - weights[states + call] * U))
+            maps[states + call] = _product(gain, (weights @ flat).reshape(maps.shape[1:]))
+        steps = (self.weights[len(self.calls) :] @ flat).reshape(states * size, -1, count)
+        eigenvalues = _eigenvalues(np.where(np.isfinite(steps.sum(axis=(0, 1))), steps, 0))
         if self.ignores_rest:
             eigenvalues[abs(eigenvalues - 1) < AT_REST] = 0
-        return abs(eigenvalues).max(axis=1)
+        return abs(eigenvalues).max(axis=0)
+
+
+def _product(A: Array, B: Array) -> Array:
+    return A * B if len(A) == 1 else A[:, :1] * B[0] + A[:, 1:] * B[1]
+
+
+def _inverse(M: Array) -> Array:
+    if len(M) == 1:
+        return 1 / M
+    (a, b), (c, d) = M
+    return np.array([[d, -b], [-c, a]]) / (a * d - b * c)
+
+
+def _eigenvalues(M: Array) -> Array:
+    if len(M) == 1:
+        return M[0]
+    if len(M) > 2:
+        return np.linalg.eigvals(M.transpose(2, 0, 1)).T
+    (a, b), (c, d) = M
+    root = np.sqrt((a - d) ** 2 + 4 * b * c + 0j)
+    return np.array([a + d + root, a + d - root]) / 2
