@@ -1,8 +1,8 @@
 """Coordinates in which a pencil is well conditioned.
 
 A frame is a congruence on each block and a change of unknowns; neither changes what is feasible.
-It is computed in floats. When a probe shows that these have lost too many digits, the changes so far
-are applied to the exact pencil in high precision, and the floats start afresh from that anchor.
+It is computed in floats. When a probe shows that these have lost too many digits, the changes so
+far are applied to the exact pencil in high precision, and the floats start afresh from that anchor.
 """
 
 from collections.abc import Iterator
