@@ -18,6 +18,8 @@ from iqc_certify.sdp.solvers import Array, Cone, Solution, Solver, cone_identity
 T = TypeVar("T")
 MAX_TRIALS = 90
 MAX_ZOOMS = 4
+FEWEST_DIGITS, MOST_DIGITS = 9, 12  # of a margin; with fewer, a zoom often lands off centre
+RESOLVED = 1e-4  # the share of a tolerance by which the solver's error may move the boundary
 # With fewer unknowns and a wider gap than these, balancing before the first solve saves no solve.
 FEW_UNKNOWNS, WIDE_GAP = 20, fmpq(1, 1000)
 MAX_DIRECT, ROUGH = 6, 1e-2  # solves for a boundary; and the relative error of a useful first one
@@ -133,7 +135,7 @@ class Driver(Generic[T]):
         """The boundary, an estimate of its error, and a frame that is centred just inside it."""
         frame, base, slope = (self._frame or self._first_frame(near)).at(near)
         size, e = math.sqrt(slope[0] @ slope[0]), cone_identity(frame.cone)
-        solution = self.solver.solve(base, frame.cone, slope[0] / size)
+        solution = self.solver.solve(base, frame.cone, slope[0] / size, MOST_DIGITS)
         if solution is None or not math.isfinite(solution.margin / size):
             return math.nan, math.nan, frame
         point, margin, dual = solution
@@ -178,7 +180,7 @@ class Driver(Generic[T]):
             frame = self._frame = self._frame or self._first_frame(t)
             for zooms in range(MAX_ZOOMS + 1):
                 frame, base, slope = frame.at(t)
-                solution = self.solver.solve(base, frame.cone, None)
+                solution = self.solver.solve(base, frame.cone, None, self._digits(t, slope))
                 residual = (
                     math.inf if solution is None else _dual_residual(solution, base, frame.cone)
                 )
@@ -196,6 +198,12 @@ class Driver(Generic[T]):
                     return Probe(float(t), t, frame, self._epoch, solution, falls)
                 frame = frame.centred(point, max(3e-5, 20 * residual))
         return Probe(float(t), t, self._frame, self._epoch)
+
+    def _digits(self, t: fmpq, slope: Array) -> int:
+        """How many digits of the margin a decision at t needs."""
+        allowed = RESOLVED * self.tolerance(float(t)) * abs(slope).max()
+        enough = (n for n in range(FEWEST_DIGITS, MOST_DIGITS) if 10.0**-n <= allowed)
+        return next(enough, MOST_DIGITS)
 
     def _is_stale(self, high: Probe, low: Probe, probes: list[Probe]) -> bool:
         """A failure seen from a distant centre is weak evidence: retry it before relying on it."""

@@ -62,35 +62,37 @@ class Solution(NamedTuple):
 
 
 class Solver(NamedTuple):
-    """`solve(G, cone, fixed)` returns None if it has nothing to offer."""
+    """`solve(G, cone, fixed, digits)` returns None if it has nothing to offer.
 
-    solve: Callable[[Array, Cone, Array | None], Solution | None]
+    The digits are those of the margin that are wanted. A solver may give more or fewer.
+    """
+
+    solve: Callable[[Array, Cone, Array | None, int], Solution | None]
     is_default: bool = False  # only Clarabel is also given sparse programs
 
 
-def _standard_form(G: Array, cone: Cone, fixed: Array | None) -> tuple[Array, Array, Array]:
-    """(c, A, b) of: minimize c'x subject to b - A x in {0} x cone, with x = (z, t)."""
-    e = cone_identity(cone)
-    rows, unknowns = G.shape
-    A, b, c = (
-        np.zeros((rows + 1, unknowns + 1), order="F"),
-        np.zeros(rows + 1),
-        np.zeros(unknowns + 1),
-    )
-    A[1:, :-1] = -G
-    if fixed is None:
-        A[0, :-1], b[0], A[1:, -1] = e @ G, e @ e, e
-    else:
-        A[0, :-1], b[0], A[1, -1] = fixed, 1, 1
-    c[-1] = -1
-    return c, A, b
+class _Standard:
+    """minimize c'x subject to b - A x in the cone.
 
+    x is z, but for one entry: the equation determines that, and t takes its place. A solver that is
+    given the equation itself needs a regularization that costs digits and doubles its iterations.
+    """
 
-def _solution(x: Any, dual: Any) -> Solution | None:
-    point, multiplier = np.array(x, dtype=float), np.array(dual, dtype=float)
-    if not np.isfinite(point.sum() + multiplier.sum()):
-        return None
-    return Solution(point[:-1], float(point[-1]), multiplier)
+    def __init__(self, G: Array, cone: Cone, fixed: Array | None) -> None:
+        e = cone_identity(cone)
+        equation, value = (e @ G, e @ e) if fixed is None else (fixed, 1.0)
+        self.pivot = pivot = int(abs(equation).argmax())
+        self.ratios, self.start = equation / equation[pivot], value / equation[pivot]
+        self.A, self.b = G[:, pivot, None] * self.ratios - G, self.start * G[:, pivot]
+        self.A[:, pivot] = e if fixed is None else np.eye(1, len(e))[0]
+        self.c = np.zeros(len(equation))
+        self.c[pivot] = -1
+
+    def solution(self, x: Any, dual: Any) -> Solution:
+        point = np.array(x, dtype=float)
+        margin, point[self.pivot] = float(point[self.pivot]), 0
+        point[self.pivot] = self.start - self.ratios @ point
+        return Solution(point, margin, np.array(dual, dtype=float))
 
 
 class _Columns(NamedTuple):
@@ -110,7 +112,7 @@ class _Columns(NamedTuple):
 def _clarabel_layout(cone: Cone, rows: int, columns: int) -> tuple[Any, _Columns, _Columns]:
     import clarabel
 
-    cones = [clarabel.ZeroConeT(1), clarabel.NonnegativeConeT(cone.scalars)]
+    cones = [clarabel.NonnegativeConeT(cone.scalars)]
     cones += [clarabel.PSDTriangleConeT(size) for size in cone.blocks]
     dense = _Columns(
         [], list(range(rows)) * columns, list(range(0, rows * columns + 1, rows)), (rows, columns)
@@ -119,17 +121,17 @@ def _clarabel_layout(cone: Cone, rows: int, columns: int) -> tuple[Any, _Columns
 
 
 @cache
-def _clarabel_settings() -> Any:
+def _clarabel_settings(digits: int) -> Any:
     import clarabel
 
     settings = clarabel.DefaultSettings()
     settings.verbose, settings.max_threads, settings.max_iter = False, 1, 60
-    settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 1e-12
+    settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 10.0**-digits
     # The problem arrives conditioned, dense and without redundant rows.
     settings.equilibrate_enable = settings.presolve_enable = False
     settings.chordal_decomposition_enable = False
     settings.iterative_refinement_enable = False
-    settings.static_regularization_constant = 1e-7  # at the default, factoring often breaks down
+    settings.static_regularization_constant = 1e-9  # more slows the last steps; less breaks them
     return settings
 
 
@@ -172,39 +174,43 @@ def _sparser(G: Array, cone: Cone) -> tuple[Array, Array]:
     return sparser, change
 
 
-def _solve_dual_with_clarabel(G: Array, cone: Cone) -> Solution | None:
-    """Where G is nearly square, the dual has few unknowns: it is a e + N w, with G'N = 0.
-
-    It minimizes a e'e over those of trace 1 in the cone. Its multipliers are -t and G z - t e.
-    """
-    e, count = cone_identity(cone), G.shape[1]
-    Q, R = np.linalg.qr(G, mode="complete")
-    span = np.column_stack([e, Q[:, count:]])
-    A, b, c = np.vstack([e @ span, -span]), np.eye(1, len(G) + 1)[0], np.zeros(span.shape[1])
-    c[0] = e @ e
+def _minimized(c: Array, A: Array, b: Array, cone: Cone, digits: int, is_dense: bool) -> Any:
+    """Clarabel's answer to: minimize c'x subject to b - A x in the cone."""
     cones, no_quadratic, dense = _clarabel_layout(cone, *A.shape)
-    matrix = dense._replace(data=A.ravel(order="F").tolist())
-    result = run_clarabel(no_quadratic, c.tolist(), matrix, b.tolist(), cones, _clarabel_settings())
-    margin, slack = -result.z[0], np.array(result.z[1:])
-    point = np.linalg.solve(R[:count], (slack + margin * e) @ Q[:, :count])
-    return _solution([*point, margin], span @ result.x)
-
-
-def _solve_with_clarabel(G: Array, cone: Cone, fixed: Array | None) -> Solution | None:
-    if fixed is None and G.shape[1] >= DUAL_FROM and 0 <= 2 * (len(G) - G.shape[1]) < G.shape[1]:
-        return _solve_dual_with_clarabel(G, cone)
-    G, change = _sparser(G, cone) if G.shape[1] >= SPARSE_FROM else (G, None)
-    c, A, b = _standard_form(G, cone, fixed if fixed is None or change is None else fixed @ change)
-    cones, no_quadratic, dense = _clarabel_layout(cone, *A.shape)
-    if change is None:
+    if is_dense:
         matrix = dense._replace(data=A.ravel(order="F").tolist())
     else:
         columns, rows = np.nonzero(A.T)
         starts = np.searchsorted(columns, np.arange(A.shape[1] + 1))
         matrix = _Columns(A[rows, columns].tolist(), rows.tolist(), starts.tolist(), dense.shape)
-    result = run_clarabel(no_quadratic, c.tolist(), matrix, b.tolist(), cones, _clarabel_settings())
-    found = _solution(result.x, result.z[1:])
-    return found if found is None or change is None else found._replace(point=change @ found.point)
+    settings = _clarabel_settings(digits)
+    return run_clarabel(no_quadratic, c.tolist(), matrix, b.tolist(), cones, settings)
+
+
+def _solve_dual_with_clarabel(G: Array, cone: Cone, digits: int) -> Solution:
+    """Where G is nearly square, the dual has few unknowns: it is a e + N w, with G'N = 0.
+
+    It minimizes a e'e = 1 - e'N w over those of trace 1 in the cone. The multiplier is G z - t e.
+    """
+    e, count = cone_identity(cone), G.shape[1]
+    Q, R = np.linalg.qr(G, mode="complete")
+    centre, traces = e / (e @ e), e @ Q[:, count:]
+    traceless = Q[:, count:] - np.outer(centre, traces)
+    result = _minimized(-traces, -traceless, centre, cone, digits, is_dense=True)
+    slack = np.array(result.z)
+    margin = 1 - float(centre @ slack)
+    point = np.linalg.solve(R[:count], (slack + margin * e) @ Q[:, :count])
+    return Solution(point, margin, centre + traceless @ result.x)
+
+
+def _solve_with_clarabel(G: Array, cone: Cone, fixed: Array | None, digits: int) -> Solution:
+    if fixed is None and G.shape[1] >= DUAL_FROM and 0 < 2 * (len(G) - G.shape[1]) < G.shape[1]:
+        return _solve_dual_with_clarabel(G, cone, digits)
+    G, change = _sparser(G, cone) if G.shape[1] >= SPARSE_FROM else (G, None)
+    problem = _Standard(G, cone, fixed if fixed is None or change is None else fixed @ change)
+    result = _minimized(problem.c, problem.A, problem.b, cone, digits, is_dense=change is None)
+    found = problem.solution(result.x, result.z)
+    return found if change is None else found._replace(point=change @ found.point)
 
 
 @contextmanager
@@ -227,37 +233,39 @@ def _pass_on_interruption(result: dict[str, Any]) -> None:
         raise KeyboardInterrupt
 
 
-def _solve_with_scs(G: Array, cone: Cone, fixed: Array | None) -> Solution | None:
+def _solve_with_scs(G: Array, cone: Cone, fixed: Array | None, digits: int) -> Solution:
     import scs
     from scipy.sparse import csc_matrix
 
-    c, A, b = _standard_form(G, cone, fixed)
-    order, start = [np.arange(1 + cone.scalars)], 1 + cone.scalars
+    problem = _Standard(G, cone, fixed)
+    order, start = [np.arange(cone.scalars)], cone.scalars
     for size in cone.blocks:  # SCS packs the lower triangle by columns
         order.append(start + packing(size).positions[np.triu_indices(size)])
         start += len(order[-1])
     rows = np.concatenate(order)
-    data = {"A": csc_matrix(A[rows]), "b": b[rows], "c": c}
-    cones = {"z": 1, "l": cone.scalars, "s": list(cone.blocks)}
+    data = {"A": csc_matrix(problem.A[rows]), "b": problem.b[rows], "c": problem.c}
+    cones = {"l": cone.scalars, "s": list(cone.blocks)}
     with _holding_interrupts(G):
         result = scs.solve(data, cones, verbose=False, eps_abs=1e-8, eps_rel=1e-8, max_iters=5000)
     _pass_on_interruption(result)
-    return _solution(result["x"], result["y"][np.argsort(rows)][1:])
+    return problem.solution(result["x"], result["y"][np.argsort(rows)])
 
 
-def _solve_with_cvxpy(name: str, G: Array, cone: Cone, fixed: Array | None) -> Solution | None:
+def _solve_with_cvxpy(
+    name: str, G: Array, cone: Cone, fixed: Array | None, digits: int
+) -> Solution:
     import cvxpy
 
-    _, A, b = _standard_form(G, cone, fixed)
-    x: Any = cvxpy.Variable(G.shape[1] + 1)
-    slack, start = -A[1:], cone.scalars
-    constraints: list[Any] = [slack[:start] @ x >= 0] if start else []
+    standard, start = _Standard(G, cone, fixed), cone.scalars
+    x: Any = cvxpy.Variable(G.shape[1])
+    slack = standard.b - standard.A @ x
+    constraints: list[Any] = [slack[:start] >= 0] if start else []
     for size in cone.blocks:
         _, _, weights, positions = packing(size)
-        block = (slack[start : start + len(weights)] / weights[:, None])[positions.ravel()]
-        constraints.append(cvxpy.reshape(block @ x, (size, size), order="C") >> 0)
+        block = (slack[start : start + len(weights)] / weights)[positions.ravel()]
+        constraints.append(cvxpy.reshape(block, (size, size), order="C") >> 0)
         start += len(weights)
-    problem = cvxpy.Problem(cvxpy.Maximize(x[-1]), [*constraints, A[0] @ x == b[0]])
+    problem = cvxpy.Problem(cvxpy.Minimize(standard.c @ x), constraints)
     with warnings.catch_warnings(action="ignore"):  # in steps, as `solve` hides the solver's status
         data, chain, inverse = problem.get_problem_data(name, solver_opts={})
         with _holding_interrupts(G):
@@ -269,18 +277,22 @@ def _solve_with_cvxpy(name: str, G: Array, cone: Cone, fixed: Array | None) -> S
     for i, size in enumerate(cone.blocks, start=bool(cone.scalars)):
         rows, columns, weights, _ = packing(size)
         duals[i] = duals[i][rows, columns] * weights
-    return _solution(x.value, np.concatenate(duals))
+    return standard.solution(x.value, np.concatenate(duals))
 
 
 def _guarded(
-    solve: Callable[..., Solution | None], G: Array, cone: Cone, fixed: Array | None
+    solve: Callable[..., Solution], G: Array, cone: Cone, fixed: Array | None, digits: int
 ) -> Solution | None:
+    if not np.isfinite(G.sum()):
+        return None
     try:
-        return solve(G, cone, fixed) if np.isfinite(G.sum()) else None
+        found = solve(G, cone, fixed, digits)
     except (KeyboardInterrupt, SystemExit, ImportError):
         raise
     except BaseException:  # a Rust panic is not an Exception
         return None
+    is_finite = found and np.isfinite(found.point.sum() + found.margin + found.dual.sum())
+    return found if is_finite else None
 
 
 def find_solver(name: str) -> Solver:

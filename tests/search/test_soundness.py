@@ -70,11 +70,11 @@ class Panic(BaseException):
     pass
 
 
-def _panics(G, cone):
+def _panics(*_):
     raise Panic
 
 
-def _lies(G, cone):
+def _lies(G, cone, *_):
     """Claims a healthy margin at an arbitrary point."""
     e = solvers.cone_identity(cone)
     return solvers.Solution(G.T @ e, 0.5, e / (e @ e))

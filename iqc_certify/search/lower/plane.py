@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 from flint import fmpq, fmpq_mat
+from numpy.typing import NDArray
 
 from iqc_certify.core.classes.base import Assumption, Slope
 from iqc_certify.core.exact import beside, binary, round_significant, stack
@@ -271,7 +272,7 @@ def _inverse(M: Array) -> Array:
     return np.array([[d, -b], [-c, a]]) / (a * d - b * c)
 
 
-def _eigenvalues(M: Array) -> Array:
+def _eigenvalues(M: Array) -> NDArray[Any]:
     if len(M) == 1:
         return M[0]
     if len(M) > 2:
