@@ -145,6 +145,8 @@ class Signals(NamedTuple):
 
 def root_moduli(polynomial: fmpq_poly) -> list[arb]:
     """Rigorous enclosures, at the working precision."""
+    if polynomial.degree() == 1:
+        return [arb(abs(polynomial[0] / polynomial[1]))]
     if polynomial.degree() == 2:  # the common case, where a near-double root is slow to isolate
         c, b, _ = (polynomial / polynomial[2]).coeffs()
         root = acb(b * b - 4 * c).sqrt()

@@ -21,7 +21,7 @@ from iqc_certify.search.lower.flows import flow_slowness
 from iqc_certify.search.lower.instances import CORNERS, THOROUGH, instance_slowness
 from iqc_certify.search.lower.plane import slowest_on_plane
 from iqc_certify.search.lower.rates import Candidate, Linear, best_checked, estimated
-from iqc_certify.search.lower.slopes import extreme_slopes, graph_of, step_size
+from iqc_certify.search.lower.slopes import distinct, extreme_slopes, graph_of, step_size
 from iqc_certify.search.lower.sums import Mixes, placements
 
 MAX_CANDIDATES = 256  # every choice between two corners for eight oracles
@@ -71,7 +71,7 @@ def _candidates(
     problem: Problem, oracles: dict[str, Graph], groups: Groups = ()
 ) -> Iterator[Candidate]:
     """One for each extreme error, unless the method is not defined on these oracles."""
-    for error in sorted({-problem.relative_error, problem.relative_error}):
+    for error in distinct([-problem.relative_error, problem.relative_error]):
         with suppress(InvalidCertificate):
             yield estimated(problem, LinearWitness(fmpq(0), oracles, error, groups))
 
@@ -152,13 +152,8 @@ def _slope_choices(problem: Problem, options: dict[str, list[Slope]]) -> Iterato
         lists[0] += _interior_slopes(problem, lists[0])
     for slopes in lists[1:]:  # only the first oracle's sense of rotation is immaterial
         slopes += [Slope(real, -imaginary) for real, imaginary in slopes if imaginary]
-    choices = product(*map(_distinct, lists))
+    choices = product(*map(distinct, lists))
     return (dict(zip(options, slopes, strict=True)) for slopes in islice(choices, MAX_CANDIDATES))
-
-
-def _distinct(slopes: list[Slope]) -> list[Slope]:
-    """By comparison, as hashing a rational is slow."""
-    return [slope for i, slope in enumerate(slopes) if slope not in slopes[:i]]
 
 
 def _interior_slopes(problem: Problem, slopes: list[Slope]) -> list[Slope]:

@@ -33,6 +33,7 @@ AT_END = fmpq(1, 10**11)  # a smaller t stands for zero
 GAIN, FLOAT_ERROR = 1e-8, 1e-14  # a radius must win by this share of |1 - rho|, and by rounding
 RIDGE_GAIN = 1e-7  # a smaller share is no reason to follow a ridge
 ZOOM_POINTS = {1: 25, 2: 7}  # a side of a grid, by the curves that move; 5 for more of them
+CHEAP_ZOOM_POINTS = {1: 61, 2: 15}  # where the eigenvalues have a closed form
 AT_REST = 1e-13  # an eigenvalue this close to 1 is that of a fixed point
 
 
@@ -203,7 +204,8 @@ def _zoomed(loop: "_FloatLoop", curves: Sequence[Curve], w: Any, bar: float) -> 
 
     It gives up on a point that is too far below `bar`.
     """
-    count = ZOOM_POINTS.get(sum(curve.moves for curve in curves), 5)
+    points = ZOOM_POINTS if loop.states * loop.size > 2 else CHEAP_ZOOM_POINTS
+    count = points.get(sum(curve.moves for curve in curves), 5)
     sizes = tuple(count if curve.moves else 1 for curve in curves)
     offsets = (2 * _index_grid(sizes) - np.array(sizes)[:, None] + 1) / (count - 1)
     w, width, radius = np.array(w), float(SPACING), 0.0

@@ -5,7 +5,7 @@ On u = z y, with z real or a scaled rotation, an inequality is linear in the Gra
 """
 
 from itertools import combinations
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from flint import fmpq, fmpq_mat
 
@@ -16,12 +16,18 @@ from iqc_certify.core.system import Dynamics
 from iqc_certify.core.witnesses.linear import Graph
 
 DIGITS = 45  # of an irrational slope
+T = TypeVar("T")
 Gram = tuple[fmpq, fmpq, fmpq]
 
 
 class Corner(NamedTuple):
     gram: Gram
     active: frozenset[int]  # the inequalities on whose boundary it lies
+
+
+def distinct(values: list[T]) -> list[T]:
+    """By comparison, as hashing a rational is slow."""
+    return [value for i, value in enumerate(values) if value not in values[:i]]
 
 
 def extreme_slopes(kind: Assumption) -> list[Slope]:
@@ -59,9 +65,10 @@ def _lines(kind: Assumption) -> list[Gram]:
     """The coefficients of each inequality between a point and the solution."""
     y, u = signal(0), signal(1)
     point = Point(y, u, inner(y, u * fmpq(1, 2)))
-    forms = [one.form(point, SOLUTION) for one in kind.witness_inequalities()]
-    forms += [i.form(SOLUTION, point) for i in kind.witness_inequalities() if i.pairs == "ordered"]
-    return list(dict.fromkeys((Q.entry(0, 0), 2 * Q.entry(0, 1), Q.entry(1, 1)) for Q in forms))
+    inequalities = kind.witness_inequalities()
+    forms = [one.form(point, SOLUTION) for one in inequalities]
+    forms += [one.form(SOLUTION, point) for one in inequalities if one.pairs == "ordered"]
+    return distinct([(Q.entry(0, 0), 2 * Q.entry(0, 1), Q.entry(1, 1)) for Q in forms])
 
 
 def member_near(gram: Gram, kind: Assumption) -> Slope:
@@ -70,7 +77,10 @@ def member_near(gram: Gram, kind: Assumption) -> Slope:
     if not p:
         return Slope(None)
     below, above = (Slope(q / p, s / p) for s in sqrt_bounds(p * r - q * q, DIGITS))
-    return below if below == above or graph_of(below, True).belongs_to(kind) else above
+    if below == above:
+        return below
+    slope, size = q / p, (q / p) ** 2 + below.imaginary**2
+    return below if all(a + b * slope + c * size >= 0 for a, b, c in _lines(kind)) else above
 
 
 def graph_of(slope: Slope, plane: bool) -> Graph:

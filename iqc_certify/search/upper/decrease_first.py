@@ -1,5 +1,6 @@
-"""With a large P, the decrease is solved alone: just above the rate of a witness, it nearly always
-makes V positive. Its matrix is then all but free, so the dual has few unknowns."""
+"""In a large LMI the decrease is solved alone: just above the rate of a witness, it nearly always
+makes V positive. That halves each solve. With a large P it does far more: the matrix is then all
+but free, so the dual has few unknowns."""
 
 from dataclasses import replace
 
@@ -11,13 +12,15 @@ from iqc_certify.sdp.driver import Driver
 from iqc_certify.sdp.pencil import assemble
 from iqc_certify.sdp.solvers import Solver
 
-LARGE_P = 12  # rows, from which this saves more than the second program costs
+# Rows of P, and multipliers, from either of which this saves more than the second program costs.
+LARGE_P, MANY_MULTIPLIERS = 12, 24
 SCALE = "scale of V"
 
 
 def decrease_alone(lmi: Lmi) -> Lmi | None:
-    """The LMI without its positivity, if P is large. A multiplier stands in for the unit."""
-    if lmi.matrices.get("P", 0) < LARGE_P or len(lmi.conditions) != 2 or lmi.has_floor:
+    """The LMI without its positivity, if it is large. A multiplier stands in for the unit."""
+    is_large = lmi.matrices.get("P", 0) >= LARGE_P or len(lmi.scalars) >= MANY_MULTIPLIERS
+    if not is_large or len(lmi.conditions) != 2 or lmi.has_floor:
         return None
     signed = [use.unknown for use in lmi.decrease.uses if not use.fact.is_equality]
     if lmi.positivity is None or not lmi.has_free_unit or not signed:
