@@ -114,7 +114,7 @@ class Algorithm:
 
     @property
     def parameter_names(self) -> tuple[str, ...]:
-        names = [*self.source.parameters, *self.traits.defaults]
+        names = [*self.source.parameters, *self.source.optional, *self.traits.defaults]
         if self.samples:
             names.append("n")
         names += optional_names(self.source.verbs)

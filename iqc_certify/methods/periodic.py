@@ -1,5 +1,6 @@
 """Parameters that repeat with a period."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -9,15 +10,16 @@ from iqc_certify.core.exact import rational
 from iqc_certify.core.schedule import Schedule
 from iqc_certify.core.system import MAX_CALLS, System
 from iqc_certify.methods.algorithm import Algorithm
-from iqc_certify.methods.expressions import Scope
+from iqc_certify.methods.expressions import Scope, names_in
 from iqc_certify.methods.source import Source
 
 
 def periodic(algorithm: Algorithm, /, **schedule: Any) -> Algorithm:
     """Take each named parameter from its list in turn, as in `periodic(gradient, alpha=[a, b])`.
 
-    The entries become the parameters alpha_1, alpha_2, ... The result's `rho` is the rate of a
-    whole period, and `rho_per_step` its root.
+    The entries become the parameters alpha_1, alpha_2, ... A parameter that is defined by these
+    follows them from step to step. The result's `rho` is the rate of a whole period, and
+    `rho_per_step` its root.
     """
     if not isinstance(algorithm, Algorithm) or algorithm.samples:
         raise InputError("a schedule needs a deterministic algorithm")
@@ -31,18 +33,39 @@ def periodic(algorithm: Algorithm, /, **schedule: Any) -> Algorithm:
             )
     if len({len(values) for values in lists.values()}) != 1:
         raise InputError("give one list or more, all of one length, as in alpha = [0.1, 0.3]")
-    made = Algorithm(Periodic(algorithm.source, lists), name=f"periodic {algorithm.name}")
-    defaults = {k: v for k, v in algorithm.traits.defaults.items() if k not in lists}
+    followers = _followers(algorithm.defaults | algorithm.given, lists)
+    source = Periodic(algorithm.source, lists, followers)
+    made = Algorithm(source, name=f"periodic {algorithm.name}")
+    defaults = {k: v for k, v in algorithm.traits.defaults.items() if k not in source.scheduled}
     made.traits = replace(algorithm.traits, defaults=defaults, closed_form=None, after_steps={})
-    made.given = {k: v for k, v in algorithm.given.items() if k not in lists}
+    made.given = {k: v for k, v in algorithm.given.items() if k not in source.scheduled}
     return made
 
 
+def _followers(definitions: Mapping[str, Any], schedule: Mapping[str, Any]) -> dict[str, str]:
+    """The definitions that depend on a scheduled name, if only through others."""
+    texts = {k: v for k, v in definitions.items() if isinstance(v, str) and k not in schedule}
+    found: dict[str, str] = {}
+    for _ in texts:
+        varying = {*schedule, *found}
+        found = {k: text for k, text in texts.items() if varying.intersection(names_in(text))}
+    return found
+
+
 class Periodic(Source):
-    def __init__(self, step: Source, schedule: Mapping[str, Any]) -> None:
-        self.step, self.scheduled, self.oracles = step, tuple(schedule), step.oracles
+    def __init__(
+        self, step: Source, schedule: Mapping[str, Any], followers: Mapping[str, str]
+    ) -> None:
+        self.step, self.oracles = step, step.oracles
         self.states, self.files, self.starts = step.states, step.files, step.starts
         self.length = len(next(iter(schedule.values())))
+        self.scheduled = (*schedule, *followers)
+        self.optional = (*followers, *step.optional)  # a value of its own holds at every step
+        varying = re.compile(rf"\b({'|'.join(self.scheduled)})\b")
+        schedule = dict(schedule)
+        for name, text in followers.items():
+            texts = (varying.sub(rf"\1_{i + 1}", text) for i in range(self.length))
+            schedule[name] = [f"given({name}, {own})" for own in texts]
         self.period = self.length * step.period
         if self.period > MAX_CALLS:
             raise InputError(f"a period is limited to {MAX_CALLS} steps")

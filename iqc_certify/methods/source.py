@@ -21,6 +21,7 @@ from iqc_certify.methods.verbs import MAIN, OF_A_SUM
 
 class Source:
     parameters: tuple[str, ...]  # the names that `build` needs values for
+    optional: tuple[str, ...] = ()  # further parameters, which need no value
     states: tuple[str, ...]
     oracles: tuple[str, ...]  # in the order in which assumptions are given
     defaults: Mapping[str, Any] = {}

@@ -216,3 +216,20 @@ def test_a_constant_schedule_has_the_rate_of_its_step():
 def test_a_bad_schedule_names_its_cause(method, schedule, cause):
     with pytest.raises(iqc.InputError, match=cause):
         iqc.periodic(method, **schedule)
+
+
+def test_a_parameter_that_is_defined_by_a_scheduled_one_follows_it():
+    steps, F = [0.1, 0.3], iqc.StronglyMonotone(0.1) & iqc.Lipschitz(1)
+
+    def rate(method):
+        return iqc.certify(method, F).rho_lower
+
+    def on_flattest(lookaheads):
+        pairs = zip(steps, lookaheads, strict=True)
+        return np.prod([1 - 0.1 * alpha * (1 - 0.1 * ahead) for alpha, ahead in pairs])
+
+    scheduled = iqc.periodic(iqc.extragradient, alpha=steps)
+    assert rate(scheduled) == pytest.approx(on_flattest(steps), abs=1e-9)
+    assert rate(scheduled(lookahead=0.4)) == pytest.approx(on_flattest([0.4, 0.4]), abs=1e-9)
+    doubled = iqc.periodic(iqc.extragradient(lookahead="2*alpha"), alpha=steps)
+    assert rate(doubled) == pytest.approx(on_flattest([0.2, 0.6]), abs=1e-9)

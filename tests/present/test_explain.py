@@ -293,3 +293,8 @@ def test_a_random_proof_concludes_only_in_expectation():
 
 def test_a_lyapunov_function_that_looks_back_says_how_it_starts():
     assert "F[-1] are zero" in " ".join(iqc.explain(PROBLEMS["off-by-one"]()).text.split())
+
+
+def test_a_short_proof_reaches_a_lower_bound_that_is_simple():
+    result = iqc.certify(iqc.gradient(alpha="1/L"), iqc.SmoothStronglyConvex(1, 100))
+    assert "rho2 = 0.9801\n" in str(iqc.explain(result, short=True))

@@ -39,6 +39,7 @@ COST = 0.01
 MAX_ROWS = 300  # a larger LMI is rounded, and keeps its multipliers
 WORK = 2 * 10**8  # rows^2 x unknowns, summed over the solves that try to drop multipliers
 MAX_DIGITS = 40
+SIMPLE = 40  # bits in a rate that is still easy to read
 
 
 def shorten(certificate: Certificate, cost: Any = COST) -> Certificate:
@@ -68,7 +69,7 @@ def shorten(certificate: Certificate, cost: Any = COST) -> Certificate:
     for part, checker in product((share, share / 4, share / 30), [*checkers, own]):
         shortener = _Shortener(checker, None if floor is None else floor * (1 + 2 * part))
         known = own.lmi.unknowns(proof) if checker is own else None
-        for rate, unknowns in shortener.candidates(known, proof.rho2, part):
+        for rate, unknowns in shortener.candidates(known, proof.rho2, part, claim.rho2_lower):
             shorter = checker.check(checker.lmi.proof(unknowns, rate))
             stated = rates.stated_rho2(shorter.step)
             if stated is None:
@@ -114,15 +115,16 @@ class _Shortener:
         self.lmi = self.checker.lmi
 
     def candidates(
-        self, values: Unknowns | None, rho2: fmpq, share: fmpq
+        self, values: Unknowns | None, rho2: fmpq, share: fmpq, lower: fmpq | None
     ) -> Iterator[tuple[fmpq, Unknowns]]:
         """Checked proofs, the most readable first. `values`, if given, hold at `rho2`."""
         room = share * abs(1 - rho2)
-        # The solver may have stopped next to a simple exact optimum.
+        # The solver may have stopped next to a simple exact optimum, such as the lower bound.
         near = min(room, abs(1 - rho2) / 10**5, rho2 / 2)
-        rate = simplest_between(rho2 - near, rho2 + near) if near else rho2
+        optima = [lower] if lower and lower.height_bits() < SIMPLE and rho2 - lower <= near else []
+        optima.append(simplest_between(rho2 - near, rho2 + near) if near else rho2)
         if values is not None and len(self.lmi.scalars) <= 3:
-            for digits, tidy in product((1, 2, 3, 4), (round_significant, _snapped)):
+            for rate, digits, tidy in product(optima, (1, 2, 3, 4), (round_significant, _snapped)):
                 if self._holds(guess := _mapped(values, tidy, digits), rate):
                     yield rate, guess
         rate = _short_decimal(rho2 + room * 2 / 3, rho2 + room)
