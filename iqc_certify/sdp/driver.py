@@ -6,11 +6,13 @@ stay inside the bracket and shrink it; otherwise the bracket is halved.
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 from flint import fmpq
 
+from iqc_certify.base.progress import offer
 from iqc_certify.sdp.frame import Frame
 from iqc_certify.sdp.pencil import Pencil
 from iqc_certify.sdp.solvers import Array, Cone, Solution, Solver, cone_identity
@@ -84,6 +86,8 @@ class Driver(Generic[T]):
                 self._decide(self._short(trial), trial >= limit - CLOSE * self.tolerance(limit))
             )
             low = max((p for p in probes if p.feasible), key=lambda p: p.t, default=None)
+            if low is probes[-1]:
+                offer(partial(self._check, low))
             above = (p for p in probes if not p.feasible and (low is None or p.t > low.t))
             high = min(above, key=lambda p: p.t, default=None)
             top = limit if high is None else high.t

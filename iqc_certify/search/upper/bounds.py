@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from flint import fmpq
 
 from iqc_certify.base.errors import InputError, InvalidCertificate
+from iqc_certify.base.progress import doing, offer
 from iqc_certify.core.checker import Contraction, ProofChecker
 from iqc_certify.core.exact import ONE, ZERO, binary, round_down, round_significant
 from iqc_certify.core.kernel import Fact
@@ -81,9 +82,11 @@ class LmiSearch:
 
     def checked(self, gap: fmpq, unknowns: Unknowns) -> Bound | None:
         try:
-            return Bound(gap, unknowns, self.checker.check(self.lmi.proof(unknowns, 1 - gap)))
+            bound = Bound(gap, unknowns, self.checker.check(self.lmi.proof(unknowns, 1 - gap)))
         except InvalidCertificate:
             return None
+        offer(bound)
+        return bound
 
     def _checked_small(self, gap: fmpq, unknowns: Unknowns) -> Bound | None:
         smaller = _shrunk(self.lmi, unknowns)
@@ -101,6 +104,7 @@ class LmiSearch:
         self, guess: float | None = None, lowest: float | None = None
     ) -> Found[Bound] | None:
         """The smallest rho2, sought only above the gap `lowest`."""
+        doing(f"seeking a proof with the {self.family} LMI and the history {self.history}")
         if self.problem.is_linear:
             return self._from_lyapunov_equation()
         if not self._is_sparse:
@@ -120,14 +124,18 @@ class LmiSearch:
             return self._without_interior(limit, lowest)
         if (alone := decrease_alone(self.lmi)) is not None:
             pencil = assemble(alone)
-            relaxed = Driver(pencil, self.solver, lambda *point: point, self.tolerance)
+
+            def completed(gap: fmpq, x: list[fmpq]) -> Bound | None:
+                unknowns = with_positivity(self.lmi, pencil.values(x), self.solver)
+                return self._checked_small(gap, unknowns) if unknowns else None
+
+            relaxed = Driver(
+                pencil, self.solver, lambda *at: partial(completed, *at), self.tolerance
+            )
             if (best := relaxed.maximize(limit, guess, lowest)) is None and relaxed.was_answered:
                 return None
-            if best is not None:
-                gap, x = best.checked
-                unknowns = with_positivity(self.lmi, pencil.values(x), self.solver)
-                if bound := unknowns and self._checked_small(gap, unknowns):
-                    return Found(bound, best.boundary)
+            if best is not None and (bound := best.checked()) is not None:
+                return Found(bound, best.boundary)
         driver = self.driver(self.pencil, shrinks=guess is None)  # a study of many shows no V
         found = driver.maximize(limit, guess, lowest)
         self.solver_failed = not driver.was_answered
