@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from iqc_certify.sdp.solvers import Array, Cone
+from iqc_certify.sdp.solvers import Array, Cone, run_clarabel
 
 
 class Answer(NamedTuple):
@@ -35,7 +35,7 @@ def solve(
     count = len(cost)
     quadratic = sparse.csc_array((np.full(count, damping), np.arange(count), np.arange(count + 1)))
     try:
-        found = clarabel.DefaultSolver(quadratic, cost, -G.tocsc(), offset, cones, settings).solve()
+        found = run_clarabel(quadratic, cost, -G.tocsc(), offset, cones, settings)
     except (KeyboardInterrupt, SystemExit):
         raise
     except BaseException:  # a Rust panic is not an Exception

@@ -1,34 +1,30 @@
 """From a question about N steps to a checked result."""
 
-import sys
-import time
 from inspect import cleandoc
 from typing import Any
 
 import numpy as np
 
 from iqc_certify.base.errors import InputError, unknown_name
+from iqc_certify.base.progress import Underway, searching
 from iqc_certify.core.exact import rational
 from iqc_certify.core.horizon.programs.run import ProgramRun
 from iqc_certify.core.noise import Noise
 from iqc_certify.methods.algorithm import Algorithm
 from iqc_certify.methods.expressions import Scope
 from iqc_certify.present.bound_result import BoundResult
-from iqc_certify.search.horizon.bracket import Bracket, Report, pairs_text
+from iqc_certify.search.horizon.bracket import Bracket
 from iqc_certify.search.horizon.programs.bracket import NOTICEABLE, ProgramBracket
 from iqc_certify.spec.horizon.posing import PosedBound, pose_bound, with_bound_options
 from iqc_certify.spec.options import BOUND_OPTIONS, Options
 from iqc_certify.spec.spec import Spec
 from iqc_certify.spec.written.run import WrittenRun
 
-PATIENCE = 2  # seconds, after which a search says what it is doing
-
 
 def bound(
     method: Algorithm | Spec | WrittenRun,
     *assumptions: Any,
     noise: Noise | None = None,
-    progress: bool | None = None,
     **options: Any,
 ) -> BoundResult:
     """Prove how large a measure can be after N steps, and find an example that comes close.
@@ -38,7 +34,6 @@ def bound(
         assumptions: a class for each oracle. For a written run, the scalar that is to be bounded;
             or a list of scalars, of which the least counts.
         noise: a `RelativeError` or a `GradientNoise` of each explicit call.
-        progress: whether a long search says what it is doing; by default, only on a terminal.
 
     Options:
         tight: go on to all pairs of points, however long that takes.
@@ -46,13 +41,13 @@ def bound(
     """
     if not isinstance(method, WrittenRun):
         spec = with_bound_options(Spec.of(method, assumptions, noise), options)
-        return solve_bound(pose_bound(spec), progress)
+        return solve_bound(pose_bound(spec))
     if unknown := options.keys() - {"tight", "tol"}:
         raise unknown_name("option for a written run", min(unknown), ["tight", "tol"])
     if len(assumptions) != 1 or noise is not None:
         raise InputError("a written run takes one measure, as in bound(run, f(x) - f(x_star))")
     given = {name: value for name, value in options.items() if value is not None}
-    return solve_bound(method.posed(assumptions[0], Options.read(given, Scope({}))), progress)
+    return solve_bound(method.posed(assumptions[0], Options.read(given, Scope({}))))
 
 
 bound.__doc__ = cleandoc(bound.__doc__ or "") + "".join(
@@ -60,37 +55,30 @@ bound.__doc__ = cleandoc(bound.__doc__ or "") + "".join(
 )
 
 
-def solve_bound(posed: PosedBound, progress: bool | None = False) -> BoundResult:
+def solve_bound(posed: PosedBound) -> BoundResult:
     problem, tolerance = posed.problem, posed.options.tol
     bracket = (
         ProgramBracket(problem, tolerance)
         if isinstance(problem, ProgramRun)
         else Bracket(problem, tolerance, wants_example=not posed.is_relaxed)
     )
-    try:
-        with np.errstate(all="ignore"):  # floats only suggest, and may overflow on the way
-            bracket.narrow(posed.options.tight, _reporter(bracket, progress))
-    except OverflowError:
-        raise InputError(
-            "the problem's numbers are too large or too small for the search"
-        ) from None
-    if isinstance(bracket, ProgramBracket):
-        return BoundResult(posed, bracket.claim(), bracket.source, bracket.advice)
-    source = None if bracket.reach is None else pairs_text(bracket.reach)
-    return BoundResult(posed, bracket.claim(), source, _advice(bracket, posed))
 
+    def best() -> str | None:
+        return f"best bound {float(bracket.upper.bound):.7g}" if bracket.upper else None
 
-def _reporter(bracket: Bracket | ProgramBracket, wanted: bool | None) -> Report:
-    is_wanted = sys.stderr is not None and (sys.stderr.isatty() if wanted is None else wanted)
-    start = time.monotonic()
+    def so_far(_: KeyboardInterrupt) -> BoundResult:
+        return BoundResult(posed, bracket.claim(), bracket.source, None, interrupted=True)
 
-    def report(doing: str, is_long: bool) -> None:
-        seconds = time.monotonic() - start
-        if is_wanted and (is_long or seconds > PATIENCE):
-            best = "none" if bracket.upper is None else f"{float(bracket.upper.bound):.4g}"
-            print(f"{seconds:.0f} s, best bound {best}: seeking {doing}", file=sys.stderr)
-
-    return report
+    with searching(so_far, Underway("seeking an example", best)):
+        try:
+            with np.errstate(all="ignore"):  # floats only suggest, and may overflow on the way
+                bracket.narrow(posed.options.tight)
+        except OverflowError:
+            raise InputError(
+                "the problem's numbers are too large or too small for the search"
+            ) from None
+        advice = bracket.advice if isinstance(bracket, ProgramBracket) else _advice(bracket, posed)
+        return BoundResult(posed, bracket.claim(), bracket.source, advice)
 
 
 def _advice(bracket: Bracket, posed: PosedBound) -> str | None:

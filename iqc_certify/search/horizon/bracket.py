@@ -9,6 +9,7 @@ import numpy as np
 from flint import fmpq
 
 from iqc_certify.base.errors import InvalidCertificate
+from iqc_certify.base.progress import doing
 from iqc_certify.core.exact import LARGEST_FLOAT
 from iqc_certify.core.horizon.chain import Outline
 from iqc_certify.core.horizon.checker import BoundClaim, CheckedExample, ProvedBound, conclude
@@ -28,7 +29,6 @@ from iqc_certify.search.horizon.upper import PlanSearch, outline_of
 QUICK, WITHOUT_PROOF, MOST = 1.5e9, 8e9, 2e11
 STALLED = 3  # times less work is spent after a plan that gained nothing
 SMALL = 16  # free vectors, up to which a chain that needs facial reduction saves nothing
-Report = Callable[[str, bool], None]  # what comes next, and whether it will take long
 
 
 def work_on(size: int) -> float:
@@ -70,6 +70,10 @@ class Bracket:
     def has_more(self) -> bool:
         """Whether a tight search could try a larger plan."""
         return self.next_work <= MOST
+
+    @property
+    def source(self) -> str | None:
+        return None if self.reach is None else pairs_text(self.reach)
 
     def claim(self) -> BoundClaim | None:
         if self.upper is None and self.lower is None:
@@ -114,7 +118,7 @@ class Bracket:
             if self.is_closed:
                 return
 
-    def narrow(self, tight: bool, report: Report) -> None:
+    def narrow(self, tight: bool) -> None:
         run = self.problem.transcript
         facts, trials = Facts(run), Trials(self.problem) if can_replay(run) else None
         members = iter(()) if trials is None else worst_members(trials)
@@ -125,7 +129,7 @@ class Bracket:
         is_over = self.is_closed or self.is_past_floats
         with suppress(InvalidCertificate):  # a plan is past a limit of the checker
             for plan, outline in () if is_over else self._plans(facts, tight, skips_chain):
-                report(f"a proof from {pairs_text(plan.reach)}", work_of(outline) > QUICK)
+                doing(f"seeking a proof from {pairs_text(plan.reach)}")
                 search = PlanSearch(self.problem, facts, plan, outline, pilot)
                 self._try(search, facts, trials, members)
         if self.lower is None:
@@ -139,8 +143,11 @@ class Bracket:
         members: Iterator[CheckedExample],
     ) -> None:
         """Seek a proof on this plan, and then examples for as long as they fall short of it."""
-        found, run = search.search(self.is_enough, self.tolerance), facts.run
-        self._prove(found, search.plan.reach)
+        try:
+            found, run = search.search(self.is_enough, self.tolerance), facts.run
+        finally:  # an interrupted search may have a bound too
+            self._prove(search.best, search.plan.reach)
+        doing("seeking an example")
         self.is_exhausted = search.plan.reach == WHOLE
         if found is None and trials is not None:
             members = chain(worst_members(trials, from_solution=True), members)

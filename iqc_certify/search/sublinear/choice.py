@@ -9,6 +9,7 @@ import numpy as np
 from flint import fmpq
 
 from iqc_certify.base.errors import InputError
+from iqc_certify.base.progress import Underway, doing, searching
 from iqc_certify.core.sublinear.checker import DecayChecker, DecayClaim
 from iqc_certify.core.sublinear.mapped import AnyEndless
 from iqc_certify.core.sublinear.problem import Endless
@@ -74,8 +75,20 @@ def decay_of(spec: Spec, linear: Outcome | None) -> DecayResult | None:
 def answer(question: EndlessQuestion, linear: Outcome | None = None) -> DecayResult:
     searches = [_Search(question, measure) for measure in question.measures()]
     name, parameters = question.algorithm.name, question.parameters
-    with np.errstate(all="ignore"), suppress(OverflowError):  # floats only suggest
+
+    def so_far(_: KeyboardInterrupt) -> DecayResult:
+        with np.errstate(all="ignore"):
+            held = (one.so_far for one in searches if one.so_far and one.is_robust(one.so_far))
+            claim = next((found.claim for found in held), None)
+        return DecayResult(name, parameters, question.notes, claim, {}, linear, interrupted=True)
+
+    def best() -> str | None:
+        return next((f"best order {one.so_far.rank[0]}" for one in searches if one.so_far), None)
+
+    progress = searching(so_far, Underway(best=best))
+    with progress, np.errstate(all="ignore"), suppress(OverflowError):  # floats only suggest
         for search in searches:
+            doing(f"seeking a bound on the {search.measure} for every k")
             if (found := search.best()) is not None and search.is_robust(found):
                 claim, attained = search.completed(found), search.examples.shares(found.claim)
                 return DecayResult(name, parameters, question.notes, claim, attained, linear)
@@ -92,6 +105,7 @@ class _Search:
         self.is_convex = question.horizon(measure, 0).has_convex_measure
         self.examples = Examples(question, measure)
         self.obstacle: str | None = None  # why no proof could be sought
+        self.so_far: Found | None = None  # the best that has been checked
         self._near_misses = Counter[Goal]()  # programs that only floats could solve
         self._checkers: dict[tuple[int, bool], DecayChecker | None] = {}
 
@@ -177,7 +191,9 @@ class _Search:
         if (claim := constants.proved()) is None:
             self._near_misses[goal] += 1
             return None
-        return Found(claim, goal, shape)
+        found = Found(claim, goal, shape)
+        self.so_far = self._better(self.so_far, found)
+        return found
 
     def _recursion(self) -> Found | None:
         if self.question.iterate != "last":

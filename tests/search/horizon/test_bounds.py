@@ -171,12 +171,6 @@ def test_an_open_bracket_says_what_to_try():
     assert result.status == "proved" and result.width > 1e-2 and "try tight" in result.message
 
 
-def test_a_long_search_says_what_it_does(capsys, monkeypatch):
-    monkeypatch.setattr("iqc_certify.search.horizon.bound.PATIENCE", -1)
-    iqc.bound(iqc.gradient, iqc.SmoothConvex(1), steps=30, progress=True)
-    assert "seeking a proof from neighbouring points" in capsys.readouterr().err
-
-
 def test_a_result_pickles_and_prints():
     result = iqc.bound(iqc.fista, iqc.SmoothConvex(1), steps=3)
     assert repr(pickle.loads(pickle.dumps(result))) == repr(result)

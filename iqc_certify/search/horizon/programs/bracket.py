@@ -1,8 +1,9 @@
 """From the question about a program to a checked result: an example, and then longer histories."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from iqc_certify.base.errors import InputError
+from iqc_certify.base.progress import doing
 from iqc_certify.core.exact import LARGEST_FLOAT, rational
 from iqc_certify.core.horizon.checker import BoundClaim, CheckedExample, ProvedBound, conclude
 from iqc_certify.core.horizon.programs.chain import MAX_HISTORY, LinkChain
@@ -23,15 +24,14 @@ class ProgramBracket:
         self.history = 0  # of that proof
         self.has_more = False  # whether a longer history was left untried
 
-    def narrow(self, tight: bool, report: Callable[[str, bool], None]) -> None:
+    def narrow(self, tight: bool) -> None:
         first = LinkChain(self.question, 1)
         if _work(first) > MAX_WORK:
             raise InputError("this method has too many inequalities for so many steps")
-        report("an example", False)
         self.lower = worst_example(self.question)
         lower = max(float(min(self.lower.attained.lower, LARGEST_FLOAT)), 0) if self.lower else 0
         for chain in self._chains(first, tight):
-            report(f"a proof with the history {chain.history}", _work(chain) > QUICK)
+            doing(f"seeking a proof with the history {chain.history}")
             found = LinkSearch(chain, lower, self.tolerance).search()
             if found is not None:
                 gain = 1 if self.upper is None else float(self.upper.bound - found.bound)
