@@ -9,6 +9,7 @@ from typing import Any
 from flint import fmpq
 
 from iqc_certify.base.errors import InputError
+from iqc_certify.base.progress import best_so_far, offer, searching
 from iqc_certify.core.checker import Slowness, check_witness, conclude
 from iqc_certify.core.noise import Noise
 from iqc_certify.core.programs.program import Program
@@ -22,6 +23,7 @@ from iqc_certify.search.advice import advice_on_measures, advice_when_undecided
 from iqc_certify.search.lower.linear import linear_slowness
 from iqc_certify.search.result import Result
 from iqc_certify.search.robustness import robust
+from iqc_certify.search.so_far import RateSoFar
 from iqc_certify.search.tight import tightened, with_divergence
 from iqc_certify.search.upper.selection import Best, UpperBound
 from iqc_certify.search.upper.statements import search_for
@@ -67,7 +69,17 @@ certify.__doc__ = f"{cleandoc(certify.__doc__ or '')}\n\n{OPTIONS_HELP}"
 
 def or_sublinear(spec: Spec, linear: Result) -> Result | DecayResult:
     """The linear result, unless it has no rate and a sublinear one is found."""
-    return (_sublinear(spec, linear) if may_be_sublinear(linear) else None) or linear
+    if not may_be_sublinear(linear):
+        return linear
+
+    def so_far(within: KeyboardInterrupt) -> Result | DecayResult:
+        found = best_so_far(within)
+        return (
+            found if found and found.succeeded else replace(linear, advice=None, interrupted=True)
+        )
+
+    with searching(so_far):
+        return _sublinear(spec, linear) or linear
 
 
 def may_be_sublinear(result: Result) -> bool:
@@ -107,7 +119,9 @@ def _only_sublinear(spec: Spec) -> DecayResult:
 
 def solve(posed: Posed, guess: float | None = None) -> Result:
     """The guess estimates the best gap, as `Result.boundary` of a nearby problem does."""
-    return robust(search_as_posed(posed, guess), posed, search_as_posed)
+    so_far = RateSoFar(posed)
+    with searching(lambda _: robust(so_far.result(), posed, search_as_posed), so_far.underway()):
+        return robust(search_as_posed(posed, guess), posed, search_as_posed)
 
 
 def search_as_posed(posed: Posed, guess: float | None = None) -> Result:
@@ -121,6 +135,7 @@ def search_as_posed(posed: Posed, guess: float | None = None) -> Result:
         if len(system.states) + len(system.calls) > LARGE:
             next(search_for(problem, options).searches())  # refuse it before seeking a witness
         slowness: Slowness[Any] | None = linear_slowness(problem)
+        offer(slowness)
         linear = None if slowness is None else slowness.witness
         rates = search_for(problem, options, linear)
         best = rates.best(guess)

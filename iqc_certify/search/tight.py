@@ -6,6 +6,7 @@ from dataclasses import replace
 from flint import fmpq
 
 from iqc_certify.base.errors import InputError
+from iqc_certify.base.progress import doing, offer
 from iqc_certify.core.exact import sqrt_bounds
 from iqc_certify.core.lmi.families import MAX_HISTORY, WITH_HISTORY
 from iqc_certify.core.programs.program import Program
@@ -29,6 +30,7 @@ def with_divergence(best: Best, witness: Witness | None, thorough: bool = False)
     witness = _with_slower_instance(best, witness)
     if best.bound is not None and best.bound.gap > 0:
         return witness
+    doing("seeking a function on which it does not converge")
     if not _diverges(best, witness):
         witness = _with_slower_sum(best, witness)
     if not _diverges(best, witness):
@@ -118,7 +120,9 @@ def _with_orbit(best: Best, witness: Witness | None, tol: float) -> Witness | No
     if _is_closed(best, witness) or (best.bound is None and _diverges(best, witness)):
         return witness
     high = None if best.bound is None else sqrt_bounds(1 - best.bound.gap, 60)[1]
-    return slowest_orbit(best.search.problem, _rate(witness), high, tol) or witness
+    doing("seeking a slower function")
+    offer(orbit := slowest_orbit(best.search.problem, _rate(witness), high, tol))
+    return orbit or witness
 
 
 def _room(best: Best, witness: Witness | None) -> float:
