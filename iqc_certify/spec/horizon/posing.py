@@ -13,6 +13,8 @@ from iqc_certify.core.horizon.transcript import Finite
 from iqc_certify.core.noise import GradientNoise, Noise, RelativeError, Sampling
 from iqc_certify.core.text import number
 from iqc_certify.methods.expressions import Scope, whole_number
+from iqc_certify.methods.surroundings import evaluated
+from iqc_certify.methods.verbs import optional_names
 from iqc_certify.spec.classes import Assumed, constants_of
 from iqc_certify.spec.finite_sum import FiniteSum
 from iqc_certify.spec.horizon.programs import ProgramQuestion, is_program
@@ -82,6 +84,7 @@ class Setting:
         self.clock.drop_unread([*source.parameters, *source.starts.values(), *asked])
         require_inputs(algorithm, classes, scope)
         require_unshadowed(algorithm, classes, scope)
+        self._require_fixed_surroundings()
         kinds = {oracle: kind for oracle, kind in classes.items() if isinstance(kind, Assumption)}
         self.noise = spec.noise_in(scope, names)
         self.is_program = takes_programs and is_program(algorithm, classes, self.clock, self.noise)
@@ -94,6 +97,15 @@ class Setting:
         self.assumptions = {oracle: kinds[oracle] for oracle in classes if oracle in kinds}
         given = {name: value for name, value in spec.options.items() if name in SEARCH_OPTIONS}
         self.options = Options.read(given, scope)
+
+    def _require_fixed_surroundings(self) -> None:
+        """A delay, a network, a map or a chain is read once, and not at each step."""
+        source, scope = self.spec.algorithm.source, self.clock.scope
+        for name in optional_names(source.verbs):
+            if name in scope.definitions and self.clock.varies(name):
+                raise InputError(f"{name} cannot depend on k")
+        for name in source.matrices:
+            evaluated(source.matrices, name, scope)
 
     def _batches(self, f: Assumed) -> tuple[Assumption, Noise | None]:
         assert isinstance(f, FiniteSum)

@@ -68,15 +68,22 @@ class ProgramQuestion:
         return next((f for f in self.classes.values() if isinstance(f, FiniteSum)), None)
 
     @cached_property
+    def _varies(self) -> bool:
+        clock, names = self.clock, self.algorithm.parameter_names
+        names += SAMPLING if self._sum else ()
+        return bool(
+            [name for name in names if name in clock.scope.definitions and clock.varies(name)]
+        )
+
+    @cached_property
     def _problem(self) -> Problem:
         """Of the first step."""
         algorithm, f = self.algorithm, self._sum
         if algorithm.traits.ridge:
             raise InputError(f"a bound after N steps does not model the ridge of {algorithm.name}")
         others = {o: kind for o, kind in self.classes.items() if isinstance(kind, Assumption)}
-        writer = Writer(
-            algorithm, self.clock.at(0), self.notes, self.noise, Options(measure="distance")
-        )
+        scope = self.clock.at(0) if self._varies else self.clock.scope  # which refuses to give a k
+        writer = Writer(algorithm, scope, self.notes, self.noise, Options(measure="distance"))
         problem = writer.program(others, f)
         if f is not None and f.n not in (None, problem.equilibrium.program.n):
             raise InputError("the algorithm and the finite sum disagree about n")
@@ -85,10 +92,8 @@ class ProgramQuestion:
     def _steps(self, count: int) -> tuple[Program, ...]:
         """One, or the first `count` if they depend on k."""
         clock, first = self.clock, self._problem.equilibrium.program
-        names = (*self.algorithm.parameter_names, *(SAMPLING if self._sum else ()))
-        varies = [name for name in names if name in clock.scope.definitions and clock.varies(name)]
         steps, source = [first], self.algorithm.source
-        for k in range(1, count) if varies else ():
+        for k in range(1, count) if self._varies else ():
             with located(f"at k = {k}"):
                 steps.append(
                     source.program(clock.at(k), first.sampled, self.noise, [], first.sigma2)

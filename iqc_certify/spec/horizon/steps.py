@@ -115,7 +115,7 @@ def steps_of(algorithm: Algorithm, clock: Clock, count: int) -> tuple[System, ..
     """One period, or the first `count` if they depend on k."""
     source = algorithm.source
     if not [name for name in source.parameters if clock.varies(name)]:
-        steps: Sequence[Any] = source.build(clock.at(0)).steps
+        steps: Sequence[Any] = source.build(clock.scope).steps  # which refuses to give a k
     else:
         steps = []
         for k in range(max(count, 1)):
