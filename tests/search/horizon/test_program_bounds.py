@@ -381,3 +381,11 @@ def test_a_gap_takes_the_conjugate_of_a_convex_function_only(linear_map):
 def test_a_claim_says_that_the_iterates_start_together():
     result = iqc.bound(iqc.delayed_gradient(alpha=ALPHA, max_delay=1), F, steps=2)
     assert "x[0] = x_prev[0]" in str(iqc.verify(result.certificate))
+
+
+def test_a_value_needs_curvatures_that_add_up_to_a_minimum():
+    method = iqc.algorithm("x[k+1] = x - (grad_f(x) + grad_g(x))/9 if coin(1/2) else x")
+    f, asked = iqc.SmoothStronglyConvex(1, 2), {"steps": 1, "measure": "value"}
+    assert iqc.bound(method, f, iqc.Smooth(1), **asked).status == "proved"
+    with pytest.raises(iqc.InputError, match="minimizer"):
+        iqc.bound(method, f, iqc.Smooth(1.5), **asked)

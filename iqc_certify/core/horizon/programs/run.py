@@ -195,9 +195,10 @@ class ProgramRun(Measured, kind="program-run"):
 
     @property
     def _has_minimum(self) -> bool:
+        """A curvature of at least m and a growth of at least m/2 say the same of the value."""
         lows = [(kind.curvature() or (ZERO,))[0] for kind in self.classes]
         growths = (kind.least_growth() for kind in self.classes)
-        return sum(max(low, c or low) for low, c in zip(lows, growths, strict=True)) >= 0
+        return sum(max(low, 2 * c if c else low) for low, c in zip(lows, growths, strict=True)) >= 0
 
     def _check_average(self) -> None:
         measure = self.measure
