@@ -72,6 +72,30 @@ def test_a_sign_that_fails_far_out_is_noticed():
         assert outcome(f"{sign}\nrequire(is_nonnegative(number('{formula}')), 'sign')") == verdict
 
 
+def test_a_pole_at_one_point_is_noticed():
+    text = script("given theorem")
+    head = text[: text.index("CLAIM = ")].replace("t:1", "t:2")
+    head += "\nlist(settings({'parameters': {'a': False, 'b': False}, 'ends': [], 'edges': []}))"
+    assert outcome(f"{head}\nnumber('1/(a**2 - a*b + b**2)')") == "passed"
+    assert "pole" in outcome(f"{head}\nnumber('1/((a - 1)**2 + (b - 1)**2)')")
+
+
+@pytest.mark.parametrize("term", [("-1", "y", "y"), ("-1", "x"), ("-1", "x", "y")])
+def test_no_term_is_dropped(term):
+    """None of these is a sum of squares, whatever the undefined y is."""
+    text = script("bound")
+    left = [(["1"], "F", list(term[1:]))]
+    identity = {"free": {"x": 0}, "equations": {}, "left": left, "facts": []}
+    proof = {"functions": {"F": [(term[0], *range(len(term) - 1))]}}
+    assert "FAILED" in outcome(f"{text[: text.index('CLAIM = ')]}\ncheck({identity}, {proof})")
+
+
+def test_a_script_claims_only_what_it_checks():
+    assert "is at most" in script("bound") and "at least" not in script("bound")
+    mapped = iqc.chambolle_pock(alpha=0.5, sigma=0.5, s_max=1)
+    assert "not rebuilt" in iqc.explain(iqc.certify(mapped, iqc.Convex(), iqc.Convex())).python
+
+
 def test_names_stay_data(tmp_path):
     method = iqc.Algorithm([[1.1, -0.1], [1, 0]], [-0.2, 0], [1, 0], states=[HOSTILE, "\u6f22"])
     (path := tmp_path / "check.py").write_text(iqc.explain(iqc.certify(method, smooth(4))).python)

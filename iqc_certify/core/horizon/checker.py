@@ -105,12 +105,18 @@ class BoundClaim(Checked):
             "width": outward(self.width, upper=True),
         }
 
-    def __str__(self) -> str:
-        problem, example = self.certificate.problem, self.certificate.witness
+    def upper_text(self) -> str:
+        """The question, and what the proof says of it."""
+        problem = self.certificate.problem
         lines = ["For the run and assumptions", *(f"    {line}" for line in problem.describe())]
         lines += ["in any dimension, the measure", f"    {problem.measure_text()}"]
         if self.bound is not None:
             lines.append(f"is at most {significant(self.bound, upper=True)}.")
+        return "\n".join(lines)
+
+    def __str__(self) -> str:
+        problem, example = self.certificate.problem, self.certificate.witness
+        lines = [self.upper_text()]
         if example is None or self.attained is None:
             lines.append("There is no example, so nothing here shows that such a run exists.")
         elif self.attained.is_ray:

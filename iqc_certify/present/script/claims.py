@@ -17,6 +17,7 @@ from iqc_certify.core.run import Basis
 from iqc_certify.core.sublinear.checker import DecayClaim, identity_of
 from iqc_certify.core.sublinear.conditions import Conditions, Potential, factor_of
 from iqc_certify.core.sublinear.functions import parts, polynomial_text
+from iqc_certify.core.sublinear.mapped import EndlessMapped
 from iqc_certify.core.theorems.checker import TheoremClaim
 from iqc_certify.core.theorems.formulas import Names as Formulas
 from iqc_certify.present.argument import Argument, Equality, MatrixUse, Summand, Use, terms_of
@@ -145,13 +146,14 @@ def bound_script(claim: BoundClaim) -> str:
         argument.summand(-ONE, "measure", run.terms(function_value(WORST))),
     ]
     argument.equalities.append(run.equality(identity, left))
-    return script_text(str(claim), [Part(argument)])
+    return script_text(claim.upper_text(), [Part(argument)])
 
 
 def decay_script(claim: DecayClaim) -> str:
     certificate, argument = claim.certificate, Argument()
     problem, decay, proof = certificate.problem, certificate.decay, certificate.proof
     every = Conditions(problem).of_claim(decay, proof.history, proof.recursion)
+    argument.is_rebuilt = not isinstance(problem, EndlessMapped)
     size = len(every[0].window.slots(0, proof.history)[0])  # V takes its vectors, then its values
     argument.functions["V"] = [
         *((c if i == j else 2 * c, (i, j)) for (_, i, j), c in proof.V.gram.items()),

@@ -19,7 +19,8 @@ It rebuilds each identity from the update equations, in exact arithmetic:
     left side  =  the sum of (multiplier x fact)  +  a sum of squares.
 
 So the left side is not negative, in any dimension. What is left to the reader is to compare the
-equations, the inequalities and the left sides below with those of the paper.
+equations, the inequalities and the left sides below with those of the paper, and to go from the
+left sides to the claim: by induction, and for a theorem by seeing that its cases cover the domain.
 
 Vectors are measured from the solution, and None is the zero vector. For a random method, read each
 inner product as its expectation. In an inequality the oracle returns up at the point p, where the
