@@ -35,7 +35,6 @@ from .methods.algorithm import Algorithm, algorithm, linear
 from .methods.periodic import periodic
 from .present.bound_result import BoundResult
 from .present.decay_result import DecayResult
-from .search.certify import certify
 from .search.explaining import explain
 from .search.horizon.bound import bound
 from .search.result import Result
@@ -54,6 +53,7 @@ from .studies.tuning.decay import DecayTuning
 from .studies.tuning.horizon.result import Design
 from .studies.tuning.study import Tuning, tune
 from .studies.worst_case import WorstCase, worst_case
+from .symbolic.boundary import certify
 from .symbolic.checking import check
 from .symbolic.proving import prove
 from .symbolic.symbolic_lmi import symbolic_lmi

@@ -3,41 +3,47 @@
 import gc
 import io
 import os
-import pkgutil
 import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import Any
 
 from iqc_certify.base.errors import InputError, InvalidCertificate, unknown_name
 from iqc_certify.cli import commands
 from iqc_certify.cli.exits import BAD_INPUT, INTERRUPTED, READER_LEFT, UNFINISHED, stop
+from iqc_certify.cli.tasks import DESCRIPTION, TASKS, examples_text, overview
 
 # A command's module is imported only if it is run.
-COMMANDS = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+COMMANDS = [name for task in TASKS.values() for name in task]
 
 
 def run(arguments: Sequence[str]) -> int:
-    from cyclopts import App, CycloptsError, Parameter  # here, where Ctrl-C is handled
+    from cyclopts import App, CycloptsError, Group, Parameter  # here, where Ctrl-C is handled
 
     from iqc_certify.cli.watching import watched
 
     app = App(
         name="iqc-certify",
-        help="Prove how fast an optimization algorithm converges.",
+        help=DESCRIPTION,
+        help_epilogue=overview(),
         version=lambda: import_module("iqc_certify").__version__,
         default_parameter=Parameter(negative=(), show_default=False),
         result_action="return_value",
         help_format="plaintext",
         suppress_keyboard_interrupt=False,
     )
+    app["--help"].group = app["--version"].group = Group("Options", sort_key=len(TASKS))
     first = arguments[0] if arguments else "--help"
     try:
         if first not in COMMANDS and not first.startswith("-"):
             raise unknown_name("command", first, COMMANDS)
-        needed = [first] if first in COMMANDS else COMMANDS
-        for name in needed:
-            app.command(watched(import_module(f"{commands.__name__}.{name}").command), name=name)
+        for place, (task, examples) in enumerate(TASKS.items()):
+            group = Group(task, sort_key=place)
+            for name in (name for name in examples if first == name or first not in COMMANDS):
+                command = watched(import_module(f"{commands.__name__}.{name}").command)
+                shown: dict[str, Any] = {"sort_key": COMMANDS.index(name), "group": group}
+                app.command(command, name, help_epilogue=examples_text(examples[name]), **shown)
         return app(list(arguments), exit_on_error=False, print_error=False) or 0
     except (InputError, CycloptsError) as error:
         return stop(BAD_INPUT, f"error: {error}")

@@ -12,17 +12,20 @@ from iqc_certify.core.checker import Claim
 from iqc_certify.core.exact import outward
 from iqc_certify.core.horizon.checker import BoundClaim
 from iqc_certify.core.text import significant
+from iqc_certify.core.witnesses.orbit import Orbit
 from iqc_certify.present.bound_result import BoundResult
 from iqc_certify.present.columns import with_usual_keys
 from iqc_certify.search.lower.response import Numbers
 from iqc_certify.search.result import Result
 from iqc_certify.studies.bound_case import BoundCase, BoundRun
+from iqc_certify.studies.interpolants import MoreauInterpolant
 from iqc_certify.studies.sweep.formats import ESCAPED
 from iqc_certify.studies.worst_case import Trajectory, WorstCase
 
 Source: TypeAlias = Result | BoundResult | Claim | BoundClaim
 FIRST_ROWS, LAST_ROWS = 12, 4  # of a long run
 SHOWN_COORDINATES = 4
+SHOWN_STEPS = 6  # of an orbit
 
 
 class Report(NamedTuple):
@@ -47,6 +50,7 @@ def report_of(case: WorstCase | BoundCase, source: Source) -> Report:
         f"simulated in floating point: rate {run.rate:.10g} over {case.steps} steps",
         "start, with the solution at zero",
         *_vector_lines(case.start),
+        *_function_lines(case, run),
     ]
     if isinstance(source, Result) and source.period > 1:
         lines.append(f"each step here is one period of {source.period} steps of the method")
@@ -56,6 +60,34 @@ def report_of(case: WorstCase | BoundCase, source: Source) -> Report:
         "simulated_rate": run.rate,
     }
     return Report(lines, with_usual_keys(bounds | shared | own), lambda: _run_csv(run))
+
+
+def _function_lines(case: WorstCase, run: Trajectory) -> list[str]:
+    """An orbit's functions: their first points, and the formula that passes through them all."""
+    if not isinstance(case.witness, Orbit):
+        return []
+    problem, lines = case.certificate.problem, []
+    steps = min(case.period or SHOWN_STEPS, SHOWN_STEPS, case.steps)
+
+    def text(vector: Numbers) -> str:
+        shown = [f"{round(x, 12) + 0.0:.6g}" for x in vector[:SHOWN_COORDINATES]]
+        return f"({', '.join(shown + ['...'] * (len(vector) > SHOWN_COORDINATES))})"
+
+    for name, function in case.functions.items():
+        is_function = problem.assumptions[name].is_function
+        calls = [i for i, oracle in enumerate(problem.system.calls) if oracle == name]
+        rows = [["k", "y", "u", f"{name}(y)" if is_function else ""]]
+        for k, call in product(range(steps), calls):
+            y, u = run.points[k, call], run.gradients[k, call]
+            rows.append(
+                [str(k), text(y), text(u), f"{function.value(y):.6g}" if is_function else ""]
+            )
+        what = "gradient" if is_function else "value"
+        more = "" if steps == case.period else "; the run goes on alike"
+        lines += [f"{name} has the {what} u at each point y{more}", *table_lines(rows, "  ")]
+        if is_function and isinstance(function, MoreauInterpolant):
+            lines += ["and at any other point", *(f"  {line}" for line in function.formula(name))]
+    return lines
 
 
 def _vector_lines(vectors: Mapping[str, Numbers]) -> list[str]:

@@ -111,6 +111,12 @@ class BoundResult:
     def rows(self) -> Rows:
         claim, problem, measure = self.claim, self.problem, self.problem.measure_text()
         rows = [("status", f"{self.status}: {self.message}")]
+        if claim is not None and claim.bound is not None:
+            quantity = measure if len(measure) <= LONGEST else "the measure"
+            runs = "every run with the start and the assumptions below"
+            runs = runs if problem.premises() else "every run as written"
+            most = significant(claim.bound, upper=True)
+            rows.append(("claim", f"In any dimension, on {runs}, {quantity} is at most {most}."))
         rows.append(("measure", measure if len(measure) <= LONGEST else measure[:LONGEST] + "..."))
         rows += problem.premises()
         if claim is not None and claim.bound is not None:

@@ -13,9 +13,14 @@ from iqc_certify.core.sublinear.certificate import DecayCertificate
 from iqc_certify.core.sublinear.checker import DecayClaim
 from iqc_certify.core.text import significant
 from iqc_certify.core.witnesses.witness import Witness
+from iqc_certify.present.claim import ACCURACY, decay_count, read_accuracy, steps_to
 from iqc_certify.present.columns import COLUMNS
 from iqc_certify.present.outcome import Outcome
 from iqc_certify.present.summary import Rows, aligned, html_table, titled
+
+DECAY_CLAIM = (
+    "In any dimension and for every k >= {}, under the assumptions below, {} is at most {}."
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -105,6 +110,11 @@ class DecayResult:
     def certificate(self) -> DecayCertificate | None:
         return None if self.claim is None else self.claim.certificate
 
+    def iterations(self, accuracy: Any = ACCURACY) -> int | None:
+        """A k at which `decay` is at most the accuracy."""
+        share = read_accuracy(accuracy)
+        return None if self.claim is None else steps_to(self.claim, share)
+
     def save(self, path: PathLike) -> None:
         if self.certificate is None:
             raise InputError("there is no certificate to save: no bound was found")
@@ -126,12 +136,16 @@ class DecayResult:
     def heading(self) -> str:
         return titled(self.name, self.exact_parameters)
 
-    def rows(self) -> Rows:
+    def rows(self, accuracy: Any = ACCURACY) -> Rows:
         rows = [("status", f"{self.status}: {self.message}")]
         if (claim := self.claim) is not None:
             opening = claim.certificate.problem.opening
+            rows.append(
+                ("claim", DECAY_CLAIM.format(claim.first, claim.measure_text(), claim.bound_text()))
+            )
             rows.append(("measure", claim.measure_text()))
             rows.append(("bound", claim.bound_text()))
+            rows.append(("iterations", decay_count(claim, read_accuracy(accuracy))))
             if claim.early:
                 rows.append(("at first", f"{claim.early_text()}, times the same"))
             if self.limit is not None:

@@ -3,14 +3,13 @@
 from flint import fmpq
 
 from iqc_certify.core.checker import Claim
-from iqc_certify.core.exact import identity, is_semidefinite, magnitude, round_up
 from iqc_certify.core.lmi.average import average_lmi
 from iqc_certify.core.lmi.conditions import Lmi, Proof
 from iqc_certify.core.lmi.families import build
 from iqc_certify.core.problem import Problem
-from iqc_certify.core.run import at
 from iqc_certify.core.statements import Step, growth
 from iqc_certify.core.text import root_bound, significant
+from iqc_certify.present.claim import start_constant
 from iqc_certify.present.counterexample import write_counterexample
 from iqc_certify.present.document import Document
 from iqc_certify.present.flow import write_decay, write_flow
@@ -22,12 +21,9 @@ from iqc_certify.present.notation import (
     write_method,
 )
 from iqc_certify.present.proof import ProofWriter, expected, write_conventions
-from iqc_certify.present.squares import approximate_spectrum
 
 LONGEST_NUMBER, LONGEST_IN_SHORT_PROOF = 25, 80  # in characters; a longer one is rounded
 BY_HAND = 3  # signals and values, up to which each term is shown expanded too
-MAX_CONSTANT_SIZE = 60  # of a P whose largest eigenvalue is bounded
-SPARE = fmpq(1001, 1000)  # covers the error of that eigenvalue, which is found in floats
 _CONCLUSIONS = {
     "no-linear-rate": " So there is no linear rate, though the method may still converge.",
     "does-not-converge": " On it the iterates approach no solution.",
@@ -152,7 +148,7 @@ def _write_conclusion(
         tail = " + " + notation.sum([(drift, "k" if rho2 == 1 else "(rho^(2*k) - 1)/(rho2 - 1)")])
     document.say("By induction, for every $k$ and in any dimension,")
     document.formula(f"{measure} <= rho^(2*k) {first}{tail}")
-    if (c := _constant(problem, lmi, proof)) is not None:
+    if (c := start_constant(problem, lmi, proof)) is not None:
         start = "measure[0]"
         if problem.measure != "distance":
             start = grouped(" + ".join(f"|{x}[0]|^2" for x in problem.system.states))
@@ -167,24 +163,6 @@ def _write_conclusion(
     floor = f", and the floor is at most {significant(claim.floor, True)}" if claim.floor else ""
     outcome = "." if claim.rho2 < 1 else ". That is not below 1, so it does not prove convergence."
     document.say("The rate is at most $rho = {rate}${rest}", rate=rate, rest=floor + outcome)
-
-
-def _constant(problem: Problem, lmi: Lmi, proof: Proof) -> fmpq | None:
-    """A checked c with V <= c |state|^2, if V is a quadratic form in the state alone."""
-    system = problem.system
-    names = [signal for part in lmi.lyapunov for signal in part.signals]
-    if system.tables:
-        on_state = len(names) == len(system.states) + len(system.tables)
-    else:
-        on_state = names == [at(x, 0) for x in system.states]
-    if not on_state or len(names) > MAX_CONSTANT_SIZE:
-        return None
-    largest = max(approximate_spectrum(P)[-1] for P in proof.matrices.values())
-    for guess in (largest, largest * SPARE):
-        c = round_up(guess, 2 - magnitude(guess))
-        if all(is_semidefinite(c * identity(P.nrows()) - P) for P in proof.matrices.values()):
-            return c
-    return None
 
 
 def _write_cost(document: Document, claim: Claim, original: Claim) -> None:

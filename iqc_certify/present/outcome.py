@@ -18,7 +18,9 @@ from iqc_certify.core.kernel import Identity
 from iqc_certify.core.lmi.conditions import Lmi, Proof
 from iqc_certify.core.precision import working_precision
 from iqc_certify.core.problem import Problem
+from iqc_certify.core.theorems.certificate import TheoremCertificate
 from iqc_certify.core.witnesses.witness import Witness
+from iqc_certify.present.claim import ACCURACY, Promise, read_accuracy
 from iqc_certify.present.columns import COLUMNS, is_success, occasions_of
 from iqc_certify.sdp.pencil import as_array
 from iqc_certify.sdp.solvers import Array
@@ -43,6 +45,7 @@ class Outcome:
     advice: str | None = None  # what to try next
     hangs_on_rounding: Literal["status", "verdict"] | None = None  # which is then withheld
     interrupted: bool = False  # whether Ctrl-C ended the search
+    theorem: TheoremCertificate | None = None  # checked, if only that proves the rate `at_rho2`
 
     order = decay = None  # of a sublinear bound
 
@@ -162,6 +165,26 @@ class Outcome:
         with working_precision(128):
             return outward(arb(self.exact_rho2).root(2 * self.period).upper().fmpq(), upper=True)
 
+    @cached_property
+    def promise(self) -> Promise | None:
+        if self.claim is None or self.status != "converges":
+            return None
+        return Promise.of(self.claim, self.used_lmi)
+
+    @property
+    def start_constant(self) -> float | None:
+        """A proved c in measure[k] <= c rho^(2k) |state[0] - state*|^2 + floor, if V has one."""
+        return None if self.promise is None else outward(self.promise.c, upper=True)
+
+    def iterations(self, accuracy: Any = ACCURACY) -> int | None:
+        """A k with c rho^(2k) <= accuracy, for the `start_constant` c. None without convergence.
+
+        If there is no such constant, the count is for c = 1. It then says how long the bound takes
+        to shrink by this factor, and not when the error is below it.
+        """
+        share = read_accuracy(accuracy)
+        return None if self.promise is None else self.promise.iterations(share)
+
     @property
     def exact_width(self) -> fmpq | None:
         rho2, lower = (
@@ -203,6 +226,8 @@ class Outcome:
         asked, rho2, lower = self.at_rho2, self.exact_rho2, self.exact_rho_lower
         if asked is None:
             return None
+        if self.theorem is not None:
+            return "proved"
         if self.hangs_on_rounding == "verdict":
             return "marginal"
         if rho2 is not None and rho2 <= asked:
@@ -281,10 +306,10 @@ class Outcome:
         return -_floats(self.used_lmi.decrease.basis.matrix(self._decrease.remainder()))
 
     def save(self, path: PathLike) -> None:
-        """Write the certificate to a file."""
-        if self.certificate is None:
+        """Write the certificate to a file; or the `theorem`, if the verdict rests on one."""
+        if (certificate := self.theorem or self.certificate) is None:
             raise InputError("there is no certificate to save: no bound was found")
-        self.certificate.save(path)
+        certificate.save(path)
 
     def exact_row(self) -> dict[str, Any]:
         """For `table_cells`, with the bounds as they were checked."""

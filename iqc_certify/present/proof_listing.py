@@ -12,14 +12,18 @@ from iqc_certify.core.lmi.conditions import Lmi, Proof, Unknowns
 from iqc_certify.core.text import bound
 from iqc_certify.present.outcome import Outcome
 
-SHOWN_SIZE = 8  # more signals, or more multipliers, are printed only on request
+SHOWN_SIZE = 8  # more signals are printed only on request
 DIGITS = (*range(6, 18), 24, 48, 120)
 
 
 def proof_lines(outcome: Outcome, details: bool) -> list[str]:
-    """The Lyapunov function and the multipliers, if they are small or asked for."""
+    """The Lyapunov function and the multipliers, if they are asked for.
+
+    A small linear system shows its P unasked: that is the whole proof, and has no multipliers.
+    """
     lmi, proof = outcome.used_lmi, outcome.proof
-    if proof is None or not (details or len(lmi.decrease.basis.signals) <= SHOWN_SIZE):
+    is_plain = outcome.problem.is_linear and len(lmi.decrease.basis.signals) <= SHOWN_SIZE
+    if proof is None or not (details or (is_plain and outcome.status == "converges")):
         return []
     stated = rational(bound(proof.rho2, upper=True, extra=1))
     short, digits = _shortest(lmi, proof, stated) or _shortest(lmi, proof, proof.rho2) or (proof, 0)
@@ -35,7 +39,7 @@ def proof_lines(outcome: Outcome, details: bool) -> list[str]:
     if weights := [(name, text(values[key])) for key, name in lmi.function_values.items()]:
         lines += ["function values in V", *table_lines(weights, "  ")]
     multipliers = [(fact.label, text(value)) for fact, value in identities[0].uses]
-    if multipliers and (details or len(multipliers) <= SHOWN_SIZE):
+    if multipliers:
         if lmi.positivity is not None:
             unknowns = lmi.unknowns(short)
             multipliers += [(u.unknown, text(unknowns[u.unknown])) for u in lmi.positivity.uses]

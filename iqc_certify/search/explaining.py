@@ -30,7 +30,7 @@ def certificate_of(source: Any) -> AnyCertificate:
     """That of a result, a claim, a check or a theorem; or the one in a file."""
     if isinstance(source, str) or hasattr(source, "__fspath__"):
         source = Certificate.load(source)
-    certificate = getattr(source, "certificate", source)
+    certificate = getattr(source, "theorem", None) or getattr(source, "certificate", source)
     if certificate is None and isinstance(source, DecayResult):
         raise InputError(f"there is nothing to explain: {source.message}")
     if certificate is None:

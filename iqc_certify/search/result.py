@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from iqc_certify.core.exact import rational
+from iqc_certify.present.claim import ACCURACY
 from iqc_certify.present.outcome import Outcome
 from iqc_certify.present.summary import Rows, as_html, as_text, summary_rows
 from iqc_certify.present.symmetry import symmetry_of
@@ -39,10 +40,10 @@ class Result(Outcome):
             data["structure"] = self.structure and asdict(self.structure)
         return data
 
-    def rows(self, with_structure: bool = False) -> Rows:
+    def rows(self, with_structure: bool = False, accuracy: Any = ACCURACY) -> Rows:
         """The summary. Only `with_structure` searches."""
         found = self.structure if with_structure else symmetry_of(self)
-        return summary_rows(self, found.rows() if found else ())
+        return summary_rows(self, found.rows() if found else (), accuracy)
 
     def __repr__(self) -> str:
         return as_text(self, self.rows())

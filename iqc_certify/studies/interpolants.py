@@ -69,7 +69,7 @@ class MoreauInterpolant(Interpolant):
     """
 
     def __init__(self, y: Numbers, u: Numbers, f: Numbers, low: float, high: float) -> None:
-        self.dimension, self._low = y.shape[1], low
+        self.dimension, self._low, self._high = y.shape[1], low, high
         first = np.argmax(y.any(axis=1))  # the first point but zero
         slope = abs(u[first]).max() / (abs(y[first]).max() or 1.0)
         self._unit = float(slope) or 1.0  # keeps the squares in range
@@ -79,6 +79,21 @@ class MoreauInterpolant(Interpolant):
         offsets = heights - (slopes * y).sum(axis=1) + self._smoothing * _squares(slopes) / 2
         self._slopes = np.vstack([np.zeros(self.dimension), slopes])
         self._offsets, self._sizes = np.append(0, offsets), _squares(self._slopes)
+
+    def formula(self, name: str) -> list[str]:
+        """In terms of the points y, with their gradients u and their values."""
+        is_smooth, piece = self._high < np.inf, f"{name}(y) - a|y|^2/2 + <u - a y, z - y>"
+        if not is_smooth:
+            return [
+                f"{name}(z) = a|z|^2/2 + h(z), with a = {self._low:.10g}",
+                f"h(z) = the largest over the points, and y = u = 0, of {piece}",
+            ]
+        return [
+            f"{name}(x) = a|x|^2/2 + min over z of (h(z) + b|x - z|^2/2), with a = "
+            f"{self._low:.10g} and b = {self._high - self._low:.10g}",
+            "h(z) = the largest over the points, and y = u = 0, of",
+            f"       {piece} + |u - a y|^2/(2b)",
+        ]
 
     def value(self, x: Any) -> float:
         x = self._vector(x)

@@ -47,7 +47,8 @@ def test_json_has_the_documented_keys(cli):
         (["--alpha", "2.1/L"], 1),
         (["--alpha", "-1/L"], 1),
         (["--at-rho2", "0.82"], 0),
-        (["--at-rho2", "(1-m/L)^2"], 1),
+        (["--at-rho2", "(1-m/L)^2"], 0),
+        (["--at-rho2", "0.80999999"], 1),
         (["--assume", "sector", "--solver", "scs"], 0),
     ],
 )

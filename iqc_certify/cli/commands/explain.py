@@ -20,11 +20,11 @@ from iqc_certify.present.bound_result import BoundResult
 from iqc_certify.present.decay_result import DecayResult
 from iqc_certify.present.document import Document
 from iqc_certify.present.summary import heading
-from iqc_certify.search.certify import certify
 from iqc_certify.search.explaining import explained
 from iqc_certify.search.horizon.bound import solve_bound
 from iqc_certify.search.result import Result
 from iqc_certify.search.upper.shortening import COST, ONLY_RATES
+from iqc_certify.symbolic.boundary import certify
 
 
 def command(

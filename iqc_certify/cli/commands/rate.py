@@ -3,9 +3,10 @@
 import os
 import re
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
+from flint import fmpq
 
 from iqc_certify.base.errors import InputError
 from iqc_certify.base.files import CERTIFICATE, check_outputs
@@ -14,18 +15,20 @@ from iqc_certify.cli.arguments import Save, SearchFlags, ValueFlags, spec_of
 from iqc_certify.cli.json_output import AsJson, print_json
 from iqc_certify.cli.watching import each_or_best_so_far
 from iqc_certify.core.text import number
+from iqc_certify.present.claim import ACCURACY, read_accuracy
 from iqc_certify.present.columns import table_cells, worst_of
 from iqc_certify.present.decay_result import DecayResult
 from iqc_certify.present.proof_listing import proof_lines
-from iqc_certify.present.summary import as_text
-from iqc_certify.search.certify import certify
+from iqc_certify.present.summary import aligned, as_text
 from iqc_certify.search.result import Result
 from iqc_certify.spec.spec import Spec
+from iqc_certify.symbolic.boundary import certify
 
 OfDecay = Annotated[
     str | None, Parameter(group="For every k: these ask for a sublinear bound only")
 ]
-SHOWN_MULTIPLIERS = 2  # more would not fit a cell of the table
+WITHOUT_M = "; give --m and --L, or for a function that is only convex, --assume smooth-convex"
+MORE = "--details shows the numbers of the proof, and `iqc-certify explain` writes it out."
 
 
 def command(
@@ -36,6 +39,7 @@ def command(
     radius: OfDecay = None,
     output: OfDecay = None,
     iterate: OfDecay = None,
+    accuracy: str = ACCURACY,
     save: Save = None,
     details: bool = False,
     as_json: AsJson = False,
@@ -54,14 +58,17 @@ def command(
         What is measured: a state, or a combination of states.
     iterate
         last, best or average.
+    accuracy
+        Count the iterations that shrink the squared error by this factor (default 1e-6).
     details
-        Show P, the multipliers and the LMI matrix in full, for every case.
+        Show the proof's numbers: P, the multipliers and the LMI matrix, for every case.
     """
     if not targets:
         raise InputError("give an algorithm or a problem file, as in: rate nesterov --m 1 --L 100")
     for target in targets:
         if re.match(r"\w+=", target) and not os.path.exists(target):
             raise InputError(f"{target} is not a target: give a value as --set {target}")
+    share = read_accuracy(accuracy)
     check_outputs([(save, CERTIFICATE)], targets)
     specs = [spec_of(target, values, search) for target in targets]
     cases = [
@@ -77,29 +84,38 @@ def command(
             return certify(case, start=start, radius=radius, output=output, iterate=iterate)
         except InputError as error:
             named = str(error).startswith(f"{target} ")
-            raise InputError(error if named else f"{target}: {error}") from None
+            hint = WITHOUT_M if str(error).endswith("strongly-convex needs a value for m") else ""
+            raise InputError(f"{error}{hint}" if named else f"{target}: {error}{hint}") from None
 
     results = each_or_best_so_far([partial(certified, *case) for case in cases])
 
     if as_json and len(cases) == 1:
-        print_json(results[0].to_dict())
+        print_json(_data(results[0], share))
     elif as_json:
-        worst = worst_of(result.to_dict(with_proof=False) for result in results)
-        print_json(worst | {"cases": [result.to_dict() for result in results]})
+        worst = worst_of(_data(result, share, with_proof=False) for result in results)
+        print_json(worst | {"cases": [_data(result, share) for result in results]})
     else:
         if len(specs) == 1 and specs[0].title:
             print(specs[0].title)
         if len(cases) == 1:
-            print(_in_full(results[0], details))
+            print(_in_full(results[0], details, share))
         else:
             print(*_table([target for target, _ in cases[: len(results)]], results), sep="\n")
+            if by_theorem := sum(getattr(one, "theorem", None) is not None for one in results):
+                print(f"In {by_theorem} of the cases, a theorem for all m and L gives the verdict.")
             if details:
-                print(*(f"\n{_in_full(result, details)}" for result in results), sep="\n")
+                print(*(f"\n{_in_full(result, details, share)}" for result in results), sep="\n")
     if save is not None:
         results[0].save(save)
         if not as_json:
             print(f"certificate saved to {save}")
     return 0 if all(result.succeeded for result in results) else 1
+
+
+def _data(result: Result | DecayResult, accuracy: fmpq, with_proof: bool = True) -> dict[str, Any]:
+    count = {"accuracy": float(accuracy), "iterations": result.iterations(accuracy)}
+    constant = result.start_constant if isinstance(result, Result) else None
+    return result.to_dict(with_proof) | count | {"start_constant": constant}
 
 
 def _table(targets: list[str], results: list[Result | DecayResult]) -> list[str]:
@@ -127,13 +143,14 @@ def _outcome(result: Result | DecayResult) -> dict[str, str]:
         row |= {
             name: "yes" if holds else "no" for name, holds in answers.items() if holds is not None
         }
-    elif 0 < len(result.multipliers) <= SHOWN_MULTIPLIERS:
-        row["lambda"] = ", ".join(f"{value:.6g}" for value in result.multipliers.values())
+    elif len(result.multipliers) == 1:  # of several, some would be only the solver's error
+        row["lambda"] = f"{next(iter(result.multipliers.values())):.6g}"
     return row
 
 
-def _in_full(result: Result | DecayResult, details: bool) -> str:
+def _in_full(result: Result | DecayResult, details: bool, accuracy: fmpq) -> str:
     if isinstance(result, DecayResult):
-        return repr(result)
-    summary = as_text(result, result.rows(with_structure=True))
-    return "\n".join([summary, *proof_lines(result, details)])
+        return "\n".join([result.heading(), *aligned(result.rows(accuracy))])
+    summary = as_text(result, result.rows(with_structure=True, accuracy=accuracy))
+    hint = [MORE] if result.status == "converges" and not details else []
+    return "\n".join([summary, *(proof_lines(result, details) or hint)])

@@ -8,6 +8,7 @@ from iqc_certify.base.errors import InputError
 from iqc_certify.base.progress import searching
 from iqc_certify.core.sublinear.checker import DecayClaim
 from iqc_certify.methods.expressions import whole_number
+from iqc_certify.present.claim import ACCURACY
 from iqc_certify.present.decay_result import DecayResult
 from iqc_certify.present.summary import Rows
 from iqc_certify.search.certify import certify
@@ -34,8 +35,8 @@ class DecayTuning(BestFound, DecayResult):
     def to_dict(self, with_proof: bool = True) -> dict[str, Any]:
         return super().to_dict(with_proof) | self._search_data()
 
-    def rows(self) -> Rows:
-        return [self._best_row(), *super().rows()]
+    def rows(self, accuracy: Any = ACCURACY) -> Rows:
+        return [self._best_row(), *super().rows(accuracy)]
 
 
 class _DecaySpace(Space[EndlessQuestion]):
