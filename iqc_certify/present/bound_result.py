@@ -87,7 +87,7 @@ class BoundResult:
     def message(self) -> str:
         reasons = {
             "proved": "checked in exact arithmetic",
-            "unbounded": "every multiple of the example is a run too",
+            "unbounded": "the example can be enlarged without limit",
             "undecided": "no bound was proved, nor that there is none",
         }
         advice = INTERRUPTED if self.interrupted else self.advice

@@ -128,7 +128,7 @@ class BoundCase(Case[BoundCertificate]):
         if self.main_dimension < self.dimension:
             text += f", of which {self.main_dimension} matter{'s' * (self.main_dimension == 1)}"
         if self.claim.status == "unbounded":
-            text += "; its multiples show that there is no bound"
+            text += "; it can be enlarged without limit, so there is no bound"
         return text
 
 
@@ -143,6 +143,8 @@ def bound_case(claim: BoundClaim) -> BoundCase:
     points, functions = {}, {}
     for name, kind in run.assumptions.items():
         visits = [visit for visit in run.visits if visit.oracle == name]
+        if kind.is_zero_on_domain and not isinstance(example, Members):  # a probe may be outside
+            visits = [visit for visit in visits if visit.role != "probe"]
         y, u = vectors[[visit.y for visit in visits]], vectors[[visit.u for visit in visits]]
         f = np.array([0.0 if visit.value is None else scalars[visit.value] for visit in visits])
         points[name] = Points(list(map(names.point, visits)), y, u, f if kind.is_function else None)

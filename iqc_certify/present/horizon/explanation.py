@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from iqc_certify.core.horizon.chain import ChainProof
 from iqc_certify.core.horizon.checker import BoundClaim
+from iqc_certify.core.horizon.growing import GrowingTable
 from iqc_certify.core.horizon.method import SHOWN_STEPS, Horizon
 from iqc_certify.core.horizon.table import Table
 from iqc_certify.core.horizon.transcript import Condition, Transcript, Visit
@@ -170,7 +171,13 @@ def _write_example(page: Page, claim: BoundClaim) -> None:
     lower = claim.bound_lower
     document.say("On this run")
     document.formula(f"{MEASURE} >= {significant(lower, upper=False)}")
-    if claim.status == "unbounded":
+    if isinstance(example, GrowingTable):
+        document.say(
+            "That is the table at $t = 0$. The certificate has its vectors as linear functions of "
+            "$t$, and its values as quadratic ones. The checker has confirmed the same for every "
+            "$t >= 0$, and that the measure tends to infinity, so no bound holds."
+        )
+    elif claim.status == "unbounded":
         document.say(
             "Multiply every vector by $t >= 1$, and every value by $t^2$. That is a run on members "
             "of the same classes, and it still meets the assumptions. Its measure grows as $t^2$ "
