@@ -66,7 +66,7 @@ def test_random_momentum_methods(seed, cli, tmp_path):
         f'algorithm = "momentum"\n[parameters]\nm = 1\nL = {L}\nalpha = "{step}/L"\n'
         f"beta = {beta}\ngamma = {beta * (seed % 2)}\n"
     )
-    assert "multipliers" in assert_passes_as_printed(cli, tmp_path / "p.toml")
+    assert "multipliers" in assert_passes_as_printed(cli, tmp_path / "p.toml", "--details")
 
 
 @pytest.mark.parametrize(
