@@ -18,7 +18,7 @@ import iqc_certify as iqc
 TIMER = """
 import time
 import iqc_certify as iqc
-S, F = iqc.SmoothStronglyConvex, iqc.FiniteSum
+S, C, F = iqc.SmoothStronglyConvex, iqc.SmoothConvex, iqc.FiniteSum
 for _ in range(2):
     start = time.perf_counter()
     {call}
@@ -158,6 +158,98 @@ CASES = [
     ),
     ("prove", "sgd", "str(iqc.prove('sgd'))", "prove sgd"),
     ("prove", "saga", "str(iqc.prove('saga'))", "prove saga"),
+    (
+        "bound",
+        "FISTA, N = 30",
+        "iqc.bound(iqc.fista, C(3), steps=30)",
+        "bound fista --L 3 --steps 30",
+    ),
+    (
+        "bound",
+        "FISTA, N = 300",
+        "iqc.bound(iqc.fista, C(3), steps=300)",
+        "bound fista --L 3 --steps 300",
+    ),
+    (
+        "bound",
+        "SAGA, N = 300",
+        "iqc.bound(iqc.saga, F(1, 33, 50), steps=300)",
+        "bound saga --m 1 --L 33 --n 50 --steps 300",
+    ),
+    (
+        "bound",
+        "NIDS, N = 100",
+        "iqc.bound(iqc.nids(w_norm=0.3), F(1, 6), steps=100)",
+        "bound nids --m 1 --L 6 --set w_norm=0.3 --steps 100",
+    ),
+    (
+        "sublinear",
+        "gradient",
+        "iqc.certify(iqc.gradient(alpha=0.4), C(3))",
+        "rate gradient --assume smooth-convex --L 3 --alpha 0.4",
+    ),
+    ("sublinear", "FISTA", "iqc.certify(iqc.fista, C(3))", "rate fista --L 3"),
+    (
+        "sublinear",
+        "Condat-Vu with a map",
+        "iqc.certify(iqc.condat_vu(s_max=3), C(3))",
+        "rate condat-vu --assume smooth-convex --L 3 --set s_max=3",
+    ),
+    (
+        "network",
+        "EXTRA",
+        "iqc.certify(iqc.extra(w_min=0, w_max=0.7), F(1, 33))",
+        "rate extra --m 1 --L 33 --set w_min=0 --set w_max=0.7",
+    ),
+    (
+        "network",
+        "EXTRA, L/m = 3e5, w_max = 0.997",
+        "iqc.certify(iqc.extra(w_min=0, w_max=0.997), F(1, 3e5))",
+        "rate extra --m 1 --L 3e5 --set w_min=0 --set w_max=0.997",
+    ),
+    (
+        "delay",
+        "30 steps",
+        "iqc.certify(iqc.delayed_gradient(delay=30), S(1, 33))",
+        "rate delayed-gradient --m 1 --L 33 --set delay=30",
+    ),
+    (
+        "delay",
+        "any up to 4",
+        "iqc.certify(iqc.delayed_gradient(max_delay=4), S(1, 33))",
+        "rate delayed-gradient --m 1 --L 33 --set max_delay=4",
+    ),
+    (
+        "flow",
+        "heavy ball, L/m = 3e6",
+        "iqc.certify(iqc.heavy_ball_flow, S(1, 3e6))",
+        "rate heavy-ball-flow --m 1 --L 3e6",
+    ),
+    (
+        "theorem",
+        "gradient",
+        "iqc.prove(iqc.gradient(alpha='1/(3*L)'), rho='1 - m/(3*L)', find=True)",
+        "prove gradient --rho 1-m/(3*L) --alpha 1/(3*L) --find",
+    ),
+    (
+        "theorem",
+        "Nesterov",
+        "iqc.prove('nesterov', rho='1 - 0.6*sqrt(m/L)', find=True)",
+        "prove nesterov --rho 1-0.6*sqrt(m/L) --find",
+    ),
+    (
+        "tune",
+        "a step for each of 7",
+        "iqc.tune(iqc.gradient, C(3), steps=7)",
+        "tune gradient --L 3 --steps 7",
+    ),
+    (
+        "tune",
+        "momentum, for the average",
+        "iqc.tune(iqc.momentum, S(1, 33), noise=iqc.GradientNoise(1),"
+        " prefer='average', at_rho2=0.9)",
+        "tune momentum --m 1 --L 33 --sigma2 1 --prefer average --at-rho2 0.9",
+    ),
 ]
 
 

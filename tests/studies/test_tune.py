@@ -9,8 +9,9 @@ from flint import fmpq
 from support import pose, smooth, verified
 
 import iqc_certify as iqc
+from iqc_certify.spec.spec import Spec
 from iqc_certify.studies.tuning.descent import quasi_newton
-from iqc_certify.studies.tuning.objective import FloorObjective, rate_objective
+from iqc_certify.studies.tuning.objective import AverageObjective, FloorObjective, rate_objective
 
 NOISE = iqc.GradientNoise(sigma2=1)
 
@@ -264,3 +265,15 @@ def test_quasi_newton_follows_a_curved_kink():
 def test_bad_input_names_its_cause(method, arguments, message):
     with pytest.raises(iqc.InputError, match=message):
         iqc.tune(method, smooth(10), **arguments)
+
+
+@pytest.mark.parametrize("kind", [AverageObjective, FloorObjective])
+def test_the_low_floor_of_a_slow_trial_does_not_hide_later_trials(kind):
+    def case(alpha):
+        f, noise = iqc.SmoothStronglyConvex(1, 10), iqc.GradientNoise(1)
+        return Spec.of(iqc.gradient(alpha=alpha), [f], noise, at_rho2=0.9).pose()
+
+    objective = kind(penalty=4)
+    first, _, again = (objective(case(alpha), math.inf) for alpha in (0.06, 0.001, 0.06))
+    assert -1 / first.loss >= 0.06 / (2 - 0.06)  # the variance on x^2/2
+    assert again.loss == pytest.approx(first.loss)

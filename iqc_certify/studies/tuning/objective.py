@@ -33,7 +33,7 @@ SMALLEST_FLOOR = 1e-150  # its square is still a float
 FINER, FINEST_TOL = 10, 1e-10  # a trial is finer than the gains that tuning must tell apart
 NO_CEILING = 50  # a loss, log rho2, beyond all that a search looks at
 LEAST_SHARE = 0.01  # of the asked gap: a slower case is too far off to guide the search
-FLOOR_JUMP = 10  # no floor is sought beyond this many times the last one
+FLOOR_JUMP = 10  # no floor is sought beyond this many times the lowest, with its penalty
 
 
 class Trial(NamedTuple):
@@ -142,6 +142,7 @@ class FloorObjective:
     def __init__(self, penalty: float) -> None:
         self.penalty = penalty
         self._floor = math.inf  # the last one found: a warm start
+        self._lowest = math.inf  # the least of all floors with their penalties
 
     def __call__(self, case: Posed, ceiling: float) -> Trial:
         witness = slowest_linear(case.problem)
@@ -167,7 +168,7 @@ class FloorObjective:
         share, gap = _reached(reached, options)
         known = float(bound.drift / gap)
         # Next to the fastest rate the floor often has a pole, which is slow and useless to resolve.
-        useful = min(known, FLOOR_JUMP * self._floor)
+        useful = min(known, FLOOR_JUMP * self._lowest)
         if ceiling < 0:
             useful = min(useful, share**self.penalty / -ceiling)
         found = None
@@ -180,6 +181,7 @@ class FloorObjective:
             return Trial(self._loss(floor, share), None, share == 1)
         floor = self._floor = -found.boundary
         loss = self._loss(floor, share)
+        self._lowest = _lower(self._lowest, loss)
 
         def change(near: Posed) -> float:
             best_gap = math.inf if fastest is None else fastest.gap + fastest.shift(near)
@@ -202,6 +204,7 @@ class AverageObjective:
     def __init__(self, penalty: float, with_history: bool = False) -> None:
         self.penalty, self.with_history = penalty, with_history
         self._average: float | None = None  # the last one found: a warm start
+        self._lowest = math.inf  # the least of all averages with their penalties
 
     def __call__(self, case: Posed, ceiling: float) -> Trial:
         witness = slowest_linear(quiet := case.problem.without_floor())
@@ -216,7 +219,8 @@ class AverageObjective:
         if self.with_history:
             *_, longest = rates.for_average(longest)
         known = self._average or solve(case).average or math.inf
-        found = None if known == math.inf else search_average(longest, FLOOR_JUMP * known, known)
+        useful = FLOOR_JUMP * (known if self._lowest == math.inf else self._lowest)
+        found = None if known == math.inf else search_average(longest, useful, min(known, useful))
         if found is None or math.isnan(found.boundary):
             return NO_PROOF
         average = self._average = -found.boundary
@@ -234,7 +238,13 @@ class AverageObjective:
             return loss(gap, average - moved, near.options) - here
 
         here = loss(fastest.gap, average, case.options)
+        self._lowest = _lower(self._lowest, here)
         return Trial(here, change, fastest.gap >= required_gap(case.options))
+
+
+def _lower(lowest: float, loss: float) -> float:
+    """The lesser of this bound and the one that the loss stands for."""
+    return -1 / loss if loss * lowest < -1 else lowest
 
 
 def _reached(best_gap: float, options: Options) -> tuple[float, fmpq]:
