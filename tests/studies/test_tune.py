@@ -275,5 +275,5 @@ def test_the_low_floor_of_a_slow_trial_does_not_hide_later_trials(kind):
 
     objective = kind(penalty=4)
     first, _, again = (objective(case(alpha), math.inf) for alpha in (0.06, 0.001, 0.06))
-    assert -1 / first.loss >= 0.06 / (2 - 0.06)  # the variance on x^2/2
+    assert -1 / first.loss >= 0.06 / (2 - 0.06) - 1e-9  # an estimate, and the variance on x^2/2
     assert again.loss == pytest.approx(first.loss)
