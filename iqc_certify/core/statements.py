@@ -178,8 +178,8 @@ class RatePerAveragedEpoch(Statement, kind="rate-per-averaged-epoch"):
 
     def argument(self, problem: Problem, rho2: fmpq, floor: fmpq | None, write: Writer) -> str:
         return (
-            f"That is one step of an epoch. Summed over its ${problem.epoch}$ steps, it bounds the "
-            "mean of the measure, which is convex, by $rho2$ times that of the anchor."
+            f"Summed over the $T = {problem.epoch}$ steps of an epoch, these bound the mean of the "
+            "measure, which is convex, by $rho2$ times that of the anchor. After $k$ epochs,"
         )
 
 

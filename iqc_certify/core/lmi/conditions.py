@@ -84,6 +84,7 @@ class Condition:
     closing: list[Fact]  # for each function value, a fact that involves that value alone
     matrix_facts: Sequence[MatrixFact] = ()
     measured: Form | None = None  # in a decrease: measure[k], if these signals give it
+    left: str = ""  # what the terms add up to, as a formula, if that is not as for a rate per step
 
     @property
     def is_decrease(self) -> bool:

@@ -49,6 +49,8 @@ def epoch_lmi(problem: Problem, epoch: Epoch, history: int, with_values: bool) -
     after += [*lyapunov(iterate, -ONE), *lyapunov(anchor, ONE / epoch.steps), Term(UNIT, here)]
     falls = decrease(stage.basis, [Term(UNIT, there)], after, *stage.facts())
     meaning = "V[k+1] <= V[k] - V[0]/T - measure[k] + rho2 measure[0]"
+    left = "V[k] - E(V[k+1]) - V[0]/T - measure[k] + rho2 measure[0]"
     square_of_x = [Term("P", Column([signal(0)])), Term(UNIT, NOTHING, ZERO)]
     sign = Condition("positivity", "V[k] >= 0", Basis(parts[0].signals), square_of_x, [], [])
-    return Lmi([replace(falls, meaning=meaning), sign], {"P": 1}, parts, remark=REMARK)
+    conditions = [replace(falls, meaning=meaning, left=left), replace(sign, left="V[k]")]
+    return Lmi(conditions, {"P": 1}, parts, remark=REMARK)

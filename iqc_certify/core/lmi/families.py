@@ -11,8 +11,10 @@ from iqc_certify.core.flow import Flow
 from iqc_certify.core.lmi.classical import dissipativity_lmi, off_by_one_lmi, second_moment_lmi
 from iqc_certify.core.lmi.conditions import Lmi
 from iqc_certify.core.lmi.epoch import epoch_lmi
+from iqc_certify.core.lmi.epoch_chain import EpochChain
 from iqc_certify.core.lmi.flow import flow_lmi
 from iqc_certify.core.lmi.general import general_lmi
+from iqc_certify.core.lmi.probes import probed_lmi
 from iqc_certify.core.lmi.program import program_lmi
 from iqc_certify.core.lmi.tables import reduced_lmi
 from iqc_certify.core.problem import Problem
@@ -24,6 +26,8 @@ MAX_HISTORY = 10
 
 def _program_lmi(problem: Problem, history: int, with_values: bool) -> Lmi:
     if (epoch := problem.equilibrium.program.epoch) is not None:
+        if epoch.averaged and history:
+            return EpochChain(problem, epoch, history).lmi()
         return epoch_lmi(problem, epoch, history, with_values)
     return program_lmi(problem, history, with_values)
 
@@ -70,6 +74,7 @@ WITHOUT_HISTORY: dict[str, Callable[[Problem], Lmi]] = {
 WITH_HISTORY: dict[str, Callable[[Problem, int], Lmi]] = {
     "interpolation": _interpolation_lmi,
     "matrix": partial(_program_lmi, with_values=True),
+    "probed": probed_lmi,
     "increments": _increments_lmi,
 }
 FAMILIES = (*WITHOUT_HISTORY, *WITH_HISTORY)

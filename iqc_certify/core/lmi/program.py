@@ -144,7 +144,7 @@ class Stage:
 
     def facts(self) -> tuple[list[Fact], list[MatrixFact]]:
         facts, matrix_facts = [], []
-        for fact in facts_of(self.run):
+        for fact in self.builder.facts_of(self.run):
             if isinstance(fact, MatrixFact):
                 entries = [list(map(self.form, line)) for line in fact.entries]
                 matrix_facts.append(fact._replace(entries=entries))
@@ -193,6 +193,10 @@ class Builder:
         return Lmi(
             [*map(self._decrease, words), *bounds], sizes, parts, remark=REMARK if is_split else ""
         )
+
+    def facts_of(self, run: Unrolling) -> Iterator[Fact | MatrixFact]:
+        """Of a run that has made all the calls that a condition needs."""
+        return facts_of(run)
 
     def _case(self, word: Word) -> str:
         modes = " ".join(str(mode + 1) for mode in word)
