@@ -164,7 +164,7 @@ class Claim(Checked):
             "lmi": None if proof is None else proof.lmi,
         }
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         problem, witness = self.certificate.problem, self.certificate.witness
         lines = ["For the method and assumptions", *(f"    {line}" for line in problem.describe())]
         if self.rho2 is not None:

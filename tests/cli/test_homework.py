@@ -106,7 +106,10 @@ def test_3a_and_3b(run):
 
 
 def test_3c(run):
-    assert {case["verdict"] for case in run("3c", 0, "--json").json["cases"]} == {"marginal"}
+    answer = run("3c", 0, "--json")
+    assert (
+        answer.status == 0 and [case["verdict"] for case in answer.json["cases"]] == ["proved"] * 4
+    )
     for case in run("3c", 1, "--json").json["cases"]:
         P, matrix = case["matrices"]["P"], case["matrices"]["LMI"]
         assert (P["numerical_rank"], matrix["numerical_rank"]) == (1, 1)

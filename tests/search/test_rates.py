@@ -265,3 +265,9 @@ def test_advice_can_be_followed():
     assert "measure residual" in message(iqc.douglas_rachford, smooth(10), lmi="increments")
     for m in (0, 1e-7):  # epochs have neither history nor other measures
         assert "try" not in message(iqc.svrg, iqc.FiniteSum(m, 1))
+
+
+@pytest.mark.parametrize("kappa", [8, 9])
+def test_the_search_does_not_leap_over_the_rates_of_the_dissipativity_lmi(kappa):
+    f = iqc.SmoothStronglyConvex(1, kappa)
+    assert_gap(iqc.certify(iqc.nesterov(), f, lmi="dissipativity"), kappa**-0.5)

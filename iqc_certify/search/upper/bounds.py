@@ -24,6 +24,7 @@ from iqc_certify.search.upper.many_calls import RateProgram, has_many_calls, is_
 MAX_ROWS = 1600  # of the solver's problem; time grows with the cube of this
 ALL_PAIRS, ALL_PAIRS_IF_FAR = 24, 40  # calls in a step, up to which all pairs are tried
 SLOWEST = 1e12  # no rho2 is sought beyond this many times that of the witness
+LEAST_GAP = 1e-6  # of the witness's, where only a positive gap can be proved
 RETREAT = 16  # by which each failed trial of a plain bisection moves further from the witness
 
 
@@ -119,6 +120,9 @@ class LmiSearch:
     def _bisected(self, guess: float | None, lowest: float | None) -> Found[Bound] | None:
         if lowest is None:
             lowest = -SLOWEST * max(1.0, 1 - self.limit)
+        if any((use.weight, use.rate) == (1, -1) for use in self.lmi.decrease.uses):
+            # One multiplier is the gap, so a retreat must not leap over the positive ones.
+            lowest = max(lowest, LEAST_GAP * self.limit)
         limit = self._limit_without_floor() if guess is None and self.lmi.has_floor else self.limit
         if self.problem.flow and self.pencil.forced_rows():
             return self._without_interior(limit, lowest)
