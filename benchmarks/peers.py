@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from itertools import permutations
 from typing import Any, NamedTuple
@@ -240,6 +240,9 @@ def cvxpy_momentum(setup: Setup, method: Momentum, tol: float, lower: float) -> 
 # Each takes the method, the tolerance on rho2, and a lower bound that only a set-up peer uses.
 PEERS = {
     "AutoLyap as it comes": partial(autolyap_momentum, AS_IT_COMES),
+    "AutoLyap set up, with no lower bound": partial(
+        autolyap_momentum, replace(AUTOLYAP_SET_UP, bracketed=False)
+    ),
     "AutoLyap set up": partial(autolyap_momentum, AUTOLYAP_SET_UP),
     "cvxpy script as it comes": partial(cvxpy_momentum, AS_IT_COMES),
     "cvxpy script set up": partial(cvxpy_momentum, CVXPY_SET_UP),

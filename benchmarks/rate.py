@@ -72,6 +72,14 @@ def compare():
     print_table(["", "median", "over ours", "mean", "over ours", "worst error", "no rate"], rows)
 
 
+def ill_conditioned():
+    rows = [
+        [name, f"{1e3 * seconds:.1f} ms", f"{seconds / our_seconds:.1f}x", f"{error:.0e}"]
+        for name, (seconds, our_seconds, error) in measure(nesterov(1e6)).items()
+    ]
+    print_table(["Nesterov at L/m = 1e6", "time", "over ours", "error"], rows)
+
+
 def whole_processes():
     commands = {
         "`iqc-certify rate`": README_COMMAND,
@@ -87,4 +95,5 @@ def whole_processes():
 
 if __name__ == "__main__":
     compare()
+    ill_conditioned()
     whole_processes()

@@ -1,6 +1,7 @@
 """Every linear-rate method of AutoLyap's, in both tools, on one core.
 
 Set up, AutoLyap gets our lower bound for nothing, and the best of four settings with hindsight.
+It is also timed with those settings and no lower bound, which it cannot find by itself.
 Where its rate is the lower, a witness or a longer history says which tool is right.
 With --cases, each case is printed too.
 """
@@ -23,6 +24,8 @@ import iqc_certify as iqc
 REPEATS = 2  # for both tools, after a call that is not timed
 SAME = 1e-3  # of the gap: about AutoLyap's worst error in rate.py, once it is set up
 SAME_RATE, HIGHER, NO_RATE = "the same rate", "a weaker rate", "no rate"
+WAYS = ("as it comes", "set up, with no lower bound", "set up")
+GOAL = 5  # times faster, in every case
 FALSE, LOWER = "a rate that a witness refutes", "a better rate"
 # Where the first setting gives a weaker rate or none, this one mostly gives ours.
 LENIENT = replace(
@@ -178,13 +181,16 @@ def compare(kappa):
             lower=result.rho_lower**2,
             value=result.problem.measure == "value",
         )
-        set_up = [
-            partial(peer, rescaled(algorithm, scale), scaled_kinds, setup)
-            for setup in (AUTOLYAP_SET_UP, LENIENT)
-            for scale, (*_, scaled_kinds) in zip(scales, versions, strict=True)
-        ]
-        ways = {"as it comes": [partial(peer, algorithm, kinds, AS_IT_COMES)], "set up": set_up}
-        for way, runs in ways.items():
+        bisecting, set_up = (
+            [
+                partial(peer, rescaled(algorithm, scale), scaled, replace(setup, bracketed=is_told))
+                for setup in (AUTOLYAP_SET_UP, LENIENT)
+                for scale, (*_, scaled) in zip(scales, versions, strict=True)
+            ]
+            for is_told in (False, True)
+        )
+        ways = [partial(peer, algorithm, kinds, AS_IT_COMES)], bisecting, set_up
+        for way, runs in zip(WAYS, ways, strict=True):
             theirs, seconds = timed(closest(runs, result), REPEATS)
             found = comparison(result, arguments, theirs)
             yield way, f"{name}, L/m = {kappa}", found, seconds / ours
@@ -196,12 +202,14 @@ def main():
         rows = [[*run, f"{ratio:.2f}x"] for *run, ratio in runs]
         print_table(["AutoLyap", "case", "finds", "time over ours"], rows)
     outcomes, rows = [SAME_RATE, HIGHER, NO_RATE, FALSE, LOWER], []
-    for chosen in ("as it comes", "set up"):
+    for chosen in WAYS:
         counts = Counter(found for way, _, found, _ in runs if way == chosen)
         ratios = [ratio for way, _, found, ratio in runs if way == chosen and found != NO_RATE]
         times = (f"{summary(ratios):.2f}x" for summary in (statistics.median, min, max))
-        rows.append([chosen, *(counts[outcome] for outcome in outcomes), *times])
-    print_table(["AutoLyap", *outcomes, "time over ours, median", "least", "most"], rows)
+        short = sum(ratio < GOAL for ratio in ratios)
+        rows.append([chosen, *(counts[outcome] for outcome in outcomes), *times, short])
+    speeds = ["time over ours, median", "least", "most", f"cases below {GOAL}x"]
+    print_table(["AutoLyap", *outcomes, *speeds], rows)
     if any(found == LOWER for _, _, found, _ in runs):
         raise SystemExit("a rate is looser than AutoLyap's: run with --cases")
 
