@@ -144,7 +144,7 @@ def balanced_sizes(layout: Layout) -> Sizes:
 
     They follow any change of units, and know nothing of growth or decay along a chain.
     """
-    from scipy.sparse.linalg import spsolve
+    from scipy.sparse.linalg import splu
 
     G, priced = layout.G.tocoo(), np.flatnonzero(layout.cost)
     count = layout.zeros + int(layout.sizes.sum())
@@ -162,7 +162,9 @@ def balanced_sizes(layout: Layout) -> Sizes:
         (np.ones(present.sum()), (entries[present], unknowns[present])), shape=shape
     )
     normal = M.T @ M + 1e-9 * sparse.eye_array(shape[1])  # of equally good sizes, those near 1
-    found = np.exp(np.atleast_1d(spsolve(normal.tocsc(), -M.T @ logs))[:count])
+    # It is definite, and a symmetric order with no pivoting fills in far less.
+    factor = splu(normal.tocsc(), "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
+    found = np.exp(factor.solve(-M.T @ logs)[:count])
     equations, *blocks = np.split(found, layout.zeros + np.cumsum([0, *layout.sizes])[:-1])
     return Sizes(blocks, equations)
 

@@ -120,6 +120,7 @@ def _zoomed(
     width: float,
     inputs: Mapping[int, float],
     value: float,
+    flat: float,
 ) -> tuple[Choice, float]:
     best, oracles = choices[name], {other: choice.oracle() for other, choice in choices.items()}
     for _ in range(ZOOMS):
@@ -130,7 +131,7 @@ def _zoomed(
             best, value = best._replace(t=t[peak]), measures[peak]
         if (
             best.t in (0, 1)
-            or measures[max(peak - 1, 0) : peak + 2].min() >= value - abs(value) * FLAT
+            or measures[max(peak - 1, 0) : peak + 2].min() >= value - abs(value) * flat
         ):
             break
     return best, value
@@ -179,7 +180,9 @@ def _examples(
         yield Members(members, tuple(rational(start * shrunk) for start in starts))
 
 
-def worst_members(trials: Trials, from_solution: bool = False) -> Iterator[CheckedExample]:
+def worst_members(
+    trials: Trials, from_solution: bool = False, flat: float = FLAT
+) -> Iterator[CheckedExample]:
     """Ever worse ones, the most promising first.
 
     `from_solution` starts there, which only a kink can make into a run that moves.
@@ -188,7 +191,7 @@ def worst_members(trials: Trials, from_solution: bool = False) -> Iterator[Check
     for choices, value, width in islice(_first_choices(trials, inputs), MAX_STARTS):
         if np.isfinite(value) and len(choices) <= MAX_ZOOMED:
             for name in [*choices] * min(len(choices), 2):
-                choices[name], value = _zoomed(trials, choices, name, width, inputs, value)
+                choices[name], value = _zoomed(trials, choices, name, width, inputs, value, flat)
         if value > best + abs(best) * FLAT or best == -np.inf:
             for example in _examples(trials, choices, inputs):
                 with suppress(InvalidCertificate):

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from iqc_certify.core.sublinear.problem import Endless
 from iqc_certify.methods.nudges import nudged_pairs
 from iqc_certify.present.decay_result import DecayResult
 from iqc_certify.present.outcome import Outcome
+from iqc_certify.sdp.sparse.faces import reduced
 from iqc_certify.search.sublinear.constants import Constants, with_early_weights
 from iqc_certify.search.sublinear.examples import SAMPLES, Examples
 from iqc_certify.search.sublinear.linear_members import LinearMembers
@@ -156,12 +158,24 @@ class _Search:
     def _by_resorts(self, goal: Goal) -> Found | None:
         """A goal that is missed by less than floats can see would fail slowly in every shape."""
         patience = 1 if ROUNDED in self.question.notes else 2
+        may_fall = cache(partial(self._may_fall, goal, Shape(0, 2)))
         for shape in RESORTS_IN_K if self.question.varies else RESORTS:
             if self._near_misses[goal] >= patience:
+                break
+            has_extra = shape.with_extra and self.question.extra_points()
+            if not (self.question.varies or has_extra or may_fall()):
                 break
             if (found := self._proved(goal, shape)) is not None:
                 return found
         return None
+
+    def _may_fall(self, goal: Goal, shape: Shape) -> bool:
+        """With constant coefficients, no opening helps unless some V falls in the later steps."""
+        if (checker := self._checker(shape)) is not None:
+            with suppress(InputError):
+                program = DecayProgram(checker, goal, shape, with_start=False)
+                return reduced(program.sdp, needed=program.gain) is not None
+        return True
 
     def _is_final(self, found: Found) -> bool:
         decay, lag = found.claim.certificate.decay, found.claim.certificate.problem.lag

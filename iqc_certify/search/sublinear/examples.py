@@ -18,6 +18,7 @@ from iqc_certify.search.horizon.trials import Trials
 from iqc_certify.spec.horizon.endless import EndlessQuestion
 
 SAMPLES = (20, 40, 60)  # evenly spaced
+FLAT = 1e-5  # the accuracy of a peak: shares are shown to three digits
 
 
 class Examples:
@@ -38,7 +39,9 @@ class Examples:
                 return ZERO if worst is None else min(worst.attained.lower, LARGEST_FLOAT)
             if can_replay(problem.transcript):
                 trials = Trials(problem)
-                found = filter(None, (next(worst_members(trials), None), noisy_member(trials)))
+                found = filter(
+                    None, (next(worst_members(trials, flat=FLAT), None), noisy_member(trials))
+                )
                 lower = max([ZERO, *(example.attained.lower for example in found)])
                 return min(lower / problem.size, LARGEST_FLOAT)
         return ZERO

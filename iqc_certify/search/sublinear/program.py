@@ -38,7 +38,10 @@ class DecayProgram:
     `gain` is the sum of those coefficients of which one must be positive.
     """
 
-    def __init__(self, checker: DecayChecker, goal: Goal, shape: Shape) -> None:
+    def __init__(
+        self, checker: DecayChecker, goal: Goal, shape: Shape, with_start: bool = True
+    ) -> None:
+        """Without its start it proves nothing, and only shows whether some V falls."""
         self.checker, self.goal, problem = checker, goal, checker.problem
         rest, step, history = problem.opening.rest, problem.step, shape.history
         conditions = checker.conditions.of(history, goal.is_sum, goal.loss)
@@ -53,6 +56,8 @@ class DecayProgram:
         matrices = (step.A, step.B, step.C, step.D) if isinstance(step, System) else ()
         coefficients = [c for M in matrices for c in M.entries()]
         for condition in conditions:
+            if condition.window.from_start and not with_start:
+                continue
             parts = enumerate(condition.parts)
             sought = {i: self._weight(part) for i, part in parts if isinstance(part, Weighted)}
             is_rational = shape.is_rational and condition.window.is_for_all_t
