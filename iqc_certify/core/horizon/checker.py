@@ -114,7 +114,7 @@ class BoundClaim(Checked):
             lines.append(f"is at most {significant(self.bound, upper=True)}.")
         return "\n".join(lines)
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         problem, example = self.certificate.problem, self.certificate.witness
         lines = [self.upper_text()]
         if example is None or self.attained is None:

@@ -108,7 +108,7 @@ class DecayClaim(Checked):
             "first": self.first,
         }
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         lines = [f"    {line}" for line in self.certificate.problem.describe()]
         return "\n".join(
             [

@@ -159,7 +159,7 @@ class TheoremClaim(Checked):
             "has_drift": self.has_drift,
         }
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         certificate, (problem, _) = self.certificate, self.in_letters()
         domain = certificate.domain
         whole = [f"{name} is a whole number from 1" for name in COUNTS if name in domain.variables]

@@ -104,8 +104,8 @@ class ProgramRun(Measured, kind="program-run"):
     @property
     def transcript(self) -> NoReturn:
         raise InputError(
-            "this needs a run with one outcome, and this method has tables, coins, clients, modes "
-            "or a linear map. `bound`, `sweep` and `verify` take it"
+            "a bound of a method with tables, coins, clients, modes or a linear map cannot be "
+            "explained, tuned or shown as one run. `bound` proves it, and `verify` checks its file"
         )
 
     def _check_steps(self) -> None:
