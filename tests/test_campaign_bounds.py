@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from campaign.bounds import generator, interfaces, methods, runs, trial
+from campaign.bounds import generator, growing, interfaces, methods, runs, trial
 from campaign.bounds.question import Bracket, Example, Question
 from campaign.problem import Class
 
@@ -70,6 +70,19 @@ def test_an_example_that_is_not_as_stated_is_caught():
         (finding,) = trial.unreproduced(question, answer)
         assert cause in finding
     assert list(trial.unreproduced(DESCENT, replace(answer, status="unbounded")))
+
+
+def test_a_table_that_is_not_as_stated_is_caught():
+    question = replace(DESCENT, method=methods.from_the_origin, values={"alpha": 1, "beta": 0.5})
+    answer = interfaces.api(question, None)
+
+    def findings(**changes):
+        changed = replace(question, **changes)
+        return "; ".join(growing.ungrown(changed, answer.tables, answer.bound_lower))
+
+    assert answer.status == "unbounded" and not findings()
+    assert "no point" in findings(values={"alpha": 1, "beta": 0.499})
+    assert "is not" in findings(classes={"f": Class("smooth-convex", {"L": 0.1}, 0, 0.1)})
 
 
 def test_a_falsified_bound_is_caught(monkeypatch):

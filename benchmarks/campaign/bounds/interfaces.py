@@ -7,16 +7,37 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import iqc_certify as iqc
 from campaign.bounds.interpreter import Interpreter
-from campaign.bounds.question import Bracket, Example, Question
+from campaign.bounds.question import Bracket, Example, Point, Question, Tabled
 from campaign.interfaces import arguments_of, class_of, options_of, printed, write_problem
 
 Interface = Callable[[Question, Path], Bracket]  # the path is a folder for its files
 
 
+def table_at(run: Any, witness: dict[str, Any], t: int) -> Tabled:
+    exact = np.vectorize(Fraction, otypes=[object])
+    free, vectors = iter(exact(witness["X"]) + t * exact(witness["velocity"])), []
+    zero = 0 * exact(witness["X"][0])
+    for _, terms in run.vectors:
+        parts = (Fraction(str(weight)) * vectors[i] for i, weight in terms or ())
+        vectors.append(next(free) if terms is None else sum(parts, zero))
+    values = exact(witness["scalars"]) + exact(witness["gains"]) @ [t, t * t]
+    rows = np.array(vectors, dtype=float)
+    points = [
+        Point(oracle, role, rows[y], rows[u], 0.0 if value is None else float(values[value]))
+        for oracle, y, u, value, role in run.visits
+    ]
+    return Tabled(points, {run.vectors[i].label: rows[i] for i in run.inputs})
+
+
 def from_result(result: Any) -> Bracket:
     witness = result.certificate and result.certificate.as_data()["witness"]
+    if witness and witness["kind"] == "growing-points":
+        tables = tuple(table_at(result.problem.transcript, witness, t) for t in (0, 9, 99))
+        return replace(Bracket.of(result.to_dict()), tables=tables)
     if not witness or witness["kind"] != "members":
         return Bracket.of(result.to_dict())
     run = result.problem.transcript

@@ -1,7 +1,7 @@
 """A question about N steps as plain data, and what an interface answers."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from campaign.problem import Method, Problem
 
@@ -79,6 +79,21 @@ class Example:
     inputs: list[tuple[str, float]]
 
 
+class Point(NamedTuple):
+    oracle: str
+    role: str  # as in a certificate
+    y: Any
+    u: Any
+    f: float
+
+
+class Tabled(NamedTuple):
+    """A table that grows, at one value of its parameter. The solution's points come first."""
+
+    points: list[Point]
+    inputs: dict[str, Any]  # by their labels
+
+
 @dataclass(frozen=True)
 class Bracket:
     status: str  # the package's, or "refused" or "crashed"
@@ -87,6 +102,7 @@ class Bracket:
     width: float | None = None
     example: Example | None = None
     message: str = ""
+    tables: tuple[Tabled, ...] = ()
 
     @classmethod
     def of(cls, row: dict[str, Any], example: Example | None = None) -> "Bracket":

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from campaign.bounds.generator import draw_question
+from campaign.bounds.growing import ungrown
 from campaign.bounds.interfaces import api, ask, others_for
 from campaign.bounds.question import Bracket, Question
 from campaign.bounds.runs import replayed, worst_run
@@ -86,6 +87,9 @@ def trial(seed: int) -> Trial:
         found += [f"{name}: {finding}" for finding in implausible(question, answer)]
         if answer.example is not None:
             found += [f"{name}: {finding}" for finding in unreproduced(question, answer)]
+        if answer.tables:
+            findings = ungrown(question, answer.tables, answer.bound_lower)
+            found += [f"{name}: {finding}" for finding in findings]
         if answer.bound is not None and exceeds(worst, answer.bound, question.unit):
             found.append(f"{name}: bound = {answer.bound}, but a run reaches {worst}")
     has_bound = question.has_bound or "proved" in (first.status, second.status)
@@ -96,7 +100,7 @@ def trial(seed: int) -> Trial:
         first.status,
         is_narrow=first.width is not None and first.width <= NARROW,
         is_approached=first.bound is not None and worst >= CLOSE * first.bound,
-        is_replayed=first.example is not None,
+        is_replayed=first.example is not None or bool(first.tables),
         missed_by=tuple(n for n, one in answers.items() if has_bound and one.status == "undecided"),
         seconds=seconds,
         violation=f"seed {seed}: {'; '.join(found)}\n  {question}" if found else None,
