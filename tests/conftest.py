@@ -1,9 +1,15 @@
+import gc
 import os
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import pytest
 from support import Command
+
+
+def pytest_configure():
+    # By default the collector walks every loaded library each time a search has built its forms.
+    gc.set_threshold(100_000)
 
 
 @pytest.fixture

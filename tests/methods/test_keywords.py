@@ -1,9 +1,6 @@
 """A word that Python reserves, such as lambda, names a parameter like any other."""
 
-import json
 import keyword
-import subprocess
-import sys
 
 import pytest
 from support import smooth
@@ -34,23 +31,27 @@ def test_lambda_in_python():
     assert stated == iqc.inequality("<u1 - u2, y1 - y2> >= 2*|y1 - y2|^2")
 
 
-def run(tmp_path, text, command, *arguments):
-    (path := tmp_path / "problem.toml").write_text(text)
-    line = [sys.executable, "-m", "iqc_certify", command, str(path), *arguments, "--json"]
-    return json.loads(subprocess.run(line, capture_output=True, check=True).stdout)
+@pytest.fixture
+def run(cli, tmp_path):
+    def answer(text, command, *arguments):
+        (path := tmp_path / "problem.toml").write_text(text)
+        assert cli(command, path, *arguments, "--json").status == 0
+        return cli.json
+
+    return answer
 
 
-def test_lambda_in_files_and_commands(tmp_path):
-    assert run(tmp_path, FILE, "rate", "--set", "lambda=0.05")["rho"] == pytest.approx(0.95)
+def test_lambda_in_files_and_commands(run):
+    assert run(FILE, "rate", "--set", "lambda=0.05")["rho"] == pytest.approx(0.95)
     stated = (
         FILE + '[assumptions.f]\ninequality = "|u - 5*y + 5*y_star|^2 <= 90*lambda*|y - y_star|^2"'
     )
-    assert run(tmp_path, stated.replace("m = 1\nL = 10\n", ""), "rate")["rho"] == pytest.approx(0.8)
-    rows = run(tmp_path, FILE, "sweep", "--set", "lambda=0.05,0.1")["rows"]
+    assert run(stated.replace("m = 1\nL = 10\n", ""), "rate")["rho"] == pytest.approx(0.8)
+    rows = run(FILE, "sweep", "--set", "lambda=0.05,0.1")["rows"]
     assert [row["lambda"] for row in rows] == [0.05, 0.1]
 
 
-def test_lambda_in_a_theorem(tmp_path):
+def test_lambda_in_a_theorem(run):
     text = """
     lmi = "sector"
     [algorithm]
@@ -61,4 +62,4 @@ def test_lambda_in_a_theorem(tmp_path):
     P = 1
     multipliers = ["2*lambda*(1 - lambda*m)/(L - m)"]
     """
-    assert run(tmp_path, text, "prove")["status"] == "proved"
+    assert run(text, "prove")["status"] == "proved"

@@ -1,6 +1,7 @@
 """Bounds for every k, found from the equations and the classes alone, against known ones."""
 
 import json
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -22,12 +23,16 @@ anchored_extragradient = iqc.algorithm(
 fast_extragradient = iqc.algorithm(
     "p = x + (a - x)/(k+1); x[k+1] = p - forward(p - k/(k+1)*forward(x)); a[k+1] = a"
 )
+# A method that several tests prove is one object, so that `proved` searches once.
+underdamped, long_step = nesterov(beta="k/(k + 2)"), iqc.gradient(alpha=1.9)
+douglas_rachford = iqc.douglas_rachford(alpha=1)
 
 
 def at(expression, k):
     return sympy.sympify(expression, rational=True).subs("k", k)
 
 
+@cache
 def proved(method, *classes, **options):
     """The result, after its certificate has been through the file format and the checker."""
     result = iqc.certify(method, *classes, **options)
@@ -53,7 +58,7 @@ def proved(method, *classes, **options):
         (iqc.fista(beta="k/(k + 3)"), [SMOOTH], {}, "2/((k + 1)*(k + 3))"),
         (iqc.krasnoselskii_mann, [], {}, "4/(k + 1)"),
         (iqc.halpern, [], {}, "4/(k + 1)**2"),
-        (iqc.douglas_rachford(alpha=1), [CONVEX], {}, "1/(k + 1)"),
+        (douglas_rachford, [CONVEX], {}, "1/(k + 1)"),
         (iqc.extragradient, [MONOTONE], {}, "52/(13*k + 51)"),
         (fast_extragradient, [MONOTONE], {}, "4/k**2"),
     ],
@@ -71,7 +76,7 @@ KNOWN = {
     "gradient, summed": (iqc.gradient, [SMOOTH], AVERAGE, "1/(2*k + 2)"),
     "step 0.5": (iqc.gradient(alpha=0.5), [SMOOTH], {}, "1/(2*k + 2)"),
     "untidy step": (iqc.gradient(alpha=0.371234), [SMOOTH], {}, "1.0002/(1.484936*k + 2)"),
-    "Douglas-Rachford": (iqc.douglas_rachford(alpha=1), [CONVEX], GAP, "1/(2*k + 2)"),
+    "Douglas-Rachford": (douglas_rachford, [CONVEX], GAP, "1/(2*k + 2)"),
     "Chambolle-Pock": (iqc.chambolle_pock(alpha=1), [CONVEX], GAP, "1/(k + 1)"),
     "optimistic": (OPTIMISTIC, [MONOTONE], {}, "13.944/(k + 1)"),
     "optimistic, in x alone": (optimistic, [MONOTONE], {}, "13.944/(k + 1)"),
@@ -84,7 +89,7 @@ KNOWN = {
         "24/((k + 1)*(k + 2)*(2*k + 3))",
     ),
     "r = 2": (
-        nesterov(beta="k/(k + 2)"),
+        underdamped,
         [SMOOTH],
         {},
         "10/9*Max(1, gamma(k + 2/3)/gamma(k)/gamma(8/3))/(k + 1)**2",
@@ -107,7 +112,7 @@ def test_a_known_bound_is_met_or_bettered(name):
 @pytest.mark.parametrize(
     ("method", "classes", "known"),
     [
-        (iqc.gradient(alpha=1.9), [SMOOTH], "6.9743/(7.6*k + 2)"),
+        (long_step, [SMOOTH], "6.9743/(7.6*k + 2)"),
         (iqc.davis_yin, [SMOOTH, CONVEX, CONVEX], "2.0003/(k + 1)"),
     ],
 )
@@ -117,7 +122,7 @@ def test_a_bound_with_another_offset_is_bettered_with_the_early_ones(method, cla
 
 
 def test_the_early_bounds_of_a_long_step_are_those_of_the_quadratic():
-    result = proved(iqc.gradient(alpha=1.9), SMOOTH)
+    result = proved(long_step, SMOOTH)
     assert all(1 <= result.early[k] / (0.81**k / 2) < 1.0001 for k in range(5))
     assert "at most 0.5 at k = 0" in iqc.explain(result).text.replace("\n", " ")
     for k in range(5):
@@ -205,9 +210,9 @@ def test_fista_s_sequence_is_not_rounded():
 @pytest.mark.parametrize(
     ("method", "classes", "measure"),
     [
-        (iqc.gradient(alpha=1.9), [SMOOTH], "value"),
+        (long_step, [SMOOTH], "value"),
         (iqc.heavy_ball(alpha=0.73, beta=0.9), [SMOOTH], "value"),
-        (nesterov(beta="k/(k + 2)"), [SMOOTH], "value"),
+        (underdamped, [SMOOTH], "value"),
         (iqc.fista(beta="(k - 1)/(k + 2)"), [SMOOTH], "value"),
         (iqc.gradient(alpha="(k + 1)/(k + 2)"), [SMOOTH], "value"),
         (iqc.extragradient, [MONOTONE], "residual"),
@@ -222,7 +227,7 @@ def test_no_worst_case_exceeds_the_bound(method, classes, measure):
 
 def test_too_little_damping_has_a_fractional_order():
     """With the momentum k/(k + r) and r < 3, the order is 2r/3."""
-    assert proved(nesterov(beta="k/(k + 2)"), SMOOTH).order == pytest.approx(4 / 3)
+    assert proved(underdamped, SMOOTH).order == pytest.approx(4 / 3)
 
 
 def test_the_limit_of_stability_has_no_bound():
@@ -256,7 +261,7 @@ def test_a_sequence_that_is_not_used_leaves_no_note():
 
 @pytest.mark.parametrize(
     ("method", "measure"),
-    [(iqc.douglas_rachford(alpha=1), "residual"), (iqc.proximal_point(alpha=1), "value")],
+    [(douglas_rachford, "residual"), (iqc.proximal_point(alpha=1), "value")],
 )
 def test_naming_the_usual_measure_changes_nothing(method, measure):
     assert proved(method, CONVEX, measure=measure).decay == proved(method, CONVEX).decay
