@@ -1,5 +1,6 @@
 """The noise covariance, bounds with high probability, and complex LMS, against direct sums."""
 
+from functools import cache
 from itertools import product
 
 import numpy as np
@@ -83,6 +84,7 @@ def test_bounds_hold_over_every_path(model, rows):
 
 @pytest.mark.parametrize("power", [0.5, 1, 2, 3, 4])
 def test_the_covariance_gap_has_sayeds_order(power):
+    @cache
     def gap(alpha):
         constants = {"sigma2": 1, "sigma4": 3, "Ks": 2, "Ks_power": power}
         return iqc.noise(iqc.gradient(alpha=alpha), smooth(1), **constants).bounds.limits
