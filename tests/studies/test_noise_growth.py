@@ -8,7 +8,7 @@ import pytest
 from support import pose, smooth
 
 import iqc_certify as iqc
-from iqc_certify.studies.steady_state import growth
+from iqc_certify.studies.steady_state import growth, searches
 from iqc_certify.studies.steady_state.study import studies_of
 
 REPEATED = "x[k+1] = x - alpha*grad(x) - beta*(grad(x) - grad(x[k-1]))"
@@ -74,7 +74,8 @@ def test_gaussian_lms_with_a_large_step_has_no_steady_state(cli):
 @pytest.mark.parametrize(
     ("alpha", "beta"), [(0.1, 0), (0.2, 0), (0.4, 0), (3, 0), (0.02, 0.8), (0.1, 0.8), (0.05, 0.99)]
 )
-def test_growth_on_a_table_is_that_of_its_rows(alpha, beta):
+def test_growth_on_a_table_is_that_of_its_rows(alpha, beta, monkeypatch):
+    monkeypatch.setattr(searches, "step_limit", lambda _: None)  # slow, and not asked about
     blocks = ([[(1 + beta) * UNIT - alpha * G, -beta * UNIT], [UNIT, 0 * UNIT]] for G in HESSIANS)
     true = radius(list(map(np.block, blocks)))
     study = iqc.noise(iqc.heavy_ball(alpha=alpha, beta=beta), TABLE, lmi="sector", tol=0.01)
