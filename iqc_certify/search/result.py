@@ -1,9 +1,10 @@
 """What `certify` returns."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from iqc_certify.base.progress import searching, trying
 from iqc_certify.core.exact import rational
 from iqc_certify.present.claim import ACCURACY
 from iqc_certify.present.outcome import Outcome
@@ -25,7 +26,10 @@ class Result(Outcome):
     @cached_property
     def structure(self) -> Structure | None:
         """For a jump system or table method with a proof. Finding it takes a second search."""
-        return None if self.interrupted else structure_of(self)
+        if self.interrupted:
+            return None
+        with searching(lambda _: replace(self, interrupted=True)), trying("trying a diagonal P"):
+            return structure_of(self)
 
     def to_cvxpy(self, rho2: float | None = None) -> "cvxpy.Problem":
         """The LMI as a feasibility problem. Its parameter "rho2" defaults to the proved rate."""

@@ -132,6 +132,7 @@ def test_an_interrupted_sublinear_search_falls_back_on_the_linear_result(interru
     ("arguments", "solve", "status"),
     [
         ("rate nesterov --m 1 --L 10 --tight", LAST, "converges"),
+        ("rate saga --m 1 --L 10 --n 5", LAST, "converges"),
         ("tune heavy-ball --m 1 --L 30", 40, "converges"),
         ("tune gradient --m 1 --L 10 --sigma2 1 --at-rho2 0.9", 25, "converges"),
         ("tune gradient --L 1 --steps 3", 10, "proved"),
@@ -144,10 +145,10 @@ def test_an_interrupted_sublinear_search_falls_back_on_the_linear_result(interru
 def test_each_command_prints_and_saves_its_best(
     cli, interrupt_at, tmp_path, arguments, solve, status
 ):
-    interrupt_at(solve or solves_of(interrupt_at, lambda: cli(*arguments.split())))
+    interrupt_at(solve or solves_of(interrupt_at, lambda: cli(*arguments.split(), "--json")))
     cli(*arguments.split(), "--json", "--save", tmp_path / "best.json")
     assert (cli.status, cli.err, cli.json["status"]) == (130, "interrupted\n", status)
-    assert cli.json.get("interrupted", arguments.startswith("explain"))
+    assert cli.json["interrupted"]
     assert iqc.verify(tmp_path / "best.json").status == status
 
 

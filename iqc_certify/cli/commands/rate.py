@@ -81,11 +81,13 @@ def command(
 
     def certified(target: str, case: Spec) -> Result | DecayResult:
         try:
-            return certify(case, start=start, radius=radius, output=output, iterate=iterate)
+            result = certify(case, start=start, radius=radius, output=output, iterate=iterate)
         except InputError as error:
             named = str(error).startswith(f"{target} ")
             hint = WITHOUT_M if str(error).endswith("strongly-convex needs a value for m") else ""
             raise InputError(f"{error}{hint}" if named else f"{target}: {error}{hint}") from None
+        getattr(result, "structure", None)  # a second search, which Ctrl-C may cut short
+        return result
 
     results = each_or_best_so_far([partial(certified, *case) for case in cases])
 

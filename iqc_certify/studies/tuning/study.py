@@ -154,7 +154,7 @@ def _so_far(space: ParameterSpace, searches: Rounds) -> Tuning | None:
     search = searches[-1]
     if not (point := search.best[1]):
         return None
-    found = _certified(space, point, len(searches) > 1, search.evaluations, [])
+    found = _certified(space, point, len(searches) > 1, search.evaluations, [], in_haste=True)
     return replace(found, interrupted=True)
 
 
@@ -198,9 +198,16 @@ def _seeks_floor(case: Posed) -> bool:
 
 
 def _certified(
-    space: ParameterSpace, point: Tuned, for_floor: bool, evaluations: int, remarks: list[str]
+    space: ParameterSpace,
+    point: Tuned,
+    for_floor: bool,
+    evaluations: int,
+    remarks: list[str],
+    in_haste: bool = False,
 ) -> Tuning:
     posed = space.case(point)
+    if in_haste:
+        posed = replace(posed, options=replace(posed.options, tight=False))
     values = dict(zip(space.names, point, strict=True))
     lowered = "average" if posed.options.prefer == "average" else "floor"
     goal = f"lowest {lowered} at this rate" if for_floor else "best rate"
