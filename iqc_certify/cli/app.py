@@ -5,6 +5,7 @@ import io
 import os
 import signal
 import sys
+import threading
 from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
@@ -91,7 +92,8 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(200_000)  # imports make many objects and no garbage
     status = _run_to_the_end(sys.argv[1:])
-    # There is nothing left to stop, but for an interrupted solve that ends its last iteration.
-    signal.signal(signal.SIGINT, signal.SIG_DFL if status == INTERRUPTED else signal.SIG_IGN)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # there is nothing left to stop
+    if status == INTERRUPTED and any("ThreadPool" in one.name for one in threading.enumerate()):
+        os._exit(status)  # all is written, and an abandoned solve may need long for its iteration
     gc.freeze()  # spares a last collection
     sys.exit(status)

@@ -23,6 +23,7 @@ from iqc_certify.studies.sweep.arrays import (
 )
 from iqc_certify.studies.sweep.question import Plotted
 
+QUADRATICS = "on quadratics only"  # in the label of a reference
 LEGEND_ROWS = 20  # as many as fit beside the axes
 DOTTED_POINTS = 25  # on a longer curve, dots would hide the line
 RING_SPACING = 0.021  # of the axes' width: closer rings would merge into a band
@@ -231,6 +232,8 @@ def _count_axis(axes: Axes, counts: Array) -> None:
     ticks = [tick for tick in (0, *ticks) if counts[0] <= tick <= counts[-1]]
     if len(ticks) < 3:
         ticks = np.unique(np.linspace(counts[0], counts[-1], 6).round()).astype(int).tolist()
+    if counts[-1] >= 1.5 * ticks[-1]:  # the last count has room for a label of its own
+        ticks.append(int(counts[-1]))
     axes.set_xticks(ticks, map(str, ticks))
     axes.tick_params(axis="x", which="minor", labelbottom=False)
 
@@ -238,7 +241,13 @@ def _count_axis(axes: Axes, counts: Array) -> None:
 def _reference_label(parts: Parts) -> str:
     having = [block for block, _ in parts if np.isfinite(block.numbers("reference")).any()]
     labels = {block.grid.first.reference_label for block in having}
-    return plain(labels.pop()) if len(labels) == 1 else parts[0][0].plan.question.any_reference
+    if len(labels) == 1:
+        return plain(labels.pop())
+    # Such a rate is often the lowest line, even where the method diverges.
+    grids = (block.grid for block in having)
+    limited = dict.fromkeys(g.label for g in grids if QUADRATICS in g.first.reference_label)
+    caveat = f"\n(for {plain(', '.join(limited))}, {QUADRATICS})" if limited else ""
+    return parts[0][0].plan.question.any_reference + caveat
 
 
 def _common(parts: Parts) -> str:
