@@ -130,6 +130,10 @@ def _write_conclusion(
         lmi.bounded or expected(problem, "measure[k]"),
         root_bound(claim.rho2, upper=True),
     )
+    if lmi.decrease.left:  # V falls within an epoch, and the rate is that of the whole
+        document.say(certificate.statement.argument(problem, claim.rho2, None, notation.number))
+        document.formula(f"{measure} <= {rate}^(2*k) measure[0]")
+        return
     document.say(
         "So ${decrease}$, and ${positivity}$.",
         decrease=f"{after} <= {notation.sum([(fmpq(1), f'rho2 {now}'), (drift, '')])}",

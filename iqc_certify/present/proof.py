@@ -75,14 +75,16 @@ class ProofWriter:
         self.multipliers = 0
 
     def write_functions(self) -> None:
-        """V; or one V for each sequence of modes; or V and W."""
+        """V; or one V for each sequence of modes, or step of an epoch; or V and W."""
         groups: dict[str, list[Part]] = {}
         for part in self.lmi.lyapunov:
-            own = re.search(rf"{OF_W}$| in modes [\d ]+$", part.unknown)
+            own = re.search(rf"{OF_W}$| in modes [\d ]+$| at step \d+$", part.unknown)
             groups.setdefault(own[0] if own else "", []).append(part)
         for mark, parts in groups.items():
             if mark == OF_W:
                 self.document.say("Also define")
+            elif mark.startswith(" at step"):
+                self.document.say("Define,{when},", when=mark)
             else:
                 ahead = mark and f"Where the next steps are{mark}, define"
                 self.document.say("{opening}", opening=ahead or "Define")
@@ -191,6 +193,8 @@ class ProofWriter:
         self.document.formula(f"{symbol} = {text} {'=' if use.is_equality else '>='} 0")
 
     def left_side(self, condition: Condition) -> str:
+        if condition.left:
+            return condition.left
         system, has_two = self.problem.system, any(c.name == FOLLOWING for c in self.lmi.conditions)
         after = "E(V[k+1])" if system.is_random else "V[k+1]"
         if condition.name == FOLLOWING:
