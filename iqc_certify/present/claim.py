@@ -41,7 +41,8 @@ def start_constant(problem: Problem, lmi: Lmi, proof: Proof) -> fmpq | None:
     system = problem.system
     names = [signal for part in lmi.lyapunov for signal in part.signals]
     if system.tables:
-        on_state = len(names) == len(system.states) + len(system.tables)
+        is_plain = not lmi.weights and not lmi.history  # then V has only means and spreads
+        on_state = is_plain and len(names) == len(system.states) + len(system.tables)
     else:
         on_state = names == [at(x, 0) for x in system.states]
     if not on_state or len(names) > MAX_CONSTANT_SIZE:
