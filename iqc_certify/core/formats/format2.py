@@ -205,6 +205,7 @@ WITNESS = OneOf(
         gossip=Omissible(MATRICES, ()),
         linear_map=Omissible(MATRIX),
         modes=Omissible(ListOf(INTEGER), ()),
+        across=Omissible(NUMBERS, ()),
     ),
     Object(
         Orbit,

@@ -50,10 +50,12 @@ class Instance(Witness, kind="instance"):
     gossip: tuple[fmpq_mat, ...] = ()  # on the groups' means; several are taken in turn
     linear_map: fmpq_mat | None = None
     modes: tuple[int, ...] = ()  # that are taken in turn, if they may come in any order
+    across: tuple[fmpq, ...] = ()  # given just in a plane: as `errors`, but at a right angle
 
     def check(self, problem: Problem) -> None:
         program = problem.equilibrium.program
         self._check_surroundings(program)
+        self._check_errors(program)
         self._check_sum(problem, program)
         if self.oracles.keys() != set(program.oracles) - {program.sampled}:
             raise InvalidCertificate("the witness must give each oracle but the finite sum")
@@ -121,11 +123,21 @@ class Instance(Witness, kind="instance"):
                 raise InvalidCertificate(
                     f"the witness's network is not as assumed: {gossip.describe()}"
                 )
-        if self.errors and (
-            len(self.errors) != max(len(self.groups), 1) or max(map(abs, self.errors)) > 1
+
+    def _check_errors(self, program: Program) -> None:
+        count = max(len(self.groups), 1)
+        along, across = (shares or (ZERO,) * count for shares in (self.errors, self.across))
+        if not len(along) == len(across) == count or any(
+            a * a + b * b > 1 for a, b in zip(along, across, strict=True)
         ):
             raise InvalidCertificate(
-                "the witness's errors are a number from -1 to 1 for each group"
+                "the witness's errors are a number from -1 to 1 for each group, and no longer "
+                "than 1 with those across"
+            )
+        # An example of a bound after N steps has the rate 0, and lies on a line.
+        if self.across and (program.dual or program.linear_map or program.epoch or not self.rho):
+            raise InvalidCertificate(
+                "a witness in a plane has a positive rate, and its method no epochs or dual space"
             )
 
     def _check_sum(self, problem: Problem, program: Program) -> None:
@@ -148,7 +160,7 @@ class Instance(Witness, kind="instance"):
             if identity(2) != graph.Y or not kind.admits(graph.U):
                 raise InvalidCertificate(f"the witness's {name} is not {kind.describe()}")
             return
-        M, size = self.linear_map, 1
+        M, size = self.linear_map, 2 if self.across and name != program.sampled else 1
         if M is not None and name != program.sampled:
             size = M.nrows() if ("oracle", name) in program.dual else M.ncols()
         if (shape(graph.Y), shape(graph.U)) != ((size, size),) * 2 or not graph.belongs_to(kind):
@@ -158,7 +170,10 @@ class Instance(Witness, kind="instance"):
         if kind.is_function and any(steps) and not is_semidefinite(pairing):
             raise InvalidCertificate(f"a proximal step needs the witness's {name} to be convex")
         limit = program.blocks.L if program.blocks and name == program.oracles[0] else None
-        if limit is not None and not is_semidefinite(limit**2 * graph.Y**2 - graph.U**2):
+        Y, U = graph.Y, graph.U
+        if limit is not None and not is_semidefinite(
+            limit**2 * Y.transpose() * Y - U.transpose() * U
+        ):
             raise InvalidCertificate(f"the witness's {name} is steeper than L_block")
 
     @property
@@ -167,7 +182,7 @@ class Instance(Witness, kind="instance"):
 
     def at(self, step: int) -> Quadratics:
         W = self.gossip[step % len(self.gossip)] if self.gossip else None
-        return Quadratics(self.oracles, self.groups, self.errors, W, self.linear_map)
+        return Quadratics(self.oracles, self.groups, self.errors, W, self.linear_map, self.across)
 
     def loop(self, problem: Problem) -> Loop:
         """The step, on what the measure sees of the starts that the claim is about."""
@@ -245,11 +260,10 @@ class Instance(Witness, kind="instance"):
             texts.append(f"M = {matrix_text(self.linear_map)}")
         if self.gossip and program.gossip is not None and program.gossip.matrix is None:
             texts.append(self._describe_gossip())
-        if any(self.errors):
-            shares = ", ".join(
-                map(number, self.errors if len(set(self.errors)) > 1 else self.errors[:1])
-            )
-            texts.append(f"errors along their vector, of {shares} times the largest size")
+        for where, own in (("along", self.errors), ("at a right angle to", self.across)):
+            if any(own):
+                shares = ", ".join(map(number, own if len(set(own)) > 1 else own[:1]))
+                texts.append(f"errors {where} their vector, of {shares} times the largest size")
         if self.modes:
             modes = ", ".join(str(mode + 1) for mode in self.modes)
             texts.append(
@@ -259,8 +273,11 @@ class Instance(Witness, kind="instance"):
 
     def _describe_gossip(self) -> str:
         turns = " in turn" if len(self.gossip) > 1 else ""
-        if len(self.groups) == 2:  # the eigenvalue besides 1
-            eigenvalues = ", ".join(number(W[0, 0] + W[1, 1] - 1) for W in self.gossip)
+        mean = fmpq_mat([[group.share for group in self.groups]] * len(self.groups))
+        rest = identity(len(self.groups)) - mean
+        factors = [(W - mean)[0, 0] / rest[0, 0] for W in self.gossip if any(rest)]
+        if [mean + factor * rest for factor in factors] == list(self.gossip):
+            eigenvalues = ", ".join(map(number, factors))
             return f"a W that multiplies the disagreement by {eigenvalues}{turns}"
         (W, *later), real = self.gossip, (sum(self.gossip[0].entries()[::4], ZERO) - 1) / 2
         if len(self.groups) == 3 and not later and W.det() > real**2:

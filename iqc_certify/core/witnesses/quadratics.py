@@ -14,7 +14,7 @@ from typing import TypeAlias
 from flint import fmpq, fmpq_mat
 
 from iqc_certify.base.errors import InvalidCertificate
-from iqc_certify.core.exact import ONE, ZERO, identity, sqrt_bounds
+from iqc_certify.core.exact import ONE, identity, sqrt_bounds
 from iqc_certify.core.forms import ORIGIN, Vector, combined, mapped, signal
 from iqc_certify.core.programs.blocks import Blocks
 from iqc_certify.core.programs.calls import (
@@ -48,6 +48,7 @@ class Quadratics:
     errors: Sequence[fmpq]  # for each group: which share of the largest relative error it makes
     gossip: fmpq_mat | None  # on the groups' means
     linear_map: fmpq_mat | None
+    across: Sequence[fmpq] = ()  # if the points lie in a plane: the errors' shares at a right angle
 
 
 class OnQuadratics(Machine[Value]):
@@ -83,7 +84,9 @@ class OnQuadratics(Machine[Value]):
 
     def _dimension(self, is_dual: bool) -> int:
         M = self.chosen.linear_map
-        return 1 if M is None else M.nrows() if is_dual else M.ncols()
+        if M is None:
+            return 2 if self.chosen.across else 1
+        return M.nrows() if is_dual else M.ncols()
 
     def start(self) -> dict[str, Value]:
         local = {*self.program.local, *self.program.tables}
@@ -193,7 +196,7 @@ class OnQuadratics(Machine[Value]):
         return _sum(u, self._multiplied(v, ("batch", call.draw), variance))
 
     def coordinates(self, _: Coordinates, v: Value) -> Value:
-        """Each coordinate is a block of its own, and all have one curvature. This follows one."""
+        """Each block is a line or a plane of its own, and all are alike. This follows one."""
         assert self.program.blocks is not None
         chance = ONE / self.program.blocks.count
         kept = {key: entry * chance for key, entry in v.items()}
@@ -201,11 +204,14 @@ class OnQuadratics(Machine[Value]):
 
     def error(self, call: Error, v: Value) -> Value:
         if not call.zero_mean:
-            largest, errors = (
-                sqrt_bounds(call.relative)[0],
-                self.chosen.errors or [ZERO] * len(self.shares),
-            )
-            return {key: e * (largest * errors[key[0] if call.each else 0]) for key, e in v.items()}
+            largest = sqrt_bounds(call.relative)[0]
+
+            def scaled(shares: Sequence[fmpq], w: Value) -> Value:
+                own = {key: shares[key[0] if call.each else 0] for key in w if shares}
+                return {key: w[key] * (largest * share) for key, share in own.items()}
+
+            turned = {(group, 1 - axis): e * (1 - 2 * axis) for (group, axis), e in v.items()}
+            return _sum(scaled(self.chosen.errors, v), scaled(self.chosen.across, turned))
         if not call.each:
             return self._multiplied(v, ("error", call.name), call.relative)
         level, copied, result = self._level(("error", call.name)), self.blocks.copied, {}

@@ -15,7 +15,7 @@ from flint import fmpq, fmpq_mat
 
 from iqc_certify.base.errors import InputError, InvalidCertificate
 from iqc_certify.core.checker import Slowness
-from iqc_certify.core.classes.base import Assumption, intersect
+from iqc_certify.core.classes.base import Assumption, Slope, intersect
 from iqc_certify.core.classes.saddle import Saddle
 from iqc_certify.core.exact import (
     HALF,
@@ -29,7 +29,7 @@ from iqc_certify.core.problem import Problem
 from iqc_certify.core.programs.calls import Error, OracleCall
 from iqc_certify.core.witnesses.components import Components, Group, Groups, mean_curvature
 from iqc_certify.core.witnesses.instance import Instance
-from iqc_certify.core.witnesses.linear import Graph
+from iqc_certify.core.witnesses.linear import Graph, repeated
 from iqc_certify.sdp.pencil import as_array
 from iqc_certify.search.lower.rates import (
     BALL_DIGITS,
@@ -38,7 +38,7 @@ from iqc_certify.search.lower.rates import (
     estimated,
     float_rate,
 )
-from iqc_certify.search.lower.slopes import extreme_slopes
+from iqc_certify.search.lower.slopes import extreme_slopes, graph_of
 from iqc_certify.search.lower.sums import Mixes
 from iqc_certify.search.lower.words import with_slowest_word
 
@@ -59,9 +59,10 @@ class Effort(Enum):
     CORNERS = "the extreme members, before any LMI is solved"
     MODERATE = "what a search along one line finds, where those leave a gap"
     THOROUGH = "larger instances too, with all their knobs turned"
+    PLANAR = "only instances in a plane, where operators and errors can rotate"
 
 
-CORNERS, MODERATE, THOROUGH = Effort
+CORNERS, MODERATE, THOROUGH, PLANAR = Effort
 
 
 class Knobs:
@@ -100,6 +101,7 @@ class Layout(NamedTuple):
     primal: int = 1
     dual: int = 1
     switches: bool = False  # whether W goes back and forth between its extremes
+    is_planar: bool = False
 
 
 class Instances:
@@ -109,15 +111,30 @@ class Instances:
 
     def layouts(self, effort: Effort) -> Iterator[Layout]:
         program = self.program
+        if effort is PLANAR:
+            groupings = self._groups(CORNERS) if self._can_rotate() else []
+            yield from (Layout(groups, is_planar=True) for groups in groupings)
+            return
         shapes = [(1, 1)]
         if (M := program.linear_map) is not None and program.sampled is None:
             shapes += [(1, 2) if M.tall else (2, 1)] if M.s_min or effort is THOROUGH else []
             shapes += [(2, 2)] if effort is THOROUGH else []
-        varies = program.gossip is not None and program.gossip.varies and effort is not CORNERS
+        gossip = program.gossip
+        varies = gossip is not None and gossip.varies and effort is not CORNERS
+        most = 3 if gossip is not None and gossip.symmetric else 2  # groups on which W is a number
         for shape, groups in product(shapes, self._groups(effort)):
             yield Layout(groups, *shape)
-            if varies and len(groups) == 2:
+            if varies and 1 < len(groups) <= most:
                 yield Layout(groups, *shape, switches=True)
+
+    def _inexact(self) -> list[Error]:
+        return [call for call in self.program.every(Error) if call.relative and not call.zero_mean]
+
+    def _can_rotate(self) -> bool:
+        if self.program.dual or self.program.linear_map or self.program.epoch:
+            return False
+        kinds = self.problem.assumptions.values()
+        return bool(self._inexact()) or not all(kind.is_function for kind in kinds)
 
     def _groups(self, effort: Effort) -> list[Groups]:
         program, problem = self.program, self.problem
@@ -165,7 +182,11 @@ class Instances:
         if mixes is not None:
             vectors = np.linalg.eigh(W + W.T - 2 / len(W))[1]
             for vector in (vectors[:, 0], vectors[:, -1]):
-                patterns.append([mixes.steep if entry > 0 else mixes.flat for entry in vector])
+                share = min(max(fmpq(int((vector > 0).sum()), len(W)), mixes.least), mixes.most)
+                rising = [
+                    g.curvature for g in mixes.at(share) for _ in range(int(g.share * len(W)))
+                ]
+                patterns.append([rising[rank] for rank in vector.argsort().argsort()])
         return [tuple(Group(fmpq(1, len(W)), slope) for slope in pattern) for pattern in patterns]
 
     def _range(self, name: str, kind: Assumption, is_explicit: bool) -> tuple[fmpq, fmpq | None]:
@@ -190,14 +211,12 @@ class Instances:
         for name in program.oracles:
             if name != program.sampled:
                 size = layout.dual if ("oracle", name) in program.dual else layout.primal
-                oracles[name] = self._oracle(name, size, knobs)
-        errors: tuple[fmpq, ...] = ()
-        if inexact := [
-            call for call in program.every(Error) if call.relative and not call.zero_mean
-        ]:
-            count = len(layout.groups) or 1
-            own = count if any(call.each for call in inexact) and count <= 4 else 1
-            errors = tuple(knobs.between(-ONE, ONE) for _ in range(own)) * (count // own)
+                oracles[name] = (
+                    self._in_plane(name, knobs)
+                    if layout.is_planar
+                    else self._oracle(name, size, knobs)
+                )
+        errors, across = self._errors(layout, knobs)
         choices = [Knobs([end]) for end in (ZERO, ONE)] if layout.switches else [knobs]
         gossip = tuple(self._gossip(layout.groups, own) for own in choices if program.gossip)
         M = None
@@ -206,7 +225,35 @@ class Instances:
             for i in range(min(layout.dual, layout.primal)):
                 M[i, i] = knobs.between(program.linear_map.s_min, program.linear_map.s_max)
         modes = (0,) if program.mode_count > 1 and program.transitions is None else ()
-        return Instance(ZERO, oracles, layout.groups, errors, gossip, M, modes)
+        return Instance(ZERO, oracles, layout.groups, errors, gossip, M, modes, across)
+
+    def _errors(self, layout: Layout, knobs: Knobs) -> tuple[tuple[fmpq, ...], tuple[fmpq, ...]]:
+        """For each group, the share along the vector; and in a plane, that across it."""
+        count, inexact = len(layout.groups) or 1, self._inexact()
+        if not inexact:
+            return (), (ZERO,) * count if layout.is_planar else ()
+        if layout.is_planar:
+            cosine, _, sine, _ = knobs.rotation(2, GRID).entries()
+            return (cosine,) * count, (sine,) * count
+        own = count if any(call.each for call in inexact) and count <= 4 else 1
+        return tuple(knobs.between(-ONE, ONE) for _ in range(own)) * (count // own), ()
+
+    def _in_plane(self, name: str, knobs: Knobs) -> Graph:
+        """A scaled rotation, on the way from the flattest slope by the most turned to the steepest.
+
+        In the coordinates of `Corner`, the edges of a class are straight.
+        """
+        kind = self.problem.assumptions[name]
+        turned = max(extreme_slopes(kind), key=lambda slope: slope.imaginary)
+        low, high = self._range(name, kind, True)
+        if kind.is_function or turned.real is None or not turned.imaginary or high is None:
+            line = self._oracle(name, 1, knobs)
+            return Graph(repeated(line.Y, 2), repeated(line.U, 2))
+        position = knobs.between(-ONE, ONE, (0, 0.5, 1))
+        end, share = low if position < 0 else high, abs(position)
+        real = share * end + (1 - share) * turned.real
+        square = share * end**2 + (1 - share) * (turned.real**2 + turned.imaginary**2)
+        return graph_of(Slope(real, sqrt_bounds(square - real**2)[0]), plane=True)
 
     def _oracle(self, name: str, size: int, knobs: Knobs) -> Graph:
         kind, program = self.problem.assumptions[name], self.program
@@ -237,7 +284,7 @@ class Instances:
             return gossip.matrix
         mean = fmpq_mat([[group.share for group in groups]] * size)
         rest = identity(size) - mean
-        if size < 3:
+        if size < 3 or gossip.symmetric:
             return mean + (knobs.between(gossip.low, gossip.high) if size > 1 else ZERO) * rest
         # On three groups the disagreement is a plane, which a quarter turn J keeps.
         cycle = fmpq_mat([[0, 1, -1], [-1, 0, 1], [1, -1, 0]]).tolist()
@@ -320,13 +367,14 @@ def instance_slowness(problem: Problem, effort: Effort = CORNERS) -> Slowness[In
     """The best checked witness. Of those that tie, it is the simplest."""
     search = Instances(problem)
     by_layout = [search.at_corners(layout) for layout in search.layouts(effort)]
-    found = [rated for own in by_layout for rated in own]
+    if not (found := [rated for own in by_layout for rated in own]):
+        return None
     if effort is not CORNERS:
         leaders = [max(own, key=lambda rated: rated.rate) for own in by_layout]
         leaders.sort(key=lambda rated: -rated.rate)
         lines = [one for one in leaders if len(one.knobs) == 1]
         found += map(search.along_line, lines[: FINALISTS if effort is THOROUGH else LINES])
-        if effort is THOROUGH:
+        if effort is not MODERATE:
             found += map(search.turned, [one for one in leaders if len(one.knobs) > 1][:FINALISTS])
     slowest = max(rated.rate for rated in found)
     close = (rated for rated in found if rated.rate >= max(slowest * (1 - FLOAT_ERROR), 0))
