@@ -43,7 +43,8 @@ INTERPOLABLE = (
     "weakly-convex",
 )
 # Classes that constrain each point alone. Distinct points that satisfy them strictly, and gather
-# only at x*, lie on a member: for a sector, a quadratic with a small bump at each point.
+# only at x*, lie on a member: for a sector, a quadratic with a small bump at each point. With
+# offsets the oracle is random and no function of its point, so its points need not be distinct.
 POINTWISE = ("sector", "quadratic-constraints")
 
 DISTINCT = Inequality("distinct points", lambda p, q: square(p.y - q.y), "symmetric")
@@ -108,7 +109,7 @@ class Orbit(Witness, kind="orbit"):
                     continue
                 if not can_interpolate(problem, oracle):
                     raise InvalidCertificate(f"an orbit's points need not lie on any {oracle}")
-                extra = (DISTINCT,) if kind.kind in POINTWISE else ()
+                extra = (DISTINCT,) if kind.kind in POINTWISE and not kind.is_random else ()
                 for inequality in kind.inequalities() + extra:
                     if not self._satisfies(inequality, calls, planes, budget):
                         raise InvalidCertificate(

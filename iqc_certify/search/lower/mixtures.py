@@ -37,8 +37,8 @@ SOLVER_OPTIONS = {
 class MixtureSearch:
     """Solves at one rate after another, each time from the rows and spirals that last mattered."""
 
-    def __init__(self, fastest_turn: float = 0.5) -> None:
-        self.fastest_turn = fastest_turn
+    def __init__(self, fastest_turn: float = 0.5, most_entries: int = MAX_ENTRIES) -> None:
+        self.fastest_turn, self.most_entries = fastest_turn, most_entries
         self._rows: RowSet = set()
         self._last: Mixture | None = None
         self._entries = 0
@@ -95,7 +95,7 @@ class MixtureSearch:
         from scipy.optimize import linprog
 
         self._entries += len(rows) * len(turns)
-        if self._entries > MAX_ENTRIES:
+        if self._entries > self.most_entries:
             return None
         bases = _bases(margins.signals(turns))
         inputs = inputs / np.linalg.norm(np.linalg.solve(bases, inputs[..., None]), axis=1)

@@ -12,11 +12,12 @@ from iqc_certify.base.errors import InvalidCertificate
 from iqc_certify.core.exact import binary, magnitude, round_significant
 from iqc_certify.core.problem import Problem
 from iqc_certify.core.witnesses.orbit import Orbit, can_interpolate, has_zero, obstacle
-from iqc_certify.search.lower.mixtures import MixtureSearch
+from iqc_certify.search.lower.mixtures import MAX_ENTRIES, MixtureSearch
 from iqc_certify.search.lower.orbit_margins import Margins, Mixture
 from iqc_certify.search.lower.spirals import regular_cycle, single_spiral
 
 MIXED_PERIODS = (12, 20, 42)  # with their divisors, every period up to 7
+QUICK_ENTRIES = 600_000  # of a quick search for a cycle: seconds, and enough for 16 calls a step
 SLOW_TURNS = 2  # in units of 1 - rho
 NEAR_ONE, ONLY_SLOW_TURNS = 1e-3, 1e-4  # |1 - rho| below which slow turns come first, and alone
 UNRESOLVED = 1e-13  # |1 - rho| below which a spiral's turn is lost in 15 decimals
@@ -77,11 +78,12 @@ def _cycles(margins: Margins, thorough: bool) -> Iterator[tuple[Margins, Mixture
         yield polygon
     if margins.calls == 1 and not thorough:
         return
+    entries = MAX_ENTRIES if thorough else QUICK_ENTRIES
     for longest in MIXED_PERIODS:
-        if MixtureSearch()(margins.at(fmpq(1), longest)) is not None:
+        if MixtureSearch(most_entries=entries)(margins.at(fmpq(1), longest)) is not None:
             for period in (k for k in range(3, longest + 1) if longest % k == 0):
                 at = margins.at(fmpq(1), period)
-                if (mixture := MixtureSearch()(at)) is not None:
+                if (mixture := MixtureSearch(most_entries=entries)(at)) is not None:
                     yield at, mixture
         if not thorough:
             return
