@@ -23,14 +23,16 @@ def advice_when_undecided(search: LmiSearch, options: Options) -> str | None:
         return measures and f"it cannot bound a distance, so {measures}"
     if problem.flow is not None:
         return None
-    suggestions = []
+    # The default search has tried more history by itself, and tight goes on from there.
+    is_chosen = options.lmi is not None or options.history is not None
+    suggestions, may_grow = [], is_chosen and not options.tight
     if not search.lmi.takes_history:
         if _applies(problem, replace(options, lmi="interpolation", history=1)):
-            if options.lmi is not None or options.history is not None:  # else it has been tried
+            if is_chosen:  # else it has been tried
                 suggestions.append("the interpolation LMI")
         elif _applies(problem, replace(options, lmi="interpolation", history=0)):
             suggestions.append("the interpolation LMI with history 0")
-    elif not options.tight and _applies(problem, replace(options, lmi=family, history=history + 1)):
+    elif may_grow and _applies(problem, replace(options, lmi=family, history=history + 1)):
         suggestions.append(f"history {history + 1}")
     if not options.tight and (isinstance(problem.system, Program) or has_orbits(problem)):
         suggestions.append("tight")

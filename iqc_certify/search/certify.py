@@ -20,6 +20,7 @@ from iqc_certify.core.witnesses.stability import MAX_RANDOM_STATES
 from iqc_certify.methods.algorithm import Algorithm
 from iqc_certify.present.decay_result import DecayResult
 from iqc_certify.search.advice import advice_on_measures, advice_when_undecided
+from iqc_certify.search.escalation import Proved, escalated
 from iqc_certify.search.lower.linear import linear_slowness
 from iqc_certify.search.result import Result
 from iqc_certify.search.robustness import robust
@@ -144,9 +145,15 @@ def search_as_posed(posed: Posed, guess: float | None = None) -> Result:
         else:
             witness = with_divergence(best, linear)
         upper = None if best.bound is None else rates.upper_bound(best.bound)
-    if witness is not None and witness is not linear:
-        slowness = check_witness(problem, witness)
-    return _result(posed, best, upper, slowness)
+        if witness is not None and witness is not linear:
+            slowness = check_witness(problem, witness)
+        result = _result(posed, best, upper, slowness)
+        is_open = result.status == "undecided" and (upper is None or upper.rho2 >= 1)
+        if not is_open or may_be_sublinear(result) or (found := escalated(rates, best)) is None:
+            return result
+    if isinstance(found, Proved):
+        return _result(posed, *found, slowness)
+    return _result(posed, best, upper, check_witness(problem, found))
 
 
 @contextmanager

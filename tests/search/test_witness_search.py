@@ -67,10 +67,11 @@ def test_little_of_the_heavy_ball_map_is_undecided():
     assert statuses.count("does-not-converge") > 0.25 * len(stable)
 
 
-def test_history_decides_what_the_default_leaves_open():
+@pytest.mark.parametrize("tight", [False, True])
+def test_history_decides_what_one_step_leaves_open(tight):
     method = iqc.heavy_ball(alpha=0.104444, beta=0.430556)
-    assert "try" in iqc.certify(method, smooth(25)).message
-    result = verified(iqc.certify(method, smooth(25), tight=True))
+    assert "try" in iqc.certify(method, smooth(25), history=1).message
+    result = verified(iqc.certify(method, smooth(25), tight=tight))
     assert result.status == "converges" and result.history > 1
 
 

@@ -14,7 +14,7 @@ from iqc_certify.core.kernel import Fact, MatrixFact
 from iqc_certify.core.lmi.conditions import Lmi
 from iqc_certify.core.lmi.program import REMARK, Builder
 from iqc_certify.core.problem import Problem
-from iqc_certify.core.programs.calls import EACH, WHOLE, OracleCall
+from iqc_certify.core.programs.calls import EACH, WHOLE, Mean, OracleCall
 from iqc_certify.core.programs.program import Program
 from iqc_certify.core.programs.unrolling import Moment, Unrolling
 from iqc_certify.core.text import listed
@@ -23,18 +23,31 @@ PROBES = (
     "The proof also asks the components at probes. Each is the mean over $j$ of a point, as it is "
     "expected before any draw of the component that is asked there: {}."
 )
+CENTRE = "The point $y(centre)$ is the mean over $j$ of the first iterate."
 
 
-class _Probing(Builder):
+class Probing(Builder):
+    """From history 2, V also holds f and the gradients at the mean of the first iterate."""
+
     def __init__(self, problem: Problem, history: int) -> None:
         super().__init__(problem, problem.equilibrium, history, with_values=True)
         self.names: dict[str, str] = {}  # of the probes, by the label of their point
+        program, is_iterate = self.program, self.equilibrium.rest.is_iterate
+        iterates = [s for s in program.states if is_iterate(s) and s not in program.tables]
+        self.has_centre = history > 1 and bool(iterates)
+        if self.has_centre:
+            assert program.sampled is not None
+            mean = Mean("(centre)", {iterates[0]: ONE})
+            whose = WHOLE if program.tables else EACH  # a table's next spread has no products
+            self.calls += [mean, OracleCall("centre", {mean.name: ONE}, program.sampled, whose)]
 
     def facts_of(self, run: Unrolling) -> Iterator[Fact | MatrixFact]:
         oracle, run.now = self.program.sampled, Moment()
-        for asked in [one for one in run.asked if one.oracle == oracle and one.who != WHOLE]:
+        for asked in [one for one in run.asked if one.oracle == oracle]:
             mean = run.blocks.mean(asked.point.y)
-            if asked.who != EACH:
+            if asked.who == WHOLE and (run.blocks.level(mean) or not self.has_centre):
+                continue
+            if asked.who not in (WHOLE, EACH):
                 mean = run.blocks.at_levels(mean, range(run.levels[asked.who]))
             name, known = self.names.get(asked.label, f"probe{len(self.names) + 1}"), len(run.asked)
             run.execute([OracleCall(name, {"(mean)": ONE}, asked.oracle, EACH)], {"(mean)": mean})
@@ -52,7 +65,8 @@ def probed_lmi(problem: Problem, history: int) -> Lmi:
         )
     if not problem.assumptions[program.sampled].is_smooth:
         raise InputError("the probed LMI needs smooth components")
-    builder = _Probing(problem, history)
+    builder = Probing(problem, history)
     lmi = builder.lmi()
     probes = [f"$y({name})[k]$ for ${label}$" for label, name in builder.names.items()]
-    return replace(lmi, remark=f"{REMARK} {PROBES.format(listed(probes))}") if probes else lmi
+    remarks = [REMARK, *([PROBES.format(listed(probes))] if probes else [])]
+    return replace(lmi, remark=" ".join([*remarks, CENTRE] if builder.has_centre else remarks))
