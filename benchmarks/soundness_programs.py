@@ -29,9 +29,12 @@ def main() -> None:
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--effort", type=int, default=1, help="the starts of each search")
     parser.add_argument("--jobs", type=int, default=-1, help="processes; by default, one a core")
+    parser.add_argument(
+        "--by-default", action="store_true", help="choose no LMI, history or solver"
+    )
     arguments = parser.parse_args()
     seeds = range(arguments.first, arguments.first + arguments.count)
-    work = (delayed(trial)(seed, arguments.effort) for seed in seeds)
+    work = (delayed(trial)(seed, arguments.effort, arguments.by_default) for seed in seeds)
     trials = Parallel(n_jobs=arguments.jobs)(work)
 
     kinds = sorted({one.kind for one in trials})

@@ -4,9 +4,10 @@ import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
+from random import Random
 
 import pytest
-from campaign import generator, interfaces, methods, moments, runs, trial
+from campaign import generator, interfaces, methods, moments, orbits, runs, trial
 from campaign.interpreter import program_of
 from campaign.members import instances_of
 from campaign.problem import Answer, Class, Problem
@@ -35,7 +36,8 @@ def test_the_slice_has_every_kind_of_problem():
 
 
 def test_the_interpreter_loads_nothing_of_the_package():
-    script = "import sys, campaign.moments, campaign.runs; sys.exit('iqc_certify' in sys.modules)"
+    modules = "campaign.moments, campaign.orbits, campaign.runs"
+    script = f"import sys, {modules}; sys.exit('iqc_certify' in sys.modules)"
     folder = Path(generator.__file__).parents[1]
     assert subprocess.run([sys.executable, "-c", script], cwd=folder).returncode == 0
 
@@ -105,6 +107,8 @@ def test_a_falsified_rate_or_floor_is_caught(problem, tmp_path):
     assert "but the rate is" in finding
     (finding,) = trial.simulate(problem, replace(answer, floor=0.99 * answer.floor), 0)
     assert "but the steady state is" in finding
+    (finding,) = trial.simulate(problem, replace(answer, average=answer.average / 2), 0)
+    assert "average" in finding
     assert list(trial.broken_in_runs(problem, replace(answer, rho=0.95 * answer.rho_lower), 0))
     assert list(trial.broken_in_runs(problem, replace(answer, floor=answer.floor / 10), 0))
 
@@ -117,3 +121,23 @@ def test_interfaces_that_disagree_are_caught(change):
     answer = Answer("converges", 0.9, 0.8)
     assert not list(trial.disagreements(problem, answer, answer))
     assert list(trial.disagreements(problem, answer, replace(answer, **change)))
+
+
+def test_an_orbit_is_replayed_and_a_false_one_caught(tmp_path):
+    values = {"alpha": 0.0304, "beta": 0.796}
+    problem = on_smooth(methods.velocity, L=7.38, values=values, noise={"delta": 0.579})
+    certificate = interfaces.api(problem, tmp_path).with_orbit
+    witness = certificate["witness"]
+    assert orbits.can_replay(problem, certificate) and not list(orbits.faults(problem, witness))
+    assert list(orbits.faults(problem, witness | {"rho": "11/10"}))
+    assert list(orbits.faults(replace(problem, noise={"delta": 0.5}), witness))
+    assert list(orbits.faults(replace(problem, classes={"f": generator.smooth(1, 5)}), witness))
+
+
+def test_only_an_oracle_with_offsets_may_give_two_answers_at_one_point(tmp_path):
+    problem = on_smooth(methods.twice, L=17, values={"alpha": 0.0472, "beta": 0.616})
+    problem = generator.with_offset(Random(0), problem, 1, 17)
+    witness = interfaces.api(problem, tmp_path).with_orbit["witness"]
+    assert not list(orbits.faults(problem, witness))
+    sector = {"f": generator.smooth(1, 17, "sector")}
+    assert list(orbits.faults(replace(problem, classes=sector), witness))

@@ -5,10 +5,12 @@ import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from campaign.problem import Class, Method, Problem
 from campaign.programs import claims, generator
+from campaign.programs.epochs import EpochChecks
 from campaign.programs.interpreter import Text
 from campaign.programs.trial import Checks, judged, trial
 
@@ -139,3 +141,27 @@ def test_a_witness_with_too_much_noise_is_caught(monkeypatch):
 
     monkeypatch.setattr(OnQuadratics, "_multiplied", louder)
     assert "but the witness has" in findings(on_smooth("x[k+1] = x - compress(grad(x), 1)/10"))
+
+
+@pytest.mark.parametrize(
+    ("seed", "status"),
+    [
+        (2047, "converges"),  # with probes
+        (2134, "converges"),  # and the centre in V
+        (2739, "converges"),  # with a V that varies within the epoch
+        (2113, "does-not-converge"),  # an error that rotates
+        (2245, "does-not-converge"),  # an operator that rotates within each block
+        (2486, "does-not-converge"),  # a given W, and components that need not be convex
+    ],
+)
+def test_what_only_a_further_search_decides_holds(seed, status):
+    found = trial(seed)
+    assert (found.status, found.violation, found.skipped) == (status, None, [])
+
+
+def test_too_low_a_rate_for_a_short_epoch_is_caught():
+    problem = generator.draw_problem(2172)
+    checks = EpochChecks(problem, result := claims.result_of(problem), 0, 1, [])
+    assert result.proof.history and list(checks.lyapunov()) == []
+    checks.result = SimpleNamespace(rho2=1 - 1.05 * result.gap, gap=result.gap, proof=result.proof)
+    assert "V falls too little" in next(checks.lyapunov())

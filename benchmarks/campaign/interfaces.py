@@ -16,7 +16,7 @@ from campaign.problem import Answer, Class, Problem
 from iqc_certify.cli.app import run
 
 Interface = Callable[[Problem, Path], Answer]  # the path is a folder for its files
-FIELDS = ("status", "rho", "rho_lower", "floor")
+FIELDS = ("status", "rho", "rho_lower", "floor", "average")
 TUNING_POINTS = 3
 CLASSES = {
     "smooth-strongly-convex": iqc.SmoothStronglyConvex,
@@ -41,7 +41,10 @@ CLASSES = {
 
 
 def from_result(result: Any) -> Answer:
-    return Answer(*(getattr(result, name) for name in FIELDS))
+    """A sublinear result has no average, and another kind of witness."""
+    answer = Answer(*(getattr(result, name, None) for name in FIELDS))
+    is_orbit = getattr(getattr(result.certificate, "witness", None), "kind", None) == "orbit"
+    return replace(answer, with_orbit=result.certificate.as_data()) if is_orbit else answer
 
 
 def from_row(row: Mapping[str, Any]) -> Answer:

@@ -1,7 +1,7 @@
 """A problem as plain data, and what an interface answers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 Number = float | str  # text is an expression, such as "1.5/L"
@@ -57,6 +57,11 @@ class Problem:
         """Whether only the point of the first call is bounded, and not every state."""
         return self.options.get("measure", "output" if self.has_floor else "distance") == "output"
 
+    def by_default(self) -> "Problem":
+        """With the LMI and the solver left to the package."""
+        chosen = ("lmi", "history", "solver")
+        return replace(self, options={k: v for k, v in self.options.items() if k not in chosen})
+
     def __str__(self) -> str:
         function = self.method.make_function
         parts = {
@@ -78,5 +83,7 @@ class Answer:
     rho: float | None = None
     rho_lower: float | None = None
     floor: float | None = None
+    average: float | None = None
     message: str = ""
     tuned: dict[str, float] = field(default_factory=dict)
+    with_orbit: dict[str, Any] | None = None  # the certificate, if its witness is an orbit

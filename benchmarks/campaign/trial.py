@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
+from statistics import fmean
 
-from campaign import moments, runs
+from campaign import moments, orbits, runs
 from campaign.generator import draw_problem
 from campaign.interfaces import api, ask, others_for
 from campaign.interpreter import program_of
@@ -35,6 +36,7 @@ class Trial:
     interface: str
     status: str
     simulated: bool  # whenever an interface gave a bound
+    replayed: bool  # whether an orbit was
     violation: str | None
 
 
@@ -89,6 +91,8 @@ def broken_on_quadratics(problem: Problem, answer: Answer) -> Iterator[str]:
             if max(errors) > (answer.floor or NO_ERROR) * (1 + STEADY_ERROR):
                 shown = ", ".join(f"{error:.7g}" for error in errors)
                 yield f"floor = {answer.floor}, but the steady state is {shown} with {instance}"
+            elif answer.average and (mean := fmean(errors)) > answer.average * (1 + STEADY_ERROR):
+                yield f"average = {answer.average}, but it is {mean} with {instance}"
 
 
 def broken_in_runs(problem: Problem, answer: Answer, seed: int) -> Iterator[str]:
@@ -115,12 +119,15 @@ def strongest(answers: list[Answer]) -> Answer | None:
     bounded = [answer for answer in answers if answer.rho is not None]
     if not bounded:
         return None
-    floors = [answer.floor for answer in bounded if answer.floor is not None]
-    return replace(min(bounded, key=lambda answer: answer.rho), floor=min(floors, default=None))
+    least = {
+        name: min({getattr(answer, name) for answer in bounded} - {None}, default=None)
+        for name in ("floor", "average")
+    }
+    return replace(min(bounded, key=lambda answer: answer.rho), **least)
 
 
-def trial(seed: int) -> Trial:
-    problem = draw_problem(seed)
+def trial(seed: int, by_default: bool = False) -> Trial:
+    problem = draw_problem(seed).by_default() if by_default else draw_problem(seed)
     interfaces = others_for(problem)
     other = interfaces[seed % len(interfaces)]
     with tempfile.TemporaryDirectory() as folder:
@@ -133,5 +140,8 @@ def trial(seed: int) -> Trial:
     found += [f"api and {other.__name__}: {one}" for one in disagreements(problem, first, second)]
     if claimed := strongest([first, second]):
         found += simulate(problem, claimed, seed)
+    if replayed := bool(first.with_orbit and orbits.can_replay(problem, first.with_orbit)):
+        found += orbits.faults(problem, first.with_orbit["witness"])
     violation = f"seed {seed} ({problem.kind}): {'; '.join(found)}\n  {problem}" if found else None
-    return Trial(problem.kind, other.__name__, first.status, claimed is not None, violation)
+    simulated = claimed is not None
+    return Trial(problem.kind, other.__name__, first.status, simulated, replayed, violation)

@@ -17,6 +17,8 @@ from campaign.interfaces import arguments_of, options_of, write_problem
 from campaign.interpreter import State
 from campaign.problem import Problem
 from campaign.programs.worlds import World, norm
+from iqc_certify.core.lmi.epoch_chain import EpochChain
+from iqc_certify.core.lmi.probes import Probing
 from iqc_certify.core.lmi.program import Builder
 from iqc_certify.core.programs.program import Machine, Program
 from iqc_certify.spec.spec import Spec
@@ -169,15 +171,20 @@ class Lyapunov:
 
     def __post_init__(self) -> None:
         claims, proof = self.claims, self.proof
-        with_values = proof.lmi in ("interpolation", "matrix")
-        self.builder = Builder(claims.problem, claims.equilibrium, proof.history, with_values)
+        with_values, epoch = proof.lmi in ("interpolation", "matrix"), claims.program.epoch
+        if epoch is not None:
+            self.builder = EpochChain(claims.problem, epoch, proof.history)
+        elif proof.lmi == "probed":
+            self.builder = Probing(claims.problem, proof.history)
+        else:
+            self.builder = Builder(claims.problem, claims.equilibrium, proof.history, with_values)
         unknowns = self.builder.lmi().lyapunov_values(proof)
         self.unknowns = {
             name: np.array(value.tolist() if name in proof.matrices else value, dtype=float)
             for name, value in unknowns.items()
         }
         self.scale = max(abs(value).max() for value in self.unknowns.values())
-        self.is_chain = claims.program.transitions is not None
+        self.is_chain = claims.program.transitions is not None or epoch is not None
 
     @property
     def words(self) -> list[Word]:
@@ -186,7 +193,7 @@ class Lyapunov:
         return list(product(modes, repeat=self.builder.memory + 1))
 
     def __call__(self, world: World, deviation: State, node: Word, time: int) -> np.ndarray:
-        """V in a world whose solution is 0. `node` is the chain's mode, or the next modes."""
+        """V where the solution is 0. `node` is a chain's mode or knot, or the next modes."""
         program, state = self.claims.program, self.claims.renamed(deviation)
         machine = Holding(program, world, time)
         for name in program.states:

@@ -63,7 +63,7 @@ class EpochChecks:
             if factor > self.result.rho2 * (1 + ROUNDING) + ROUNDING**2:
                 yield f"rho2 = {self.result.rho2}, but a quadratic has {factor}"
 
-    def lyapunov(self) -> Iterator[str]:
+    def fixed_lyapunov(self) -> Iterator[str]:
         """One step from any iterate x and anchor w. An epoch of these gives the claim."""
         genes, rho2 = Genes(self.random), self.result.rho2
         r, P = float(self.result.proof.rho2), self.result.P.item()
@@ -85,6 +85,35 @@ class EpochChecks:
             yield f"V falls too little, by a share of {excess:.3g}"
         elif excess > -CLOSE * abs(1 - r):
             self.made.append("close")
+
+    def varying_lyapunov(self) -> Iterator[str]:
+        """V bounds what the rest of the epoch adds to the mean measure, at steps all through it."""
+        genes, T, (V,) = Genes(self.random), self.steps, self.claims.proofs
+        knots = V.builder.knots
+
+        def value(world: World, x: np.ndarray, w: np.ndarray, k: int) -> Any:
+            if k == 0:
+                return self.result.rho2 * self._measure(world, w)
+            weights = [np.interp(k, knots, unit) * (k < T) for unit in np.eye(len(knots))]
+            state = {"x": x + 0 * w, "memory": w + 0 * x}
+            return sum(c * V(world, state, (n,), 0) for c, n in zip(weights, knots, strict=True))
+
+        def decrease(word: tuple[int]) -> np.ndarray:
+            world, listing, (k,) = world_of(self.problem, self.sizes, genes, True), Listing(), word
+            x, w = (genes.take(name, 1, world.size) for name in ("xw" if k else "ww"))
+            after = self.text.step(world, listing, {"x": x, "memory": w})["x"]
+            needed = self._measure(world, x) / T + listing.expected(value(world, after, w, k + 1))
+            size = (1 + V.scale) * (norm(x) ** 2 + norm(w) ** 2) + ROUNDING
+            return ((needed - value(world, x, w, k)) / size).ravel()
+
+        steps = {0, 1, T - 2, T - 1, int(self.random.integers(T))}
+        if (excess := worst(genes, [(k,) for k in steps], decrease, self.effort, 60)[0]) > ROUNDING:
+            yield f"V falls too little, by a share of {excess:.3g}"
+        elif excess > -CLOSE * abs(self.result.gap) / T:
+            self.made.append("close")
+
+    def lyapunov(self) -> Iterator[str]:
+        return self.varying_lyapunov() if self.result.proof.history else self.fixed_lyapunov()
 
     def applicable(self) -> list[Any]:
         upper = [self.quadratics, self.lyapunov] if self.result.rho2 else []

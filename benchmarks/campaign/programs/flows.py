@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from campaign.interpreter import State
+from campaign.orbits import floats
 from campaign.problem import Problem
 from campaign.programs.descent import CLOSE, worst
 from campaign.programs.interpreter import Listing, Text
 from campaign.programs.moments import Linearized
-from campaign.programs.witnesses import Graph, floats
+from campaign.programs.witnesses import Graph
 from campaign.programs.worlds import Extremes, Genes, Sizes, World, norm, world_of
 
 QUADRATICS = 8

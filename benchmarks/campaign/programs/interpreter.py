@@ -231,13 +231,13 @@ class Step:
         return weights[self.chance.choose(chances / chances.sum())[..., 0, 0]][..., None]
 
     def block(self, vector: np.ndarray, _: int) -> np.ndarray:
-        """A block is one coordinate."""
         return vector * self.coordinate
 
     @cached_property
     def coordinate(self) -> np.ndarray:
-        size = self.world.size
-        return self.chance.choose(np.full(size, 1 / size)) == np.arange(size)
+        """Whether each lies in the drawn block."""
+        blocks = np.arange(self.world.size) // self.world.block_size
+        return self.chance.choose(np.full(blocks[-1] + 1, 1 / (blocks[-1] + 1))) == blocks
 
     def delayed(self, vector: np.ndarray) -> np.ndarray:
         fixed, past = self.text.values.get("delay"), [vector]

@@ -197,5 +197,6 @@ def judged(problem: Problem, seed: int = 0, effort: int = 1) -> Trial:
     return trial
 
 
-def trial(seed: int, effort: int = 1) -> Trial:
-    return judged(draw_problem(seed), seed, effort)
+def trial(seed: int, effort: int = 1, by_default: bool = False) -> Trial:
+    problem = draw_problem(seed)
+    return judged(problem.by_default() if by_default else problem, seed, effort)

@@ -3,22 +3,18 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
 from scipy.linalg import eigvals, null_space
 
+from campaign.orbits import floats
 from campaign.problem import Problem
 from campaign.programs.interpreter import Text
 from campaign.programs.moments import Linearized
 from campaign.programs.worlds import Kinked, World, stated_count
 
 ROUNDING = 1e-9
-
-
-def floats(entries: Any) -> np.ndarray:
-    return np.vectorize(lambda entry: float(Fraction(entry)), otypes=[float])(entries)
 
 
 @dataclass(frozen=True)
@@ -49,17 +45,24 @@ def linearized(problem: Problem, text: Text, claims: Any, witness: dict[str, Any
     M = floats(witness["linear_map"]) if "linear_map" in witness else None
     members = {"f": Kinked(slopes[group, None], slopes[group, None])}
     for name, graph in witness["oracles"].items():
-        Y, U = (np.kron(floats(graph[key]), np.eye(values.get("blocks", 1))) for key in "YU")
+        Y, U = (np.kron(np.eye(values.get("blocks", 1)), floats(graph[key])) for key in "YU")
         members[name] = Graph(Y, U)
         if problem.classes[name].name == "saddle":
             members |= {name: Kinked(U[0, 0], U[0, 0]), "concave": Kinked(-U[1, 1], -U[1, 1])}
             M = U[1:, :1]
     multiples = floats(witness.get("errors", [0] * len(groups)))[group, None]
+    across = floats(witness.get("across", [0] * len(groups)))[group, None]
+    block_size = 2 if "across" in witness else 1
 
     def errors(number, shape, about, zero_mean, seen, coins) -> Any:
         if about is None:
             return np.zeros(shape)
-        return about * (np.ones((shape[0], 1)) if zero_mean else multiples[: shape[0]])
+        if zero_mean:
+            return about * np.ones((shape[0], 1))
+        if block_size == 1:
+            return about * multiples[: shape[0]]
+        turned = about @ np.kron(np.eye(shape[1] // 2), [[0, 1], [-1, 0]])
+        return about * multiples[: shape[0]] + turned * across[: shape[0]]
 
     within = np.eye(len(group)) - (group[:, None] == group) / counts[group]
     least = values.get("w_min", -values.get("w_norm", 0))
@@ -67,7 +70,7 @@ def linearized(problem: Problem, text: Text, claims: Any, witness: dict[str, Any
         floats(W)[np.ix_(group, group)] / counts[group] + least * within
         for W in witness.get("gossip", ())
     ]
-    dual_size, size = (0, values.get("blocks", 1)) if M is None else M.shape
+    dual_size, size = (0, block_size * values.get("blocks", 1)) if M is None else M.shape
     world = World(
         size,
         dual_size,
@@ -77,6 +80,7 @@ def linearized(problem: Problem, text: Text, claims: Any, witness: dict[str, Any
         "f" if "groups" in witness else None,
         lambda time: networks[time % len(networks)],
         M,
+        block_size=block_size,
     )
     modes = tuple(witness.get("modes", [0]))
     return Linearized(text, world, claims, modes, math.lcm(len(modes), len(networks) or 1))
@@ -95,6 +99,11 @@ def trespasses(problem: Problem, run: Linearized) -> Iterator[str]:
         if kind.name == "saddle":
             a, b, c = member.outer, world.M[0, 0], world.members["concave"].outer
             slopes = np.array([a, c, np.linalg.norm([[a, b], [b, -c]], 2)])
+        elif kind.rotates:  # its least monotonicity, and its norm
+            slope = member.U @ np.linalg.inv(member.Y)
+            slopes = np.array(
+                [np.linalg.eigvalsh(slope + slope.T)[0] / 2, np.linalg.norm(slope, 2)]
+            )
         else:
             slopes = eigvals(member.U, member.Y).real if isinstance(member, Graph) else member.outer
         high = min(kind.high, values.get("L_block", math.inf)) if name == "f" else kind.high
@@ -102,6 +111,10 @@ def trespasses(problem: Problem, run: Linearized) -> Iterator[str]:
             yield name
         if kind.name == "finite-sum" and leaves(world.shares @ slopes, kind.constants["m"], high):
             yield "the mean of the components"
+    probe = np.ones((len(world.shares), world.size))
+    error = world.errors(1, probe.shape, probe, False, [], [])
+    if leaves(np.linalg.norm(error, axis=1) / world.size**0.5, 0, 1):
+        yield "an error"
     if "s_max" in values:
         square = world.M.T @ world.M if values.get("tall") else world.M @ world.M.T
         if leaves(np.linalg.eigvalsh(square), values.get("s_min", 0) ** 2, values["s_max"] ** 2):

@@ -148,6 +148,7 @@ class World:
     points: dict[str, Any] = field(default_factory=dict)
     values: dict[str, Any] = field(default_factory=dict)
     offsets: Any = 0.0  # the components' gradients at x*, less their mean
+    block_size: int = 1  # the coordinates in a block
 
     def mean(self, v: np.ndarray) -> np.ndarray:
         return v if v.shape[-2] == 1 else (self.shares @ v)[..., None, :]
