@@ -1,7 +1,7 @@
 """From a problem to a checked result."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from inspect import cleandoc
 from typing import Any
@@ -61,11 +61,25 @@ def certify(
     except InputError:
         if (found := _sublinear(spec, None)) is None:
             raise
-        return found
+        return found if found.succeeded else _runaway(spec) or found
     return or_sublinear(spec, solve(posed))
 
 
 certify.__doc__ = f"{cleandoc(certify.__doc__ or '')}\n\n{OPTIONS_HELP}"
+
+
+def _runaway(spec: Spec) -> Result | None:
+    """For a measure that no linear rate has: the result, if the iterates grow geometrically."""
+    if "measure" in spec.options:
+        options = {name: value for name, value in spec.options.items() if name != "measure"}
+        with suppress(InputError):
+            linear = solve(replace(spec, options=options).pose())
+            kinds = linear.problem.assumptions.values()
+            # A concave member, on which every method runs away, has no minimizer.
+            has_minimum = all(kind.is_convex or not kind.is_function for kind in kinds)
+            if has_minimum and linear.status == "does-not-converge" and (linear.rho_lower or 0) > 1:
+                return linear
+    return None
 
 
 def or_sublinear(spec: Spec, linear: Result) -> Result | DecayResult:
