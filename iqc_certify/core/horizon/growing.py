@@ -22,7 +22,15 @@ from iqc_certify.base.errors import InvalidCertificate
 from iqc_certify.core.exact import is_semidefinite, shape
 from iqc_certify.core.horizon.example import Attained, Realized
 from iqc_certify.core.horizon.facts import Facts
-from iqc_certify.core.horizon.table import Table, all_vectors, bits_of, matrix_facts, slacks
+from iqc_certify.core.horizon.table import (
+    MAX_BITS,
+    MAX_EXACT,
+    Table,
+    all_vectors,
+    bits_of,
+    matrix_facts,
+    slacks,
+)
 from iqc_certify.core.horizon.transcript import Finite, Transcript
 from iqc_certify.core.text import listed
 
@@ -42,7 +50,10 @@ def along(paths: Sequence[Path], scalars: Sequence[fmpq_poly]) -> Realized:
 
 
 def is_affordable(run: Transcript, size: int, numbers: Sequence[fmpq] = ()) -> bool:
-    return len(run.free) ** 2 * size * bits_of(run, numbers) <= MAX_WORK
+    count, bits = max(len(run.free), len(run.visits)), bits_of(run, numbers)
+    has_matrix = run.matrices or any(k.matrix_inequality() for k in run.assumptions.values())
+    is_small = bits <= MAX_BITS and not (has_matrix and len(run.free) > MAX_EXACT)
+    return is_small and count**2 * size * bits <= MAX_WORK
 
 
 @dataclass(frozen=True)
