@@ -54,6 +54,7 @@ class Trials:
             at_solution.update(i for i, _ in self.run.vectors[number].terms or ())
         first_call = min(self.run.calls, default=len(self.run.vectors))
         self.starts = [i for i in self.run.inputs if i < first_call and i not in at_solution]
+        self._later = set(self.run.inputs).difference(self.starts, at_solution)
         # The first start is 1, and the others are spread about it.
         self.inputs = {number: (-GOLDEN) ** k for k, number in enumerate(self.starts)}
 
@@ -165,7 +166,7 @@ class Trials:
             oracles[name] = Oracle(slopes)
         trial = self(oracles, self.inputs)
         return Pilot.of(
-            self._noisy(trial, oracles) if self.run.draws else trial, len(self.run.scalars)
+            self._noisy(trial, oracles) if self._errors else trial, len(self.run.scalars)
         )
 
     def variance(self, drawn: int) -> tuple[Form, float]:
@@ -178,13 +179,18 @@ class Trials:
         forms = (form for _, form, _ in reversed(self.run.conditions))
         return {i: form for form in forms for (_, i, j), c in form.gram.items() if i == j and c < 0}
 
+    @cached_property
+    def _errors(self) -> list[int]:
+        """The later inputs whose size a condition limits, whether they are drawn or chosen."""
+        return [i for i in self.run.inputs if i in self._later and i in self._limits]
+
     def _noisy(self, quiet: Trial, oracles: Mapping[str, Oracle]) -> Trial:
         """The runs at their scale, and with about as much noise as they may have."""
         scale, draw = np.where(np.isfinite(quiet.scale), quiet.scale, 0), np.random.default_rng(0)
         inputs: dict[int, Any] = {i: value * np.sqrt(scale) for i, value in self.inputs.items()}
         vectors, realized = self.replay(oracles, inputs)
         for _ in range(2):  # the noise may grow with the distance that it causes itself
-            for drawn in (number for parts in self.run.draws for number in parts):
+            for drawn in self._errors:
                 form, weight = self.variance(drawn)
                 size = np.sqrt(abs(realized(form) / weight + abs(vectors[drawn]) ** 2))
                 inputs[drawn] = size * draw.choice([-1, 1], PILOTS)

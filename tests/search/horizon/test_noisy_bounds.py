@@ -102,3 +102,12 @@ def test_an_example_with_too_much_noise_or_a_kink_is_refused(stored):
     data["witness"]["oracles"]["f"] |= {"height": "1", "depth": "1", "softness": "10"}
     with pytest.raises(iqc.InvalidCertificate, match="linear"):
         claim_of(data)
+
+
+@pytest.mark.parametrize("L", [1e-6, 1e6])
+def test_a_relative_error_is_bounded_where_the_start_mixes_units(L):
+    """The velocity is a sum of gradients, so one of the two states all but vanishes."""
+    method = iqc.algorithm("v[k+1] = 0.72*v + grad(x); x[k+1] = x - 1.147/L*v[k+1]")
+    f, noise = iqc.SmoothStronglyConvex(0.47 * L, L), iqc.RelativeError(0.478)
+    result = iqc.bound(method, f, noise=noise, steps=4, start="state", output="x")
+    assert result.status == "proved" and result.width < 1e-5
