@@ -44,8 +44,9 @@ VARYING = object()  # the definition of a name that has a value only within a st
 
 def needs_bound(name: str) -> str:
     return (
-        f"this needs constant coefficients, and they depend on {name}. `rate` seeks a bound for "
-        "every k, `bound` gives one after N steps, and steps that repeat go in [schedule]"
+        f"this needs a constant, and it depends on {name}. The steps of a method may: `bound` "
+        "then gives a bound after N steps, and `rate` seeks one for every k if nothing is drawn or "
+        "mixed. Steps that repeat go in [schedule]"
     )
 
 

@@ -19,7 +19,7 @@ from iqc_certify.spec.classes import Assumed, constants_of
 from iqc_certify.spec.finite_sum import FiniteSum
 from iqc_certify.spec.horizon.programs import ProgramQuestion, is_program
 from iqc_certify.spec.horizon.question import MEASURES, STARTS, Question
-from iqc_certify.spec.horizon.steps import Clock, Noting, steps_of
+from iqc_certify.spec.horizon.steps import ONLY_NOISE, Clock, Noting, steps_of
 from iqc_certify.spec.inequalities import as_calls
 from iqc_certify.spec.options import BOUND_OPTIONS, Options
 from iqc_certify.spec.posing import (
@@ -74,7 +74,7 @@ class Setting:
         if not algorithm.source.oracles or spec.model:
             raise InputError("a bound after N steps needs a method with an oracle, and no [model]")
         if algorithm.samples and not (algorithm.is_batched or takes_programs):
-            raise InputError("this takes no randomness but gradient noise or mini-batches")
+            raise InputError(ONLY_NOISE)
         self.spec, self.names, self.clock = spec, names, Clock(scope)
         self.classes = classes = with_finite_sum(algorithm, names.classes(scope), self.notes)
         if taken := {*constants_of(classes), "N", "R"}.intersection(self.clock.sequences):

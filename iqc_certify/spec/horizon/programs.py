@@ -42,7 +42,8 @@ def is_program(
         return not source.is_continuous
     is_sum = sampled_oracle(algorithm, classes) is not None
     with suppress(InputError):  # whichever takes the method will report that
-        for k in (0, 1) if source.verbs else (0,):  # a coin may be certain at the first step
+        may_change = source.verbs and any(map(clock.varies, source.parameters))
+        for k in range(int(clock.scope["N"]) + 1 if may_change else 1):  # a coin may start certain
             for step in source.build(clock.at(k)).steps:
                 if not isinstance(step, System):
                     return True

@@ -24,6 +24,7 @@ from iqc_certify.methods.signals import Tracer, TracerScope
 from iqc_certify.methods.tracing import as_tracer
 
 LONGEST = 400  # bits in a term of a sequence, beyond which it is rounded
+ONLY_NOISE = "this takes no randomness but gradient noise or mini-batches; `bound` takes any"
 MAX_GUESSES = 64  # at which of the undetermined states are iterates
 
 
@@ -123,7 +124,7 @@ def steps_of(algorithm: Algorithm, clock: Clock, count: int) -> tuple[System, ..
                 period = source.build(clock.at(k)).steps
             steps.append(period[k % len(period)])
     if any(step.is_random for step in steps):
-        raise InputError("a bound after N steps needs a method without randomness")
+        raise InputError(ONLY_NOISE)
     return tuple(steps)
 
 

@@ -389,3 +389,9 @@ def test_a_value_needs_curvatures_that_add_up_to_a_minimum():
     assert iqc.bound(method, f, iqc.Smooth(1), **asked).status == "proved"
     with pytest.raises(iqc.InputError, match="minimizer"):
         iqc.bound(method, f, iqc.Smooth(1.5), **asked)
+
+
+def test_a_coin_may_be_certain_for_several_steps():
+    method = iqc.algorithm("x[k+1] = x - grad(x) if coin(1 if k < 3 else 1/2) else x")
+    result = iqc.bound(method, F, steps=5, measure="distance")
+    assert result.bound == pytest.approx(0.81**3 * ((1 + 0.81) / 2) ** 2, rel=1e-5)
