@@ -14,8 +14,8 @@ STATEMENTS = {
     "0.9900 to four digits": "round(descent.rho_lower, 4) == round(descent.rho, 4) == 0.99",
     "Look for our square": "ours.valid and '0.0001 |x[k] - u[k]|^2' in str(iqc.explain(ours))",
     "proved rate is 0.9299": "round(result.rho, 4) == 0.9299",
-    "about 190 steps": "round(np.log(1e-6) / np.log(result.rho)) == 190",
-    "descent takes 1375": "round(np.log(1e-6) / np.log(descent.rho)) == 1375",
+    "in 95 steps": "np.ceil(np.log(1e-6) / np.log(result.rho2)) == 95",
+    "descent takes 688": "np.ceil(np.log(1e-6) / np.log(descent.rho2)) == 688",
     "On quadratics the rate is 0.9182": (
         "round(iqc.certify(mine, iqc.Quadratic(m=1, L=100)).rho, 4) == 0.9182"
     ),
