@@ -18,7 +18,7 @@ from iqc_certify.base.errors import InputError
 from iqc_certify.core.exact import ONE, Scalar
 from iqc_certify.core.forms import Form
 from iqc_certify.core.lmi.conditions import UNIT, Condition, Lmi, Term, decrease, positivity
-from iqc_certify.core.lmi.program import REMARK, Builder, Stage
+from iqc_certify.core.lmi.program import Builder, Stage
 from iqc_certify.core.problem import Problem
 from iqc_certify.core.programs.surroundings import Epoch
 from iqc_certify.core.programs.unrolling import Known
@@ -43,10 +43,8 @@ class EpochChain(Builder):
         known = stage.known(stage.state, ())
         self.shapes = {(k,): self._shape(stage, known, f"at step {k}") for k in self.knots}
         ends = sorted({k for first, after in pairwise(self.knots) for k in (first, after - 1)})
-        conditions = [self._first(), *map(self._step, ends), self._last()]
-        sizes = {h.name: len(h.positions) for shape in self.shapes.values() for h in shape.matrices}
-        parts = sorted(self.parts, key=lambda part: part.unknown not in sizes)
-        return Lmi(conditions, sizes, parts, remark=f"{REMARK} {KNOTS}")
+        lmi = self.of([self._first(), *map(self._step, ends), self._last()])
+        return replace(lmi, remark=f"{lmi.remark} {KNOTS}".strip())
 
     def weights(self, step: int) -> dict[int, Scalar]:
         """Of the knots, in V at this step."""

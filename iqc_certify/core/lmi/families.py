@@ -8,6 +8,7 @@ from iqc_certify.base.errors import InputError, unknown_name
 from iqc_certify.core.classes.saddle import Saddle
 from iqc_certify.core.exact import require_tractable
 from iqc_certify.core.flow import Flow
+from iqc_certify.core.lmi.by_component import ByComponent
 from iqc_certify.core.lmi.classical import dissipativity_lmi, off_by_one_lmi, second_moment_lmi
 from iqc_certify.core.lmi.conditions import Lmi
 from iqc_certify.core.lmi.epoch import epoch_lmi
@@ -17,6 +18,7 @@ from iqc_certify.core.lmi.general import general_lmi
 from iqc_certify.core.lmi.probes import probed_lmi
 from iqc_certify.core.lmi.program import program_lmi
 from iqc_certify.core.lmi.tables import reduced_lmi
+from iqc_certify.core.lmi.two_step import TwoStep
 from iqc_certify.core.problem import Problem
 from iqc_certify.core.programs.program import Program
 from iqc_certify.core.records import numbers_in
@@ -70,6 +72,8 @@ WITHOUT_HISTORY: dict[str, Callable[[Problem], Lmi]] = {
     "full": _sector_lmi,
     "reduced": reduced_lmi,
     "reduced-values": partial(reduced_lmi, with_values=True),
+    "by-component": lambda problem: ByComponent(problem).lmi(),
+    "two-step": lambda problem: TwoStep(problem).lmi(),
 }
 WITH_HISTORY: dict[str, Callable[[Problem, int], Lmi]] = {
     "interpolation": _interpolation_lmi,

@@ -11,8 +11,8 @@ from dataclasses import replace
 from iqc_certify.base.errors import InputError
 from iqc_certify.core.exact import ONE
 from iqc_certify.core.kernel import Fact, MatrixFact
-from iqc_certify.core.lmi.conditions import Lmi
-from iqc_certify.core.lmi.program import REMARK, Builder
+from iqc_certify.core.lmi.conditions import Condition, Lmi
+from iqc_certify.core.lmi.program import Builder
 from iqc_certify.core.problem import Problem
 from iqc_certify.core.programs.calls import EACH, WHOLE, Mean, OracleCall
 from iqc_certify.core.programs.program import Program
@@ -33,6 +33,8 @@ class Probing(Builder):
         super().__init__(problem, problem.equilibrium, history, with_values=True)
         self.names: dict[str, str] = {}  # of the probes, by the label of their point
         program, is_iterate = self.program, self.equilibrium.rest.is_iterate
+        if program.sampled is not None and not problem.assumptions[program.sampled].is_smooth:
+            raise InputError("this LMI needs smooth components")
         iterates = [s for s in program.states if is_iterate(s) and s not in program.tables]
         self.has_centre = history > 1 and bool(iterates)
         if self.has_centre:
@@ -55,6 +57,12 @@ class Probing(Builder):
                 self.names[asked.label] = name
         return super().facts_of(run)
 
+    def of(self, conditions: list[Condition]) -> Lmi:
+        lmi = super().of(conditions)
+        probes = [f"$y({name})[k]$ for ${label}$" for label, name in self.names.items()]
+        remarks = [lmi.remark, *([PROBES.format(listed(probes))] if probes else [])]
+        return replace(lmi, remark=" ".join([*remarks, CENTRE] if self.has_centre else remarks))
+
 
 def probed_lmi(problem: Problem, history: int) -> Lmi:
     program = problem.system
@@ -63,10 +71,4 @@ def probed_lmi(problem: Problem, history: int) -> Lmi:
             "the probed LMI is for a method with clients, a network or other such calls on a "
             "finite sum, and without epochs"
         )
-    if not problem.assumptions[program.sampled].is_smooth:
-        raise InputError("the probed LMI needs smooth components")
-    builder = Probing(problem, history)
-    lmi = builder.lmi()
-    probes = [f"$y({name})[k]$ for ${label}$" for label, name in builder.names.items()]
-    remarks = [REMARK, *([PROBES.format(listed(probes))] if probes else [])]
-    return replace(lmi, remark=" ".join([*remarks, CENTRE] if builder.has_centre else remarks))
+    return Probing(problem, history).lmi()

@@ -65,7 +65,7 @@ class Stage:
     def __init__(self, builder: "Builder") -> None:
         equilibrium = builder.equilibrium
         self.builder, program = builder, equilibrium.program
-        self.run = Unrolling(
+        self.run = builder.unrolling(
             program, builder.classes, builder.with_values, equilibrium.rest.has_offsets
         )
         self.state, self.start = self.run.start(), self.run.now
@@ -139,8 +139,7 @@ class Stage:
         if self.builder.measure != "value":
             return self.form(square(run.combined(row, self.state)))
         run.now = self.start
-        run.execute([OracleCall("output", row, run.program.oracles[0])], self.state)
-        return self.form(run.known.pop().value)
+        return self.form(self.builder.value_at(run, row, self.state))
 
     def facts(self) -> tuple[list[Fact], list[MatrixFact]]:
         facts, matrix_facts = [], []
@@ -159,6 +158,8 @@ class Stage:
 
 
 class Builder:
+    unrolling: type[Unrolling] = Unrolling
+
     def __init__(
         self, problem: Problem, equilibrium: Equilibrium, history: int, with_values: bool
     ) -> None:
@@ -187,16 +188,23 @@ class Builder:
         nodes = list(product(modes, repeat=1 if is_chain else self.memory))
         bounds = [self._positivity(node, () if is_chain else node) for node in nodes]
         words = nodes if is_chain else list(product(modes, repeat=self.memory + 1))
+        return self.of([*map(self._decrease, words), *bounds])
+
+    def of(self, conditions: list[Condition]) -> Lmi:
+        """The LMI of these conditions, on the V's whose shapes have been made."""
         sizes = {h.name: len(h.positions) for shape in self.shapes.values() for h in shape.matrices}
         parts = sorted(self.parts, key=lambda part: part.unknown not in sizes)
         is_split = self.program.sampled or any(call.is_random for call in self.program.every(Call))
-        return Lmi(
-            [*map(self._decrease, words), *bounds], sizes, parts, remark=REMARK if is_split else ""
-        )
+        return Lmi(conditions, sizes, parts, remark=REMARK if is_split else "")
 
     def facts_of(self, run: Unrolling) -> Iterator[Fact | MatrixFact]:
         """Of a run that has made all the calls that a condition needs."""
         return facts_of(run)
+
+    def value_at(self, run: Unrolling, row: Row, state: Mapping[str, Vector]) -> Form:
+        """f - f* at this combination of the states."""
+        run.execute([OracleCall("output", row, self.program.oracles[0])], state)
+        return run.known.pop().value
 
     def _case(self, word: Word) -> str:
         modes = " ".join(str(mode + 1) for mode in word)
