@@ -7,8 +7,11 @@ from dataclasses import replace
 
 from flint import fmpq
 
-from iqc_certify.base.errors import InputError
+from iqc_certify.base.errors import InputError, InvalidCertificate
+from iqc_certify.core.checker import ProofChecker, conclude
 from iqc_certify.core.exact import binary
+from iqc_certify.core.problem import Problem
+from iqc_certify.core.statements import rate_statement
 from iqc_certify.methods.expressions import EXACT
 from iqc_certify.methods.nudges import nudged_pairs
 from iqc_certify.search.result import Result
@@ -33,7 +36,7 @@ def robust(result: Result, posed: Posed, search: Search) -> Result:
         margin = max(lower - 1, binary(result.limit))
         if result.status == "converges":
             margin = 1 - rho2
-        if status_hangs_on_rounding(posed, result.status, margin, search):
+        if status_hangs_on_rounding(posed, result.status, margin, search, result):
             return replace(result, claim=None, hangs_on_rounding="status")
     if asked is not None and result.verdict in ("proved", "refuted"):
         # With a floor, the proof is at the rate that was asked for, however far the best one is.
@@ -45,16 +48,32 @@ def robust(result: Result, posed: Posed, search: Search) -> Result:
     return result
 
 
-def status_hangs_on_rounding(posed: Posed, status: str, margin: fmpq, search: Search) -> bool:
+def status_hangs_on_rounding(
+    posed: Posed, status: str, margin: fmpq, search: Search, found: Result | None = None
+) -> bool:
     """`margin` is the distance from 1 of the bound on rho2 that decides the status."""
     if status == "converges" and posed.problem.may_move(margin, posed.problem.repair_size):
         return True
 
     def agrees(other: Posed) -> bool:
+        if status == "converges" and found is not None and _still_converges(found, other.problem):
+            return True
         options = replace(other.options, at_rho2=None, tol=LOOSE, prefer="rate")
         return search(replace(other, options=options)).status == status
 
     return _changes(posed, margin, agrees)
+
+
+def _still_converges(found: Result, nudged: Problem) -> bool:
+    """By the same V and multipliers. A solver's proof has far more room than a nudge takes."""
+    assert found.claim is not None and found.proof is not None
+    proof, rho2 = found.proof, found.claim.rho2
+    try:
+        checker = ProofChecker(nudged, proof.lmi, proof.history)
+        step = checker.check(checker.lmi.proof(checker.lmi.unknowns(proof), proof.rho2))
+        return conclude(nudged, rate_statement(nudged), rho2, [step], None).status == "converges"
+    except (InputError, InvalidCertificate):
+        return False
 
 
 def _changes(posed: Posed, margin: fmpq, agrees: Callable[[Posed], bool]) -> bool:

@@ -10,6 +10,7 @@ import sympy
 from support import assert_gap, smooth
 
 import iqc_certify as iqc
+from iqc_certify.search import certify
 
 ROOT2 = math.sqrt(2)
 
@@ -192,3 +193,11 @@ def test_a_repair_passes_over_a_mode_that_is_never_drawn():
     assert result.rho == pytest.approx(0.9, abs=1e-6)
     assert any("probabilities were scaled" in note for note in result.notes)
     assert iqc.verify(iqc.Certificate.from_json(result.certificate.to_json())).status == "converges"
+
+
+def test_a_proof_that_survives_the_nudges_is_not_sought_again(monkeypatch):
+    searched = []
+    search = certify.search_as_posed
+    monkeypatch.setattr(certify, "search_as_posed", lambda *a: searched.append(a) or search(*a))
+    result = iqc.certify(iqc.point_saga(n=10**9), iqc.FiniteSum(1, 10))
+    assert result.status == "converges" and result.gap < 1e-8 and len(searched) == 1
