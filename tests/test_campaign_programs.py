@@ -149,6 +149,8 @@ def test_a_witness_with_too_much_noise_is_caught(monkeypatch):
         (2047, "converges"),  # with probes
         (2134, "converges"),  # and the centre in V
         (2739, "converges"),  # with a V that varies within the epoch
+        (2013, "converges"),  # with each component as an oracle
+        (2319, "converges"),  # with a V that looks a random step ahead
         (2113, "does-not-converge"),  # an error that rotates
         (2245, "does-not-converge"),  # an operator that rotates within each block
         (2486, "does-not-converge"),  # a given W, and components that need not be convex
@@ -165,3 +167,26 @@ def test_too_low_a_rate_for_a_short_epoch_is_caught():
     assert result.proof.history and list(checks.lyapunov()) == []
     checks.result = SimpleNamespace(rho2=1 - 1.05 * result.gap, gap=result.gap, proof=result.proof)
     assert "V falls too little" in next(checks.lyapunov())
+
+
+@pytest.mark.parametrize(
+    ("problem", "lmi"),
+    [
+        (on_smooth("x[k+1] = x - compress(grad(x), 1)/20 if coin(0.5) else x"), "two-step"),
+        (on_sum("t[k+1] = grad(x); x[k+1] = x - mean(t[k+1])/20", 2, ("t",), 2), "by-component"),
+    ],
+)
+def test_too_low_a_rate_is_caught_on_the_richer_lmis(problem, lmi):
+    problem = replace(problem, options={"lmi": lmi, "measure": "output", "tol": 1e-4})
+    checks = Checks(problem, result := claims.result_of(problem))
+    assert list(checks.lyapunov()) == []
+    checks.claims.proofs[0].rho2 = 1 - 1.05 * result.gap
+    assert "V falls too little" in next(checks.lyapunov())
+
+
+def test_offsets_that_no_table_cancels_leave_a_floor_by_component_too():
+    text = "g = grad(x); x[k+1] = x - (mean(t) + g/2 - t)/10; t[k+1] = g"
+    options = {"lmi": "by-component", "measure": "output", "tol": 1e-2}
+    problem = replace(on_sum(text, 2, ("t",), 2), options=options)
+    checks = Checks(problem, result := claims.result_of(problem))
+    assert result.floor > 0 and [*checks.quadratics(), *checks.lyapunov()] == []

@@ -66,8 +66,9 @@ def _slack(kind: Class, y: np.ndarray, u: np.ndarray, f: np.ndarray) -> float:
     y, u, f = (np.concatenate([part, 0 * part[:1]]) for part in (y, u, f))  # and the solution
     dy, du, size = y[:, None] - y, u[:, None] - u, np.sqrt(_dot(y, y) * _dot(u, u))
     if kind.name in ("sector", "quadratic-constraints"):
-        is_same = _dot(dy, dy) <= ROUNDING**4 * _dot(y, y)
-        if "offsets" not in kind.constants and (is_same & (_dot(du, du) > 0)).any():
+        is_same = _dot(dy, dy) <= ROUNDING**3 * _dot(y, y)
+        differs = _dot(du, du) > ROUNDING**2 * _dot(u, u)
+        if "offsets" not in kind.constants and (is_same & differs).any():
             return -math.inf  # no function has two values at one point
         return (_dot(u - m * y, L * y - u)[:-1] / (L * size[:-1])).min()
     bend = 0 if kind.name == "convex" else _dot(du - m * dy, du - m * dy) / (2 * (L - m))

@@ -108,7 +108,8 @@ def may_be_sublinear(result: Result) -> bool:
     least = [(kind.curvature() or (0,))[0] for kind in kinds]
     if result.status == "undecided":  # a value or a residual is zero on the flattest member itself
         is_at_one = any(abs((rho or 0) - 1) < AT_ONE for rho in (result.rho_lower, result.rho))
-        return is_at_one and not any(m > 0 for m in least)
+        of_mean = (result.problem.mean and result.problem.mean.curvature()) or (0,)
+        return is_at_one and not any(m > 0 for m in (*least, of_mean[0]))
     is_nonconvex = len(kinds) == 1 and kinds[0].is_smooth and least[0] < 0
     return result.status == ("does-not-converge" if is_nonconvex else "no-linear-rate")
 

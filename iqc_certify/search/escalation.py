@@ -4,6 +4,7 @@ The effort is limited by the size of each attempt and never by time, so a status
 the machine.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -17,11 +18,14 @@ from iqc_certify.core.witnesses.witness import Witness
 from iqc_certify.sdp.pencil import row_count
 from iqc_certify.search.lower.instances import PLANAR, instance_slowness
 from iqc_certify.search.lower.orbits import find_cycle, slowest_orbit
+from iqc_certify.search.upper.bounds import MAX_ROWS
 from iqc_certify.search.upper.selection import Best, RateSearch, UpperBound
 from iqc_certify.search.upper.statements import search_for
 
 # Each history, with the rows of an LMI up to which it is tried. These take a second or two.
-SHORT, LONG = {0: 700, 1: 700, 2: 400}, {4: 300, 8: 300}
+HISTORIES = {0: 700, 1: 700, 2: 400, 4: 300, 8: 300}
+OTHER_ROWS = 350  # of the LMIs that take no history
+SHORT = 2  # a longer history is slower to rule out than an orbit, and so comes after it
 MAX_CALLS = 4  # of a step, up to which the search for an orbit takes a second or so
 LOOSE = 0.1  # the tolerance of a search that has only the sign of the gap to find
 LEAST_SHARE = 1e-3  # of the witness's gap: to rule out a smaller gap takes many more solves
@@ -33,59 +37,72 @@ class Proved(NamedTuple):
     upper: UpperBound
 
 
+class Attempt(NamedTuple):
+    family: str
+    history: int
+    rows: int  # the most that its LMI may have
+
+
 def escalated(rates: RateSearch, best: Best) -> Proved | Witness | None:
-    """A proof of convergence, or a witness against it. An LMI that the user chose is kept to."""
-    options, tried = rates.options, {row_count(search.lmi) for search in rates.searches()}
+    """A proof of convergence, or a witness against it. What the user chose of an LMI is kept to."""
+    options, attempts = rates.options, list(_attempts(rates))
     if options.lmi is None and options.history is None:
-        return _proof(rates, SHORT, tried) or _divergence(best) or _proof(rates, LONG, tried)
-    if not _families(rates):  # no inequality relates two points, so no other LMI is stronger
+        short = [one for one in attempts if one.history <= SHORT]
+        long = [one for one in attempts if one.history > SHORT]
+        tried = _sizes(rates)
+        return _proof(rates, short, tried) or _divergence(best) or _proof(rates, long, tried)
+    if not attempts:  # no other LMI is stronger, so there is an orbit
         return _divergence(best)
-    if options.lmi is None and options.history in SHORT:  # the family was left open
-        return _proof(rates, {options.history: SHORT[options.history]}, tried)
+    if options.lmi is None:
+        same = [
+            one for one in attempts if one.history == options.history and one.family == "probed"
+        ]
+        return _proof(rates, same, _sizes(rates))
     return None
 
 
-def _families(rates: RateSearch) -> list[str]:
-    """Those of the default search that take history. Probes only add to what an LMI can prove."""
-    default = replace(rates, options=replace(rates.options, lmi=None, history=None))
-    families = [family for family, _ in default.choices() if family in WITH_HISTORY]
+def _attempts(rates: RateSearch) -> Iterator[Attempt]:
+    """The families of the default search that take history; or for a finite sum, richer ones."""
     system = rates.problem.system
-    can_probe = isinstance(system, Program) and system.sampled and system.epoch is None
-    return ["probed"] if can_probe else list(dict.fromkeys(families))
+    default = replace(rates, options=replace(rates.options, lmi=None, history=None))
+    longest = {family: history for family, history in default.choices() if family in WITH_HISTORY}
+    if isinstance(system, Program) and system.sampled and system.epoch is None:
+        longest = {"probed": -1}
+    for family, known in longest.items():
+        yield from (Attempt(family, *pair) for pair in HISTORIES.items() if pair[0] > known)
+    if system.tables:
+        yield Attempt("by-component", 0, OTHER_ROWS)
+    elif longest and not rates.problem.has_history:
+        yield Attempt("two-step", 0, OTHER_ROWS)
 
 
-def _proof(rates: RateSearch, limits: dict[int, int], tried: set[int]) -> Proved | None:
-    """`tried` has the sizes of the LMIs so far: one of such a size has nothing new."""
-    for family in _families(rates):
-        for larger in _affordable(rates, family, limits, tried):
+def _sizes(rates: RateSearch) -> dict[str, set[int]]:
+    """The rows of the LMIs so far, by family."""
+    sizes: dict[str, set[int]] = defaultdict(set)
+    for search in rates.searches():
+        sizes[search.family].add(row_count(search.lmi))
+    return sizes
+
+
+def _proof(rates: RateSearch, attempts: list[Attempt], tried: dict[str, set[int]]) -> Proved | None:
+    for family, history, most in attempts:
+        if max(tried[family], default=0) > most:  # so it need not be built
+            continue
+        larger = replace(rates, options=replace(rates.options, lmi=family, history=history))
+        try:
+            rows = row_count(next(larger.searches()).lmi)
+        except InputError:  # it does not apply, or is far too large; and so is a longer one
+            rows = MAX_ROWS
+        # More history or probes often add no fact at all.
+        is_new = family not in WITH_HISTORY or not any(rows in own for own in tried.values())
+        tried[family].add(rows)
+        if is_new and rows <= most:
+            doing(f"trying the {family} LMI with history {history}")
             if _contracts(larger) and (best := larger.best()).bound is not None:
                 upper = larger.upper_bound(best.bound)
                 if upper is not None and upper.rho2 < 1:
                     return Proved(best, upper)
     return None
-
-
-def _affordable(
-    rates: RateSearch, family: str, limits: dict[int, int], tried: set[int]
-) -> Iterator[RateSearch]:
-    known = [history for own, history in rates.choices() if own == family]
-    for history, limit in limits.items():
-        if history <= max(known, default=-1):
-            continue
-        if family != "probed" and max(tried) > limit:  # so it need not be built
-            return
-        larger = replace(rates, options=replace(rates.options, lmi=family, history=history))
-        try:
-            rows = row_count(next(larger.searches()).lmi)
-        except InputError:  # too large, or it does not apply
-            return
-        is_new = rows not in tried
-        tried.add(rows)
-        if rows > limit:
-            return
-        if is_new:
-            doing(f"trying the {family} LMI with history {history}")
-            yield larger
 
 
 def _contracts(rates: RateSearch) -> bool:

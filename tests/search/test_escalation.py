@@ -95,3 +95,73 @@ def test_a_network_of_components_that_need_not_be_convex_has_a_witness(network):
     f = iqc.FiniteSum(1, 10, n=3, components="smooth", sigma2=0)
     result = iqc.certify(iqc.algorithm(DGD)(alpha=0.002, **network), f, tol=0.1)
     assert 0.998 <= result.rho_lower <= result.rho < 1
+
+
+SAGA = "g = grad(x); x[k+1] = x - alpha*(g - t + mean(t)); t[k+1] = g"
+
+
+@pytest.mark.parametrize("options", [{}, {"measure": "output"}, {"measure": "value"}], ids=str)
+def test_a_few_components_are_taken_one_by_one(options, tmp_path):
+    method = iqc.algorithm(SAGA, tables=["t"])(alpha=0.43)
+    result = iqc.certify(method, iqc.FiniteSum(1, 2, 2, "convex"), tol=1e-2, **options)
+    assert result.lmi == "by-component" and verified(result, tmp_path).status == "converges"
+    assert 0.979 < result.rho_lower < result.rho < 0.986
+
+
+@pytest.mark.parametrize(
+    ("text", "n", "options", "cause"),
+    [
+        (SAGA, 7, {}, "2 to 6 entries"),
+        (
+            SAGA.replace("grad(x)", "grad(x); h = grad(x, draw(2))").replace("(g -", "(h -"),
+            2,
+            {},
+            "batches of 1",
+        ),
+        (SAGA.replace("x", "t_1"), 2, {"measure": "output"}, "its own name"),
+    ],
+)
+def test_what_cannot_be_taken_by_component_is_refused(text, n, options, cause):
+    method = iqc.algorithm(text, tables=["t"])(alpha=0.1)
+    with pytest.raises(iqc.InputError, match=cause):
+        iqc.certify(method, iqc.FiniteSum(1, 2, n), lmi="by-component", **options)
+
+
+def test_v_looks_a_random_step_ahead(tmp_path):
+    A, B = [[[1.06, -0.06], [1, 0]], [[1.69, -0.69], [1, 0]]], [[[-0.449], [0]], [[-0.483], [0]]]
+    method = iqc.Algorithm(A=A, B=B, C=[[1, 0]], probabilities=[0.25, 0.75])
+    result = iqc.certify(method, smooth(4.96), tol=1e-2)
+    assert result.lmi == "two-step" and verified(result, tmp_path).status == "converges"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x[k+1] = x - compress(grad(x), 1)/5",
+        "x[k+1] = x - inexact(grad(x), 0.5)/5",
+        "x[k+1] = x - block(grad(x), 3)/5 if coin(0.5) else x",
+    ],
+)
+def test_two_steps_prove_no_more_than_is_true(text):
+    """One step is tight here, as a quadratic shows."""
+    result = iqc.certify(iqc.algorithm(text), smooth(4), lmi="two-step", tol=1e-3)
+    assert result.rho_lower <= result.rho < result.rho_lower + 1e-3
+
+
+def test_two_steps_are_for_chance_alone():
+    with pytest.raises(iqc.InputError, match="history 2"):
+        iqc.certify(iqc.nesterov(), smooth(10), lmi="two-step")
+
+
+def test_a_tall_map_beside_a_finite_sum_has_a_kernel():
+    """The part of y that M' does not see never moves."""
+    text = "x[k+1] = x - (grad(x) + adjoint(y))/4; y[k+1] = y + linear_map(2*x[k+1] - x)/4"
+    method = iqc.algorithm(text)(s_min=1, s_max=2, tall=True)
+    result = iqc.certify(method, iqc.FiniteSum(1, 2, sigma2=0), measure="distance", history=0)
+    assert result.status == "no-linear-rate"
+
+
+def test_a_mean_that_is_strongly_convex_is_not_taken_for_flat():
+    text = "x[k+1] = mix(x - (grad(x) + adjoint(grad_l(linear_map(x))))/32)"
+    method = iqc.algorithm(text)(w_norm=0.5, s_max=1)
+    assert iqc.certify(method, CONVEX_SUM, iqc.SmoothConvex(1), tol=0.1).status == "converges"

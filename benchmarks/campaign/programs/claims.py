@@ -4,7 +4,7 @@ V is taken from the package's own objects. That costs no independence, as it is 
 at least the measure and falls along the interpreter's steps, the claim holds, whatever V is.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from pathlib import Path
@@ -16,16 +16,20 @@ import iqc_certify as iqc
 from campaign.interfaces import arguments_of, options_of, write_problem
 from campaign.interpreter import State
 from campaign.problem import Problem
+from campaign.programs.interpreter import Listing
 from campaign.programs.worlds import World, norm
+from iqc_certify.core.lmi.by_component import ByComponent
 from iqc_certify.core.lmi.epoch_chain import EpochChain
 from iqc_certify.core.lmi.probes import Probing
 from iqc_certify.core.lmi.program import Builder
+from iqc_certify.core.lmi.two_step import TwoStep
 from iqc_certify.core.programs.program import Machine, Program
 from iqc_certify.spec.spec import Spec
 from iqc_certify.studies.steady_state.case import NoiseCase
 from iqc_certify.studies.steady_state.programs import simulate
 
 Word = tuple[int, ...]  # of modes
+MAX_AHEAD = 48  # outcomes of the step that a V looks ahead, whose square must be listed
 Refusal = iqc.InputError
 
 
@@ -80,6 +84,11 @@ class Holding(Machine):
 
     def oracle(self, call: Any, v: np.ndarray) -> np.ndarray:
         world, step = self.world, float(call.step)
+        name, _, number = call.oracle.partition("_")
+        if number:  # one component, as an oracle of its own
+            own = np.s_[..., int(number) - 1 : int(number), :]
+            u = replace(world, offsets=0.0).each(name, v, step)
+            return self.keep(u[own], world.height(name, v - step * u)[own])
         if call.oracle == world.sampled and call.of == "whole":
             value = world.mean(world.whole(world.height, call.oracle, v))
             return self.keep(world.whole(world.each, call.oracle, v), value)
@@ -174,6 +183,10 @@ class Lyapunov:
         with_values, epoch = proof.lmi in ("interpolation", "matrix"), claims.program.epoch
         if epoch is not None:
             self.builder = EpochChain(claims.problem, epoch, proof.history)
+        elif proof.lmi == "by-component":
+            self.builder = ByComponent(claims.problem)
+        elif proof.lmi == "two-step":
+            self.builder = TwoStep(claims.problem)
         elif proof.lmi == "probed":
             self.builder = Probing(claims.problem, proof.history)
         else:
@@ -184,7 +197,7 @@ class Lyapunov:
             for name, value in unknowns.items()
         }
         self.scale = max(abs(value).max() for value in self.unknowns.values())
-        self.is_chain = claims.program.transitions is not None or epoch is not None
+        self.is_chain = claims.program.transitions is not None
 
     @property
     def words(self) -> list[Word]:
@@ -192,19 +205,39 @@ class Lyapunov:
         modes = range(self.claims.program.mode_count)
         return list(product(modes, repeat=self.builder.memory + 1))
 
-    def __call__(self, world: World, deviation: State, node: Word, time: int) -> np.ndarray:
-        """V where the solution is 0. `node` is a chain's mode or knot, or the next modes."""
-        program, state = self.claims.program, self.claims.renamed(deviation)
+    def __call__(
+        self, world: World, deviation: State, node: Word, time: int, step: Any = None
+    ) -> np.ndarray:
+        """V where the solution is 0. If it looks a random step ahead, `step` takes that."""
+        if not isinstance(self.builder, TwoStep):
+            return self.held(world, deviation, node, node * (not self.is_chain), time)
+        listing, known = Listing(), max(v.ndim for v in deviation.values())
+        listing.weights = np.ones([1] * known)  # so that its choices get axes of their own
+        after = step(listing, deviation, 0, time)
+        if listing.weights.size > MAX_AHEAD:
+            raise NotImplementedError("two steps have too many outcomes")
+        after = {name: after[name] + np.zeros(v.shape[-2:]) for name, v in deviation.items()}
+        ahead = listing.weights * self.held(world, after, (1,), (), time + 1)
+        expected = ahead.sum(axis=tuple(range(listing.weights.ndim - known)))
+        return self.held(world, deviation, (0,), (), time) + expected
+
+    def held(self, world: World, deviation: State, key: Word, modes: Word, time: int) -> np.ndarray:
+        """One of the functions in V, which may hold the calls of steps in these modes."""
+        program, state = self.builder.program, self.claims.renamed(deviation)
         machine = Holding(program, world, time)
+        if isinstance(self.builder, ByComponent):
+            for table in self.claims.program.tables:
+                entries = np.split(state[table], len(world.shares), axis=-2)
+                state |= {f"{table}_{j + 1}": entry for j, entry in enumerate(entries)}
         for name in program.states:
             machine.keep(state[name])
         if self.claims.equilibrium.rest.has_offsets and program.local:
             machine.keep(world.offsets + np.zeros((1, 1, world.size)))
-        for mode in () if self.is_chain else node:
+        for mode in modes:
             state = machine.step(*program.outcomes_of(mode), state)
             machine.time += 1
         machine.execute(self.builder.calls, state)
-        shape = self.builder.shapes[node]
+        shape = self.builder.shapes[key]
         total = sum(self.unknowns[name] * machine.known[i][1] for name, i in shape.values.items())
         for name, part, is_local, positions in shape.matrices:
             vectors = [self._part(world, machine.known[i][0], part) for i in positions]

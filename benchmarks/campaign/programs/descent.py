@@ -58,21 +58,22 @@ class Descent:
 
     def positivity(self, word: Word) -> np.ndarray:
         V, state = self.V, self.start(world := self.world())
-        now = V(world, state, self._node(word), 0)
+        now = V(world, state, self._node(word), 0, partial(self.text.step, world))
         least = 0 if V.is_average else V.claims.measure(world, state)
         return ((least - now) / self._size(world, state, now)).ravel()
 
     def decrease(self, word: Word, step: Callable[..., State] | None = None) -> np.ndarray:
         """`step` moves a deviation, if that is not the state itself."""
         V, listing, state = self.V, Listing(), self.start(world := self.world())
-        after = (step or partial(self.text.step, world))(listing, state, word[0])
+        step = step or partial(self.text.step, world)
+        after = step(listing, state, word[0])
         after = {name: after[name] + np.zeros(shape) for name, shape in self.shapes.items()}
         if V.is_chain:
             chances = enumerate(self.text.chain[word[0]])
             following = sum(chance * V(world, after, (mode,), 1) for mode, chance in chances)
         else:
-            following = V(world, after, word[1:], 1)
-        now = V(world, state, self._node(word), 0)
+            following = V(world, after, word[1:], 1, step)
+        now = V(world, state, self._node(word), 0, step)
         spent = V.claims.measure(world, state) if V.is_average else 0
         excess = listing.expected(following) + spent - V.rho2 * now - V.drift
         size = self._size(world, state, now)

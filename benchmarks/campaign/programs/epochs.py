@@ -96,7 +96,9 @@ class EpochChecks:
                 return self.result.rho2 * self._measure(world, w)
             weights = [np.interp(k, knots, unit) * (k < T) for unit in np.eye(len(knots))]
             state = {"x": x + 0 * w, "memory": w + 0 * x}
-            return sum(c * V(world, state, (n,), 0) for c, n in zip(weights, knots, strict=True))
+            return sum(
+                c * V.held(world, state, (n,), (), 0) for c, n in zip(weights, knots, strict=True)
+            )
 
         def decrease(word: tuple[int]) -> np.ndarray:
             world, listing, (k,) = world_of(self.problem, self.sizes, genes, True), Listing(), word

@@ -131,7 +131,7 @@ class Checks:
         V, centred, chain = search.V, search.world(), self.text.chain
         modes = [*word, *self.random.integers(self.text.modes, size=STEPS)]
         state, chance, mode = search.start(centred), Sampling(self.random, RUNS), word[0]
-        bound = V(centred, state, word if V.is_chain else word[:-1], 0).item()
+        bound = V(centred, state, word if V.is_chain else word[:-1], 0, step).item()
         for k in range(STEPS):
             state, bound = step(chance, state, mode, k), V.rho2 * bound + V.drift
             if chain is None:

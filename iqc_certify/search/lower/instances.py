@@ -43,6 +43,7 @@ from iqc_certify.search.lower.sums import Mixes
 from iqc_certify.search.lower.words import with_slowest_word
 
 MAX_CORNERS = 96  # of one family
+MAX_PLANAR_GROUPS = 4  # in a plane, a given network of 20 agents would take seconds
 FINALISTS = 3  # whose rates are worked out in high precision
 LINES = 2  # that a moderate search follows
 STEEP = 10**6  # times the largest constant: a slope that stands for infinity in an explicit call
@@ -113,12 +114,14 @@ class Instances:
         program = self.program
         if effort is PLANAR:
             groupings = self._groups(CORNERS) if self._can_rotate() else []
-            yield from (Layout(groups, is_planar=True) for groups in groupings)
+            small = (groups for groups in groupings if len(groups) <= MAX_PLANAR_GROUPS)
+            yield from (Layout(groups, is_planar=True) for groups in small)
             return
         shapes = [(1, 1)]
-        if (M := program.linear_map) is not None and program.sampled is None:
+        M, is_plain = program.linear_map, program.sampled is None
+        if M is not None and (is_plain or effort is THOROUGH):
             shapes += [(1, 2) if M.tall else (2, 1)] if M.s_min or effort is THOROUGH else []
-            shapes += [(2, 2)] if effort is THOROUGH else []
+            shapes += [(2, 2)] if effort is THOROUGH and is_plain else []
         gossip = program.gossip
         varies = gossip is not None and gossip.varies and effort is not CORNERS
         most = 3 if gossip is not None and gossip.symmetric else 2  # groups on which W is a number
