@@ -9,7 +9,7 @@ from typing import Any
 from flint import fmpq
 
 from iqc_certify.base.errors import InputError
-from iqc_certify.base.progress import best_so_far, offer, searching
+from iqc_certify.base.progress import best_so_far, offer, searching, trying
 from iqc_certify.core.checker import Slowness, check_witness, conclude
 from iqc_certify.core.noise import Noise
 from iqc_certify.core.programs.program import Program
@@ -61,7 +61,10 @@ def certify(
     except InputError:
         if (found := _sublinear(spec, None)) is None:
             raise
-        return found if found.succeeded else _runaway(spec) or found
+        if found.succeeded:
+            return found
+        with searching(lambda _: replace(found, interrupted=True)), trying("seeking divergence"):
+            return _runaway(spec) or found  # a rate that it finds is about another measure
     return or_sublinear(spec, solve(posed))
 
 
