@@ -7,6 +7,10 @@ from iqc_certify.base.json_text import laid_out
 
 
 class Stored:
+    def __repr__(self) -> str:
+        """It may not have been checked, so this repeats none of its claims."""
+        return f"<{type(self).__name__}: iqc_certify.verify checks it, and says what it proves>"
+
     def as_data(self) -> dict[str, Any]:
         """In the current format."""
         raise NotImplementedError

@@ -4,6 +4,7 @@ A count is rounded up. It includes the constant in front of the rate where a pro
 otherwise says that it does not.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,10 +12,13 @@ from flint import arb, fmpq
 
 from iqc_certify.base.errors import InputError
 from iqc_certify.core.checker import Claim
-from iqc_certify.core.exact import ONE, identity, is_semidefinite, magnitude, round_up
+from iqc_certify.core.exact import ONE, identity, is_semidefinite, magnitude, round_up, stack
+from iqc_certify.core.jumps import TableSystem
 from iqc_certify.core.lmi.conditions import Lmi, Proof
 from iqc_certify.core.precision import working_precision
 from iqc_certify.core.problem import Problem
+from iqc_certify.core.programs.program import Program
+from iqc_certify.core.rewrites import CarriedCall, FewerStates
 from iqc_certify.core.run import at
 from iqc_certify.core.statements import RatePerAveragedEpoch, RatePerEpoch, measure_text
 from iqc_certify.core.sublinear.checker import DecayClaim
@@ -25,7 +29,10 @@ from iqc_certify.present.squares import approximate_spectrum
 ACCURACY = "1e-6"
 MAX_CONSTANT_SIZE = 60  # of a P whose largest eigenvalue is bounded
 SPARE = fmpq(1001, 1000)  # covers the error of that eigenvalue, which is found in floats
+# The families whose V may be on the state alone, in the norm that the measure `distance` has.
+ON_STATE = ("lyapunov", "sector", "second-moment", "reduced", "interpolation", "matrix", "probed")
 NAMED_STATES = 4  # more are called "the state"
+USUAL_SOLUTION = "x* is a point where the oracle"  # this line goes without saying
 LONGEST_PREMISE = 400  # characters; the certificate has them all
 
 
@@ -38,14 +45,17 @@ def read_accuracy(given: Any) -> fmpq:
 
 def start_constant(problem: Problem, lmi: Lmi, proof: Proof) -> fmpq | None:
     """A checked c with V <= c |state|^2, if V is a quadratic form in the state alone."""
+    if lmi.family not in ON_STATE and (lmi.family != "full" or problem.system.tables):
+        return None
     system = problem.system
     names = [signal for part in lmi.lyapunov for signal in part.signals]
     if system.tables:
-        is_plain = not lmi.weights and not lmi.history  # then V has only means and spreads
-        on_state = is_plain and len(names) == len(system.states) + len(system.tables)
+        # Only means and spreads. One P on all the entries would add them up, and not average them.
+        is_plain = not (lmi.weights or lmi.history or _has_offsets(problem)) and lmi.lyapunov[1:]
+        on_state = bool(is_plain) and len(names) == len(system.states) + len(system.tables)
     else:
         on_state = names == [at(x, 0) for x in system.states]
-    if not on_state or len(names) > MAX_CONSTANT_SIZE:
+    if not on_state or len(names) > MAX_CONSTANT_SIZE or _forgets_start(problem):
         return None
     largest = max(approximate_spectrum(P)[-1] for P in proof.matrices.values())
     for guess in (largest, largest * SPARE):
@@ -53,6 +63,21 @@ def start_constant(problem: Problem, lmi: Lmi, proof: Proof) -> fmpq | None:
         if all(is_semidefinite(c * identity(P.nrows()) - P) for P in proof.matrices.values()):
             return c
     return None
+
+
+def _forgets_start(problem: Problem) -> bool:
+    """Whether the first step reads a state that was removed as the others determine it later."""
+    for rewrite, stage in zip(problem.rewrites, problem.stages, strict=False):
+        if isinstance(rewrite, FewerStates):
+            read = stack(stage.modes[0].A, stage.C)
+            if read * rewrite.expand * rewrite.keep != read:
+                return True
+    return False
+
+
+def _has_offsets(problem: Problem) -> bool:
+    """Whether the components' gradients at x* keep the method from resting there."""
+    return isinstance(problem.system, Program) and problem.equilibrium.rest.has_offsets
 
 
 @dataclass(frozen=True)
@@ -100,10 +125,25 @@ class Promise:
         bound += "" if floor is None else f" + {significant(floor, upper=True, digits=6)}"
         when = f"after k {self._units()}" if problem.flow is None else "at the time t"
         mean = "in expectation " if problem.is_random else ""
-        return (
-            f"{_premise(problem)} {when} {self._measure()} is {mean}at most {bound}, where "
-            f"{meaning}."
-        )
+        claim = f"{when} {self._measure()} is {mean}at most {bound}, where {meaning}."
+        return " ".join([_premise(problem), claim, *self._glosses()])
+
+    def _glosses(self) -> Iterator[str]:
+        """Where the method or its state is not simply the one that was written."""
+        problem = self.problem
+        if problem.repair_size:
+            yield "This is about the method with its rounded entries mended."
+        if problem.measure in ("output", "value") and self.c is None:
+            return  # the claim mentions no state
+        if isinstance(problem.system, TableSystem):
+            yield "A table counts by the mean over its entries."
+        for rewrite, stage in zip(problem.rewrites, problem.stages, strict=False):
+            if isinstance(rewrite, CarriedCall):
+                oracle = stage.calls[rewrite.again]
+                yield f"The state includes {rewrite.state}, the answer of {oracle} that is reused."
+        is_unnamed = len(problem.system.states) > NAMED_STATES or problem.measure == "residual"
+        if is_unnamed and any(isinstance(rewrite, FewerStates) for rewrite in problem.rewrites):
+            yield "Redundant states are left out."
 
     def count(self, accuracy: fmpq) -> str:
         count, floor, share = self.iterations(accuracy), self.claim.floor, _share(accuracy)
@@ -125,12 +165,13 @@ class Promise:
 
     def _distance(self) -> str:
         system = self.problem.system
-        if isinstance(self.claim.certificate.statement, RatePerEpoch):
+        if self.problem.epoch is not None:
             return "the squared distance of the iterate from the solution"
+        rest = "its value at x*" if _has_offsets(self.problem) else "its fixed point"
         if system.tables or len(system.states) > NAMED_STATES:
-            return "the squared distance of the state from its fixed point"
+            return f"the squared distance of the state from {rest}"
         names = system.states[0] if len(system.states) == 1 else f"({', '.join(system.states)})"
-        return f"the squared distance of {names} from its fixed point"
+        return f"the squared distance of {names} from {rest}"
 
     def _measure(self) -> str:
         is_distance = self.problem.measure == "distance"
@@ -142,19 +183,24 @@ class Promise:
 
 
 def _premise(problem: Problem) -> str:
-    """The assumptions, but for those that only say what x* is."""
-    lines = [line for line in problem.describe_assumptions() if not line.startswith("x* ")]
+    lines = [line for line in problem.describe_assumptions() if not line.startswith(USUAL_SOLUTION)]
+    if problem.measure == "residual":  # any other measure mentions the solution
+        lines.append("the problem has a solution")
     if not lines:
         return "From any start,"
     text = lines[0] if len(lines) == 1 else f"{'; '.join(lines[:-1])}; and {lines[-1]}"
     if len(text) > LONGEST_PREMISE:
-        return "Under the problem's assumptions, in any dimension,"
+        is_tied = isinstance(problem.system, Program) and problem.equilibrium.conserved
+        start = " and from a start as below" if is_tied else ""
+        return f"Under the problem's assumptions{start}, in any dimension,"
     return f"Suppose that {text}. Then in any dimension,"
 
 
 def _share(accuracy: fmpq) -> str:
     size = magnitude(accuracy)
-    return number(accuracy) if size > -4 else f"{number(accuracy / fmpq(10) ** size)}e{size}"
+    if size > -4:
+        return number(accuracy)
+    return f"{significant(accuracy / fmpq(10) ** size, upper=True)}e{size}"
 
 
 def steps_to(claim: DecayClaim, accuracy: fmpq) -> int:

@@ -153,7 +153,9 @@ class DecayResult:
                 rows.append(
                     ("long run", f"limsup of k times the measure <= {limit} times the same")
                 )
-            rows += opening.premises()[1:]
+            (_, start), *premises = opening.premises()
+            _, *places = start.split("; ")  # the size of the start is a factor of the bound
+            rows += [("start", "; ".join(places)), *premises] if places else premises
             if opening.needs_minimum:
                 rows.append(("assumes", "the objective has a minimizer x*"))
         if self.exact_attained:

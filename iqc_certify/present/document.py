@@ -94,7 +94,7 @@ class Document:
     def define(self, name: str, expression: str) -> None:
         """A user's expression. `a if c else b` becomes cases."""
         branches: list[tuple[str, str | None]] = []
-        rest = " ".join(expression.split())
+        rest = spaced(expression)
         while found := _branch(rest):
             value, condition, rest = found
             branches.append((value, condition))
@@ -290,3 +290,15 @@ def _broken(formula: str, width: int) -> Iterator[str]:
                 line = ""
             line += piece
     yield line.strip()
+
+
+def spaced(expression: str) -> str:
+    """With a space around each comparison and each sign between two terms, and after a comma."""
+    text = re.sub(r"\s*([<>=!]+)\s*", r" \1 ", " ".join(expression.split()))
+    text = re.sub(r" ?, ?", ", ", text)
+
+    def sign(found: re.Match[str]) -> str:
+        return found[0] if found[1] is None else f" {found[1]} "
+
+    # A numeral's exponent, and a sign after `if` or `else`, are passed over.
+    return re.sub(r"\b\d[\d.]*[eE][-+]|\b(?:if|else) ?[-+]|(?<=[\w).]) ?([-+]) ?", sign, text)

@@ -76,15 +76,21 @@ class Outcome:
         """The reason for the status, and what to try next."""
         if self.hangs_on_rounding == "status":
             return HANGS_ON_ROUNDING
-        if self.interrupted and self.status in ("converges", "undecided"):
+        if self.interrupted and self.status in ("converges", "undecided") and not self._is_vacuous:
             return INTERRUPTED
         if self.interrupted:
             return f"{self._reason()}; {INTERRUPTED}"
         return self._reason() if self.advice is None else f"{self._reason()}; {self.advice}"
 
+    @property
+    def _is_vacuous(self) -> bool:
+        """Whether a rate is proved, and nothing is known to meet its assumptions."""
+        has_member = self.witness is not None or self.posed.has_member
+        return self.status == "converges" and bool(self.problem.assumptions) and not has_member
+
     def _reason(self) -> str:
         if self.status == "converges":
-            if self.witness is None and self.problem.assumptions and not self.posed.has_member:
+            if self._is_vacuous:
                 return (
                     "proved, but vacuous if nothing meets the assumptions: no such oracle was found"
                 )

@@ -154,6 +154,8 @@ def latex_formula(formula: str, names: Collection[str] = (), breakable: bool = T
             case _ if text == "|":
                 opens = re.match(r"[\w(]", after) or (before in " (" and after not in " ^")
                 out.append(r"\lVert" if opens else r"\rVert")
+            case _ if text == " " and after == "<" and all(a != start + 1 for a, _ in products):
+                pass  # before a comparison
             case _ if text == " " and before not in "+-=<>," and after not in "+-=>":
                 out.append(r"\,")
             case _:

@@ -22,6 +22,7 @@ from iqc_certify.core.theorems.regions import Variable
 from iqc_certify.methods.algorithm import Algorithm
 from iqc_certify.methods.catalogue import canonical
 from iqc_certify.methods.expressions import Scope, parse
+from iqc_certify.present.document import spaced
 from iqc_certify.present.squares import possible_units
 from iqc_certify.search.upper.statements import search_for
 from iqc_certify.spec.options import Options
@@ -101,7 +102,7 @@ class Proposal:
         parts = [given] if isinstance(given, str) else given
         if not isinstance(parts, list | tuple) or not all(isinstance(c, str) for c in parts):
             raise InputError('the domain must be text, or a list of it, such as "0 < m <= L"')
-        return [part.replace("\u2264", "<=").replace("\u2265", ">=") for part in parts]
+        return [spaced(part.replace("\u2264", "<=").replace("\u2265", ">=")) for part in parts]
 
     @property
     def where(self) -> dict[str, Any]:

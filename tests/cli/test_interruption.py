@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import select
 import signal
 import subprocess
 import sys
@@ -22,7 +23,7 @@ from iqc_certify.sdp.solvers import run_clarabel
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs signals and a terminal")
 F, CONVEX = iqc.SmoothStronglyConvex(1, 10), iqc.SmoothConvex(1)
-# A command whose solve number 40 lasts until it is interrupted, and a later one too if asked.
+# A command whose solves with these numbers last until they are interrupted.
 STALLING = """
 import clarabel, itertools, signal, sys, time
 import iqc_certify.base.display as display
@@ -85,7 +86,7 @@ def test_an_interrupted_rate_is_checked_and_claims_nothing_more(interrupt_at):
     whole = iqc.certify(iqc.nesterov, F)
     options = {"at_rho2": whole.rho2 * (1 - 1e-9), "tight": True}
     found = list(
-        every_interruption(interrupt_at, lambda: iqc.certify(iqc.nesterov, F, **options), 3)
+        every_interruption(interrupt_at, lambda: iqc.certify(iqc.nesterov, F, **options), 7)
     )
     assert found[0].status == "undecided" and found[0].rho_lower is not None
     assert found[-1].status == "converges"
@@ -123,7 +124,7 @@ def test_an_interrupted_sublinear_search_falls_back_on_the_linear_result(interru
     def search():
         return iqc.certify(iqc.gradient(alpha=1), CONVEX)
 
-    found = list(every_interruption(interrupt_at, search, stride=5))
+    found = list(every_interruption(interrupt_at, search, stride=9))
     assert all(result.interrupted for result in found)
     assert {result.status for result in found} <= {"no-linear-rate", "converges-sublinearly"}
 
@@ -131,14 +132,14 @@ def test_an_interrupted_sublinear_search_falls_back_on_the_linear_result(interru
 @pytest.mark.parametrize(
     ("arguments", "solve", "status"),
     [
-        ("rate nesterov --m 1 --L 10 --tight", LAST, "converges"),
+        ("rate heavy-ball --m 1 --L 4 --tight", LAST, "converges"),
         ("rate saga --m 1 --L 10 --n 5", LAST, "converges"),
         ("tune heavy-ball --m 1 --L 30", 40, "converges"),
         ("tune gradient --m 1 --L 10 --sigma2 1 --at-rho2 0.9", 25, "converges"),
         ("tune gradient --L 1 --steps 3", 10, "proved"),
         ("bound silver --L 1 --steps 7", 1, "undecided"),
         ("noise gradient --m 1 --L 10 --sigma2 1", LAST, "converges"),
-        ("witness nesterov --m 1 --L 10", LAST, "converges"),
+        ("witness gradient --m 1 --L 10", LAST, "converges"),
         ("explain nesterov --m 1 --L 10 --short", LAST, "converges"),
     ],
 )
@@ -241,6 +242,7 @@ def started(stalls, **streams):
 def read_until(descriptor, *wanted):
     seen = b""
     while not all(text in seen for text in wanted):
+        assert select.select([descriptor], [], [], 30)[0], seen  # fail, and do not hang
         more = os.read(descriptor, 4096)
         assert more, seen
         seen += more

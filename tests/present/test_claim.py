@@ -13,6 +13,7 @@ from scipy.optimize import minimize
 import iqc_certify as iqc
 from iqc_certify.cli.app import COMMANDS
 from iqc_certify.cli.tasks import TASKS
+from iqc_certify.present.document import spaced
 
 F = iqc.SmoothStronglyConvex(1, 10)
 
@@ -119,3 +120,88 @@ def test_the_help_has_every_command_and_its_examples_run(cli, tmp_path, monkeypa
             shown = words(cli(name, "--help").out)
             for line in examples:
                 assert line in shown and cli(*shlex.split(line)).status == 0, line
+
+
+def test_no_constant_is_claimed_for_a_state_that_forgets_the_start():
+    """z equals x from the first step on, but that step reads both."""
+    twin = iqc.algorithm("x[k+1] = z - grad(x)/10\nz[k+1] = z - grad(x)/10")
+    result = iqc.certify(twin, F)
+    assert result.problem.system.states == ("x",)  # from x = x* and z = x* + 1, it moves by 1
+    assert result.start_constant is None and " D" not in result.promise.sentence()
+
+    unread = iqc.algorithm("x[k+1] = x - grad(x)/10\nz[k+1] = 1000*x")
+    assert iqc.certify(unread, F).start_constant == 1
+
+
+def test_the_constant_of_a_table_is_for_the_mean_over_its_entries():
+    f, alpha = iqc.FiniteSum(m=1, L=10, n=2), 1 / 30
+    assert iqc.certify(iqc.saga, f, lmi="full").start_constant is None  # its P adds them up
+    result = iqc.certify(iqc.saga, f)
+    assert "A table counts by the mean over its entries" in words(result)
+    for h in ([1, 1], [1, 10], [10, 10]):
+        steps = []
+        for i in (0, 1):  # on (x, y_1, y_2)
+            step = np.eye(3)
+            step[0] = [1 - alpha * h[i], *(alpha * (np.eye(2)[i] - 1 / 2))]
+            step[1 + i] = [h[i], 0, 0]
+            steps.append(step)
+        start = error = np.diag([1, 1 / 2, 1 / 2])
+        for k in range(1, 100):
+            error = sum(step.T @ error @ step for step in steps) / 2
+            bound = result.start_constant * result.rho2**k * start
+            assert np.linalg.eigvalsh(bound - error)[0] >= 0
+
+
+def test_the_claim_says_how_its_method_differs_from_the_one_written():
+    twice = iqc.algorithm("x[k+1] = x - (2*forward_F(x) - forward_F(x[k-1]))/8")
+    carried = iqc.certify(twice, iqc.StronglyMonotone(1) & iqc.Lipschitz(2))
+    assert "The state includes F_prev" in words(carried)
+    rounded = iqc.Algorithm(np.float32([[4 / 3, -1 / 3], [1, 0]]), [[-0.1], [0]], [[1, 0]])
+    assert "with its rounded entries mended" in words(iqc.certify(rounded, F))
+    assert "has a solution" in words(iqc.certify(iqc.gradient, F, measure="residual"))
+
+
+def test_a_floor_is_not_measured_from_the_point_where_a_biased_method_stops():
+    result = iqc.certify(iqc.local_gd, iqc.FiniteSum(m=1, L=10))
+    assert result.floor and "of x from its value at x*" in words(result)
+
+
+def test_a_sublinear_claim_keeps_the_start_of_a_velocity():
+    method = iqc.algorithm("v[k+1] = v/4 - grad(x)/2\nx[k+1] = x + v[k+1]")
+    assert "v[0] = 0" in dict(iqc.certify(method, iqc.SmoothConvex(1)).rows())["start"]
+
+
+def test_an_accuracy_that_is_no_short_decimal():
+    assert (
+        "at most 3.333334e-5 D"
+        in dict(iqc.certify(iqc.gradient, F).rows(False, "1/30000"))["iterations"]
+    )
+
+
+def test_a_theorem_does_not_repeat_the_spacing_of_its_domain():
+    theorem = iqc.prove(iqc.gradient, domain="0<m<L ,m>=1", rho="1-m/L")
+    assert theorem.domain == ["0 < m < L, m >= 1"] and "Let 0 < m < L, m >= 1" in str(theorem)
+    assert "rho = 1 - m/L" in str(theorem) and len(repr(theorem.certificate)) < 100
+    assert (
+        spaced("-a+2.e-3*(-b) if a<=-1 else -max(a,b)-1")
+        == "-a + 2.e-3*(-b) if a <= -1 else -max(a, b) - 1"
+    )
+
+
+def test_a_claim_says_which_problem_is_solved_unless_it_is_the_usual_one():
+    result = iqc.certify(iqc.sdca, iqc.FiniteSum(m=1, L=10, n=4, components="convex"))
+    assert "the mean of the oracles plus 1 x* is zero" in words(result)
+
+
+@pytest.mark.parametrize(
+    ("method", "options"),
+    [
+        (iqc.gradient(alpha=0.1), {}),  # the step is 1/L only here
+        (iqc.gradient, {"at_rho2": "(1 - m/10)^2 - 1e-12"}),
+        (iqc.gradient, {"noise": iqc.RelativeError(1e-9)}),
+        (iqc.gradient, {"noise": iqc.GradientNoise(beta2=1e-8)}),
+    ],
+)
+def test_a_theorem_about_a_nearby_problem_gives_no_verdict(method, options):
+    result = iqc.certify(method, F, **{"at_rho2": "(1 - m/L)^2", **options})
+    assert result.theorem is None and result.verdict in ("marginal", "refuted")
