@@ -37,6 +37,8 @@ def symmetry_of(outcome: Outcome) -> Symmetry | None:
     problem, system, lmi = outcome.problem, outcome.problem.system, outcome.used_lmi
     if outcome.proof is None or not (system.calls and isinstance(system, JumpSystem | TableSystem)):
         return None
+    if outcome.lmi in ("by-component", "two-step"):  # their V is not on the state alone
+        return None
     equal = None
     if problem.mean is not None and system.draws != 1:
         given = outcome.multipliers
