@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import count, permutations
 
-from iqc_certify.core.exact import beside, echelon, identity, row, stack, submatrix
+from iqc_certify.core.exact import Scalar, beside, echelon, identity, row, stack, submatrix
 from iqc_certify.core.rewrites import (
     CarriedCall,
     ExtraCall,
@@ -69,12 +69,21 @@ def _has_quadratic(setting: Setting) -> bool:
 
 def _sharings(system: System) -> Iterator[Rewrite]:
     """An LMI could learn that two values at one point are equal only by an infinite multiplier."""
+    if len(system.calls) == len(system.oracles):
+        return
+    points, next_points = _points(system)
     for first, again in permutations(range(len(system.calls)), 2):
         oracle = system.calls[first]
-        if oracle == system.calls[again]:
-            names = (f"{oracle}_prev{i or ''}" for i in count())
+        if oracle == system.calls[again] and points[first] == points[again]:
             yield SharedCall(first, again)
+        if oracle == system.calls[again] and points[first] == next_points[again]:
+            names = (f"{oracle}_prev{i or ''}" for i in count())
             yield CarriedCall(first, again, next(x for x in names if x not in system.states))
+
+
+def _points(system: System) -> tuple[list[list[Scalar]], list[list[Scalar]]]:
+    """Of each call, on this step's signals: its point; and the states' part in its next point."""
+    return beside(system.C, system.D).tolist(), (system.C * beside(system.A, system.B)).tolist()
 
 
 def _reductions(system: System) -> Iterator[Rewrite]:
@@ -102,8 +111,7 @@ def _calls_for_objective(system: System, setting: Setting) -> list[ExtraCall]:
     if len(system.oracles) < 2 or len({calls[i] for i in rough}) > 1:
         return []
     call = rough[-1] if rough else len(calls) - 1
-    points = beside(system.C, system.D).tolist()
-    next_points = (system.C * beside(system.A, system.B)).tolist()
+    points, next_points = _points(system)
     there = {
         name
         for i, name in enumerate(calls)

@@ -129,3 +129,16 @@ def test_37_states():
 def test_many_calls_of_a_class_without_function_values():
     result = iqc.certify(iqc.periodic(iqc.gradient, alpha=[0.1, 0.2] * 8), smooth(1))
     assert (result.history, result.rho) == (0, pytest.approx(0.72**8, rel=1e-5))
+
+
+@pytest.mark.parametrize("options", [{}, {"history": 0}])
+def test_a_period_with_momentum_keeps_the_near_pairs_if_all_are_too_many(monkeypatch, options):
+    steps = np.linspace(0.04, 0.12, 10).round(3)
+    monkeypatch.setattr("iqc_certify.search.upper.bounds.MAX_ROWS", 170)
+    method = iqc.periodic(iqc.heavy_ball(beta=0.2), alpha=steps)
+    result = iqc.certify(method, iqc.SmoothStronglyConvex(1, 10), **options)
+    period = np.linalg.multi_dot([[[1.2 - alpha, -0.2], [1, 0]] for alpha in steps[::-1]])
+    assert len(result.certificate.proof.multipliers["decrease"]) < 11 * 10
+    assert iqc.verify(result.certificate).to_dict()["rho"] == pytest.approx(
+        abs(np.linalg.eigvals(period)).max(), rel=1e-5
+    )

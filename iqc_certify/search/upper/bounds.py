@@ -17,6 +17,7 @@ from iqc_certify.core.problem import Problem
 from iqc_certify.sdp.driver import AIM, CLOSE, Driver, Found
 from iqc_certify.sdp.pencil import Pencil, assemble, row_count
 from iqc_certify.sdp.solvers import Solver
+from iqc_certify.search.upper.banded import banded
 from iqc_certify.search.upper.decrease_first import decrease_alone, with_positivity
 from iqc_certify.search.upper.lyapunov_equation import lyapunov_solutions
 from iqc_certify.search.upper.many_calls import RateProgram, has_many_calls, is_thin, near_facts
@@ -49,7 +50,8 @@ def require_solvable(lmi: Lmi) -> None:
         raise InputError(
             f"this {lmi.family} LMI, with {len(lmi.decrease.basis.signals)} signals and "
             f"{len(lmi.scalars)} multipliers, is too large to solve (the limit is {MAX_ROWS} "
-            "rows). Use a smaller LMI family, fewer states or less history."
+            f"rows). Use {'less history, ' if lmi.history else ''}fewer states, or fewer calls "
+            "in a step or period."
         )
 
 
@@ -69,6 +71,8 @@ class LmiSearch:
         self.solver_failed = False  # whether the last search got no usable answer at all
         self._is_sparse = self.solver.is_default and has_many_calls(self.problem, self.lmi)
         if not (self.problem.is_linear or self._is_sparse):
+            if self.problem.has_history and not self.history and row_count(self.lmi) > MAX_ROWS:
+                self.lmi = banded(self.lmi, MAX_ROWS, widest=self.all_pairs)
             require_solvable(self.lmi)
 
     @cached_property
