@@ -26,9 +26,13 @@ def __getattr__(name: str) -> Any:
         value = __dir__()
     elif name == "__version__":
         value = import_module("importlib.metadata").version("iqc-certify")
-    elif name in _NAMES or name.startswith("_") or name not in _algorithms():
+    elif name in _NAMES or name.startswith("_"):
         value = _public(name)
-    else:
+    elif name in _algorithms():
         value = _algorithms()[name]
+    else:
+        close = import_module("difflib").get_close_matches(name, __dir__(), n=3)
+        hint = f"; the nearest names are {', '.join(close)}" if close else ""
+        raise AttributeError(f"{__name__} has no {name}{hint}")
     globals()[name] = value
     return value

@@ -93,7 +93,11 @@ class _Display:
         counts = ["{}/{}".format(*search.count) for search in searches if search.count]
         asked = takewhile(lambda search: not search.is_trial, searches)
         best = next(filter(None, (search.best() for search in asked)), None)
-        stages = ": ".join(search.stage for search in searches if search.stage) or "working"
+        # The points of a sweep pass too quickly for their stages to be read.
+        last = next(
+            (i for i, one in enumerate(searches) if one.count and one.is_trial), len(searches)
+        )
+        stages = ": ".join(one.stage for one in searches[: last + 1] if one.stage) or "working"
         return ", ".join(filter(None, [f"{self.seconds:.0f} s", *counts, best, stages]))
 
     def _log(self) -> None:

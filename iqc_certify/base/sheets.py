@@ -70,14 +70,15 @@ def suffix_of(path: str) -> str:
 
 def chosen_part(known: Collection[str], part: str, usual: str, what: str) -> str:
     """The sheet or variable that is asked for; else the only one; else the one called `usual`."""
-    part = part or (next(iter(known)) if len(known) == 1 else usual)
-    if part not in known:
-        example = next(iter(known), "A")
+    chosen = part or (next(iter(known)) if len(known) == 1 else usual)
+    if chosen not in known:
+        names, example = ", ".join(list(known)[:20]) or "none", next(iter(known), "A")
+        found = f"no {what} {chosen}, only" if part or not known else f"several {what}s:"
         raise InputError(
-            f"it has no {what} {part}, only {', '.join(list(known)[:20]) or 'none'}. Choose one by "
-            f"writing its name after the file's, as in FILE:{example}"
+            f"it has {found} {names}. Choose one by writing its name after the file's, as in "
+            f"FILE:{example}"
         )
-    return part
+    return chosen
 
 
 @contextmanager

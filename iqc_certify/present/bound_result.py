@@ -125,9 +125,7 @@ class BoundResult:
             lower = significant(claim.bound_lower, upper=False)
             rows.append(("example", f"{lower}, on {self.witness.describe(problem)}"))
         if claim is not None and claim.width is not None:
-            rows.append(
-                ("bracket", f"{significant(claim.width, upper=True, digits=2)} of the bound")
-            )
+            rows.append(("bracket", _shortfall(claim.width)))
         if (reference := self.posed.reference) is not None:
             shown = number(round_significant(reference, 7))
             rows.append(("reference", f"{shown}, {self.posed.reference_label}"))
@@ -138,3 +136,11 @@ class BoundResult:
 
     def _repr_html_(self) -> str:
         return html_table(self.heading(), self.rows())
+
+
+def _shortfall(width: fmpq) -> str:
+    """From the difference of the bound and the example, relative to the bound."""
+    if 1 < 2 * width < 2:
+        ratio = significant(1 / (1 - width), upper=True, digits=3)
+        return f"the bound is at most {ratio} times the example"
+    return f"the example falls short by {significant(width, upper=True, digits=2)} of the bound"

@@ -22,6 +22,7 @@ from iqc_certify.present.outcome import Outcome
 Rows = list[tuple[str, str]]  # a label and its text
 
 PROSE, PROSE_WIDTH = ("claim", "witness"), 82
+LONGEST_HEADING = 200
 TIE = "\N{NO-BREAK SPACE}"
 NO_CONVERGENCE = ", which limits growth and does not show convergence"
 VERDICTS = {
@@ -137,7 +138,10 @@ def aligned(rows: Rows) -> list[str]:
 
 
 def as_text(outcome: Outcome, rows: Rows) -> str:
-    return "\n".join([heading(outcome), *aligned(rows)])
+    title = heading(outcome)
+    if len(title) > LONGEST_HEADING:  # as with the parameters of a long schedule
+        title = "\n    ".join(_wrapped(title))
+    return "\n".join([title, *aligned(rows)])
 
 
 def as_html(outcome: Outcome, rows: Rows) -> str:

@@ -191,7 +191,14 @@ def _of_rate(certificate: Certificate, steps: int | None, planar: bool) -> Worst
         raise InputError("the method diverges too fast to run in floating point")
     decay = abs(math.log10(float(witness.rho) + 10.0**-DECADES))
     most = min(MAX_STEPS, round(DECADES / decay)) if decay else MAX_STEPS
-    steps = min(DEFAULT_STEPS, most) if steps is None else count_between(steps, "steps", 1, most)
+    steps = (
+        min(DEFAULT_STEPS, most) if steps is None else count_between(steps, "steps", 1, MAX_STEPS)
+    )
+    if steps > most:
+        raise InputError(
+            f"steps must be a whole number from 1 to {most}: by then the distance has changed by "
+            f"the factor 1e{DECADES}"
+        )
     if isinstance(witness, Orbit):
         return _of_orbit(certificate, witness, steps)
     if problem.epoch is not None:

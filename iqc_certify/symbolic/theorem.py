@@ -158,7 +158,7 @@ class Theorem:
             words = names.words.intersection(names.definitions, names.constants[oracle].values())
             stated = table | {name: names.definitions[name] for name in sorted(words)}
             details = ", ".join(f"{key} = {value}" for key, value in stated.items())
-            document.say("For {oracle}: {details}.", item=True, oracle=oracle, details=details)
+            document.say("Assume of {oracle}: {details}.", oracle=oracle, details=details)
         counts = (name for name in COUNTS if name in self.variables)
         whole = "".join(f", with {name} a whole number from 1" for name in counts)
         domain = ", ".join(self.domain)

@@ -205,3 +205,8 @@ def test_a_claim_says_which_problem_is_solved_unless_it_is_the_usual_one():
 def test_a_theorem_about_a_nearby_problem_gives_no_verdict(method, options):
     result = iqc.certify(method, F, **{"at_rho2": "(1 - m/L)^2", **options})
     assert result.theorem is None and result.verdict in ("marginal", "refuted")
+
+
+def test_an_unknown_name_is_given_its_neighbours():
+    with pytest.raises(AttributeError, match=r"nearest names are .*gradient"):
+        _ = iqc.gradient_descent
