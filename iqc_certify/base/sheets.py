@@ -73,7 +73,8 @@ def chosen_part(known: Collection[str], part: str, usual: str, what: str) -> str
     chosen = part or (next(iter(known)) if len(known) == 1 else usual)
     if chosen not in known:
         names, example = ", ".join(list(known)[:20]) or "none", next(iter(known), "A")
-        found = f"no {what} {chosen}, only" if part or not known else f"several {what}s:"
+        is_open = what == "sheet" and known and not part  # "no sheet data" would mislead
+        found = "several sheets:" if is_open else f"no {what} {chosen}, only"
         raise InputError(
             f"it has {found} {names}. Choose one by writing its name after the file's, as in "
             f"FILE:{example}"

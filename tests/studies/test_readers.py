@@ -124,7 +124,7 @@ def test_workbooks(saved, tmp_path):
     assert rows_of(iqc.lms(path, "y")) == ROWS
     write_workbook(path, {"A": A, "May 2": [NAMES, *ROWS, [1, "n.d.", 2]]}, corner=(2, 1))
     assert is_A(path) and is_A(f"{path}:A")
-    with pytest.raises(iqc.InputError, match=r"only A, May 2\. Choose one"):
+    with pytest.raises(iqc.InputError, match=r"several sheets: A, May 2\. Choose one"):
         iqc.lms(path, "y")
     with pytest.raises(iqc.InputError, match=r"the text 'n\.d\.' on line 9"):
         iqc.lms(f"{path}:May 2", "y")
