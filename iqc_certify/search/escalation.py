@@ -18,13 +18,13 @@ from iqc_certify.core.witnesses.witness import Witness
 from iqc_certify.sdp.pencil import row_count
 from iqc_certify.search.lower.instances import PLANAR, instance_slowness
 from iqc_certify.search.lower.orbits import find_cycle, slowest_orbit
-from iqc_certify.search.upper.bounds import MAX_ROWS
 from iqc_certify.search.upper.selection import Best, RateSearch, UpperBound
 from iqc_certify.search.upper.statements import search_for
 
 # Each history, with the rows of an LMI up to which it is tried. These take a second or two.
 HISTORIES = {0: 700, 1: 700, 2: 400, 4: 300, 8: 300}
 OTHER_ROWS = 350  # of the LMIs that take no history
+IF_TIGHT = 3  # times as many rows, which can take half a minute
 SHORT = 2  # a longer history is slower to rule out than an orbit, and so comes after it
 MAX_CALLS = 4  # of a step, up to which the search for an orbit takes a second or so
 LOOSE = 0.1  # the tolerance of a search that has only the sign of the gap to find
@@ -85,14 +85,15 @@ def _sizes(rates: RateSearch) -> dict[str, set[int]]:
 
 
 def _proof(rates: RateSearch, attempts: list[Attempt], tried: dict[str, set[int]]) -> Proved | None:
-    for family, history, most in attempts:
+    for family, history, usual in attempts:
+        most = usual * IF_TIGHT if rates.options.tight else usual
         if max(tried[family], default=0) > most:  # so it need not be built
             continue
         larger = replace(rates, options=replace(rates.options, lmi=family, history=history))
         try:
             rows = row_count(next(larger.searches()).lmi)
         except InputError:  # it does not apply, or is far too large; and so is a longer one
-            rows = MAX_ROWS
+            rows = most + 1
         # More history or probes often add no fact at all.
         is_new = family not in WITH_HISTORY or not any(rows in own for own in tried.values())
         tried[family].add(rows)

@@ -7,7 +7,7 @@ from flint import fmpq
 from support import smooth
 
 import iqc_certify as iqc
-from iqc_certify.search import certify
+from iqc_certify.search import certify, escalation
 
 DGD = "x[k+1] = mix(x) - alpha*grad(x)"
 TWICE = "x[k+1] = x - alpha*(2*grad(x) - grad(x))"
@@ -165,3 +165,10 @@ def test_a_mean_that_is_strongly_convex_is_not_taken_for_flat():
     text = "x[k+1] = mix(x - (grad(x) + adjoint(grad_l(linear_map(x))))/32)"
     method = iqc.algorithm(text)(w_norm=0.5, s_max=1)
     assert iqc.certify(method, CONVEX_SUM, iqc.SmoothConvex(1), tol=0.1).status == "converges"
+
+
+def test_tight_tries_larger_lmis(monkeypatch):
+    monkeypatch.setattr(escalation, "OTHER_ROWS", 50)
+    problem = iqc.algorithm(SAGA, tables=["t"])(alpha=0.43), iqc.FiniteSum(1, 2, 2, "convex")
+    assert iqc.certify(*problem, tol=0.1).status == "undecided"
+    assert iqc.certify(*problem, tol=0.1, tight=True).status == "converges"
