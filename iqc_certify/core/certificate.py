@@ -22,7 +22,7 @@ READERS = {format2.FORMAT: format2.read, format1.FORMAT: format1.read}
 OTHER_STATEMENTS = tuple((kind.STATEMENT, kind.BODY) for kind in (bounds, decays, theorems))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Certificate(Stored):
     """An upper bound `rho2` with its proofs, a lower bound with its witness, or both."""
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 from iqc_certify.base.errors import InputError, excerpt, unknown_name
@@ -35,6 +36,13 @@ def periodic(algorithm: Algorithm, /, **schedule: Any) -> Algorithm:
         raise InputError("give one list or more, all of one length, as in alpha = [0.1, 0.3]")
     followers = _followers(algorithm.defaults | algorithm.given, lists)
     source = Periodic(algorithm.source, lists, followers)
+    taken = {*algorithm.parameter_names, *algorithm.given}.difference(source.scheduled)
+    for name, step in product(source.scheduled, range(1, source.length + 1)):
+        if f"{name}_{step}" in taken:
+            raise InputError(
+                f"{name}_{step} would be the value of {name} in step {step}, but {algorithm.name} "
+                "has a parameter of that name: rename it"
+            )
     made = Algorithm(source, name=f"periodic {algorithm.name}")
     defaults = {k: v for k, v in algorithm.traits.defaults.items() if k not in source.scheduled}
     made.traits = replace(algorithm.traits, defaults=defaults, closed_form=None, after_steps={})

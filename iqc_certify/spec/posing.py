@@ -86,6 +86,12 @@ def require_inputs(algorithm: Algorithm, assumptions: Mapping[str, Assumed], sco
 def require_unshadowed(
     algorithm: Algorithm, assumptions: Mapping[str, Assumed], scope: Scope
 ) -> None:
+    for name in algorithm.source.optional:  # the constant would take its place in every step
+        if name in constants_of(assumptions) and name not in algorithm.given:
+            raise InputError(
+                f"{name} is a constant of the class, and also a parameter that follows the "
+                "schedule: rename the parameter"
+            )
     for name, default in algorithm.source.defaults.items():
         shadowed = name in constants_of(assumptions) and name not in algorithm.given
         if shadowed and scope.evaluate(default, name) != scope[name]:

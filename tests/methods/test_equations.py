@@ -233,3 +233,12 @@ def test_a_parameter_that_is_defined_by_a_scheduled_one_follows_it():
     assert rate(scheduled(lookahead=0.4)) == pytest.approx(on_flattest([0.4, 0.4]), abs=1e-9)
     doubled = iqc.periodic(iqc.extragradient(lookahead="2*alpha"), alpha=steps)
     assert rate(doubled) == pytest.approx(on_flattest([0.2, 0.6]), abs=1e-9)
+
+
+def test_a_schedule_does_not_take_over_a_name():
+    two = iqc.algorithm("x[k+1] = x - beta*grad(x) + beta_1*(x - x[k-1])")
+    with pytest.raises(iqc.InputError, match="beta_1 would be the value of beta in step 1"):
+        iqc.periodic(two, beta=[0.15, 0.05])
+    heavy = iqc.algorithm("x[k+1] = x - alpha*grad(x) + m*(x - x[k-1])")(m="alpha")
+    with pytest.raises(iqc.InputError, match="m is a constant of the class"):  # and m = 1 diverges
+        iqc.certify(iqc.periodic(heavy, alpha=[0.1, 0.05]), smooth(10))

@@ -226,6 +226,8 @@ class Horizon(Measured, kind="method"):
             for state, c in zip(self.states, self.initial, strict=True)
             if c != 1
         ]
+        tied = [f"{quoted(s)}[0]" for s, c in zip(self.states, self.initial, strict=True) if c == 1]
+        unusual += [" = ".join(tied)] if len(tied) > 1 else []
         noise = [("noise", self.noise.describe())] if self.noise and self.is_random else []
         gap = [("gap", text) for text in self.gap_definitions()]
         return [("start", "; ".join([self.start_text(), *unusual])), *classes, *noise, *gap]
