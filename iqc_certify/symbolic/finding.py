@@ -38,10 +38,15 @@ class Counterexample(Exception):
 
     @property
     def reason(self) -> str:
-        witness, rho2 = self.witness.certificate.witness, self.sample.rho2
+        witness = self.witness.certificate.witness
         assert witness is not None
-        claimed, found = root_bound(max(rho2, ZERO), upper=False), root_bound(witness.rho**2, False)
         member = witness.describe(self.sample.problem)
+        if not self.sample.question.proposal.has_rate:
+            diverges = self.witness.status == "does-not-converge"
+            failure = "does not converge" if diverges else "has no linear rate"
+            return f"the method {failure} on {member}"
+        rho2 = self.sample.rho2
+        claimed, found = root_bound(max(rho2, ZERO), upper=False), root_bound(witness.rho**2, False)
         if claimed == found:
             return (
                 f"the method is slower than the claimed rho = {claimed}, by a little, on {member}"
@@ -56,6 +61,13 @@ def point_text(single: Region) -> str:
 def _seek_witness(points: Iterable[Sample], thorough: bool = False) -> None:
     for sample in points:
         if (witness := sample.refutation(thorough)) is not None:
+            raise Counterexample(sample, witness)
+
+
+def seek_divergence(points: Iterable[Sample], thorough: bool = False) -> None:
+    """Raises `Counterexample` at a point where the method has no rate at all."""
+    for sample in points:
+        if (witness := sample.without_rate(thorough)) is not None:
             raise Counterexample(sample, witness)
 
 

@@ -12,12 +12,20 @@ from iqc_certify.base.errors import InputError
 from iqc_certify.core.exact import ONE, ZERO, Scalar, binary, is_zero, simplest_between
 from iqc_certify.core.theorems.polynomials import coefficient
 from iqc_certify.core.theorems.quadratics import determinant
+from iqc_certify.core.theorems.regions import Region
 from iqc_certify.methods.expressions import Scope
 from iqc_certify.search.theorems.modes import extreme_loops
 from iqc_certify.symbolic.chart import Chart
-from iqc_certify.symbolic.finding import chart_of, regions_of
+from iqc_certify.symbolic.finding import chart_of, regions_of, seek_divergence
 from iqc_certify.symbolic.question import Question
-from iqc_certify.symbolic.sampling import SHORTFALL, Choice, Sample, samples, spread_points
+from iqc_certify.symbolic.sampling import (
+    SHORTFALL,
+    Choice,
+    Sample,
+    samples,
+    spread_points,
+    suspect_points,
+)
 
 FINE = tuple(fmpq(3) ** power for power in range(-6, 7))  # where branches are compared
 WIDE = tuple(
@@ -32,13 +40,21 @@ WINDOWS = ((0.96, 1.0), (0.88, 0.96), (0.5, 0.88))  # of the best constant, for 
 
 
 def proposed_rates(question: Question, deadline: float) -> Iterator[str]:
-    """Formulas for rho, the sharpest first."""
-    region = regions_of(question, deadline)[0]
+    """Formulas for rho, the sharpest first. Raises `Counterexample` if there can be none."""
+    region, *others = regions_of(question, deadline)
+    yield from _formulas(question, region)
+    for part in (region, *others):
+        seek_divergence(samples(question, part, suspect_points(question.with_rate("1"), part)))
+
+
+def _formulas(question: Question, region: Region) -> Iterator[str]:
     chart = chart_of(question, region)
     points = list(samples(question, region, spread_points(region, chart.scales)))
     if not points:
         return
     choices = [c for c in points[0].choices() if c[1] <= 1] or points[0].choices()
+    seek_divergence(points)
+    seek_divergence((p for p in points if all(p.gap(c) <= 0 for c in choices)), thorough=True)
     if (rho := _from_quadratics(question, chart, points, choices)) is not None:
         yield rho
     if len(chart.indices) == len(chart.scales) + 1:

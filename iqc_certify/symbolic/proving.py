@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice, product
-from typing import Any
+from typing import Any, Never
 
 from flint import fmpq
 
@@ -154,12 +154,16 @@ def _checked(question: Question, deadline: float) -> Theorem:
     return replace(theorem, cases=prover.cases)
 
 
+def _refuted(question: Question, found: Counterexample) -> Theorem:
+    point = found.sample.single.values
+    return Theorem(question, "refuted", found.reason, point, witness=found.witness)
+
+
 def _found(question: Question, deadline: float) -> Theorem:
     try:
         claim = found_theorem(question, deadline)
     except Counterexample as found:
-        reason, point = found.reason, found.sample.single.values
-        return Theorem(question, "refuted", reason, point, witness=found.witness)
+        return _refuted(question, found)
     return Theorem(question, "proved", cases=claim.pieces, found=claim)
 
 
@@ -226,6 +230,8 @@ def prove_proposal(
             except IrrationalRoot:
                 domain = replace(question.domain, prefers_edges=True)
                 return decide(replace(question, domain=domain), deadline)
+    except Counterexample as found:
+        return _refuted(question, found)
     except OutOfTime:
         reason = f"the limit of {seconds} seconds of processor time was reached"
     except Undecided as doubt:
@@ -238,7 +244,7 @@ def prove_proposal(
 
 def prove(
     target: PathLike | Algorithm,
-    *,
+    *classes: Never,
     find: bool = False,
     lmi: str | None = None,
     history: int | None = None,
@@ -259,5 +265,11 @@ def prove(
         seconds: the limit on processor time.
         proof: entries of [proof], such as `domain`, `rho`, `P` and `multipliers`.
     """
+    if classes:
+        raise InputError(
+            "prove takes no class with numbers in it, as it covers a whole domain: write "
+            f'prove(method, domain="{USUAL_DOMAIN}"), with assumptions={{"class": "sector"}} for '
+            "another class. For one class with its numbers, use certify(method, f)"
+        )
     proposal = Proposal.read(target, shipped=not find).posed_with(lmi, history, assumptions)
     return prove_proposal(proposal.updated(proof), parameters or {}, seconds, find)

@@ -87,11 +87,21 @@ class Sample:
                 with suppress(InvalidCertificate, InputError):
                     slower = replace(witness, rho=max(witness.rho, above))  # type: ignore[type-var]
                     if slower.rho**2 > self.rho2:
-                        slowness = check_witness(self.problem, slower)
-                        return conclude(
-                            self.problem, rate_statement(self.problem), None, [], slowness
-                        )
+                        return self._claim(slower)
         return None
+
+    def without_rate(self, thorough: bool = False) -> Claim | None:
+        """A checked witness that no rate below 1 holds. If `thorough`, it may be a cycle."""
+        self.single.tick()
+        with suppress(InvalidCertificate, InputError, OverflowError):
+            witness = find_cycle(self.problem) if thorough else self.linear
+            if witness is not None and witness.rho >= 1:
+                return self._claim(witness)
+        return None
+
+    def _claim(self, witness: Witness) -> Claim:
+        slowness = check_witness(self.problem, witness)
+        return conclude(self.problem, rate_statement(self.problem), None, [], slowness)
 
     def _witnesses(self, rho: fmpq) -> Iterator[Witness | None]:
         gap = max(self._gaps.values(), default=-1.0)

@@ -132,7 +132,6 @@ def test_a_rate_that_is_only_not_found_is_undecided():
     assert theorem.status == "undecided" and "no witness refutes it" in theorem.reason
     with pytest.raises(iqc.InputError, match="no certificate"):
         _ = theorem.certificate
-    assert proposed("heavy-ball").status == "undecided" and proposed("heavy-ball").rho2 is None
 
 
 @pytest.mark.parametrize(
@@ -225,3 +224,16 @@ def test_at_the_command_line(cli, tmp_path):
     assert cli("prove", problem, "--json").json["status"] == "proved"
     assert cli("prove", "heavy-ball").status == 2 and "--find" in cli.err
     assert cli("prove", "gradient", "--find", "--lmi", "secotr").status == 2
+
+
+@pytest.mark.parametrize("method", [iqc.gradient(alpha="3/L"), iqc.heavy_ball])
+def test_a_method_that_diverges_is_shown_to_have_no_rate(method):
+    theorem = iqc.prove(method, find=True)
+    assert theorem.status == "refuted" and "does not converge on" in theorem.reason
+    assert iqc.verify(theorem.witness.certificate).status == "does-not-converge"
+    assert theorem.rho2 is None
+
+
+def test_a_class_with_numbers_is_no_domain():
+    with pytest.raises(iqc.InputError, match="takes no class with numbers"):
+        iqc.prove(iqc.gradient, iqc.SmoothStronglyConvex(m=1, L=10))

@@ -13,7 +13,7 @@ from iqc_certify.core.noise import Noise
 from iqc_certify.methods.algorithm import Algorithm
 from iqc_certify.methods.expressions import Scope
 from iqc_certify.present.bound_result import BoundResult
-from iqc_certify.search.horizon.bracket import Bracket
+from iqc_certify.search.horizon.bracket import MOST, Bracket
 from iqc_certify.search.horizon.programs.bracket import NOTICEABLE, ProgramBracket
 from iqc_certify.spec.horizon.posing import PosedBound, pose_bound, with_bound_options
 from iqc_certify.spec.options import BOUND_OPTIONS, Options
@@ -90,6 +90,9 @@ def _advice(bracket: Bracket, posed: PosedBound) -> str | None:
         return None
     if bracket.is_past_floats:
         return "the worst case is beyond 1e300"
+    if not bracket.has_tried:
+        more = ": try tight" if bracket.next_work <= MOST and not posed.options.tight else ""
+        return f"the run is too long for the pairs of points that it needs{more}"
     if bracket.upper is None:
         return "does the start bound everything that the measure depends on?"
     bound = float(bracket.upper.bound)
@@ -98,8 +101,11 @@ def _advice(bracket: Bracket, posed: PosedBound) -> str | None:
             "floats suggest that these inequalities prove no better bound, but points that "
             "satisfy them need not be a real run"
         )
+    is_known = posed.reference is not None and posed.reference_label == "closed form"
+    if is_known and abs(bracket.upper.bound - posed.reference) <= rational(tolerance * abs(bound)):
+        return "the bound meets the closed form, though no example was found that does"
     if bracket.is_exhausted:
         return "the proof may use all pairs of points, and no example was found that meets it"
     if posed.options.tight or not bracket.has_more:
-        return "a proof from more distant pairs may be lower, but is past the limit of the search"
+        return "the bound may not be the least, as the run is too long to try all pairs of points"
     return "a proof from more distant pairs may be lower: try tight"

@@ -45,12 +45,6 @@ def work_of(outline: Outline) -> float:
     return total
 
 
-def pairs_text(reach: int) -> str:
-    if reach == WHOLE:
-        return "all pairs of points"
-    return "neighbouring points" if reach == 1 else f"points up to {reach} calls apart"
-
-
 @dataclass
 class Bracket:
     """It always holds the best that has been checked, so a search can be interrupted."""
@@ -61,19 +55,18 @@ class Bracket:
     upper: ProvedBound | None = None
     lower: CheckedExample | None = None
     limit: float = -np.inf  # in floats: no proof from the facts can be below it
-    reach: int | None = None  # that of the plan behind the proof
+    source: str | None = None  # the pairs behind the proof
+    has_tried: bool = False  # whether any plan was cheap enough
     has_stalled: bool = False  # whether the latest plan gained nothing
+    is_gaining: bool = False  # whether it lowered the bound of an earlier one
     is_exhausted: bool = False  # whether every fact was tried
     next_work: float = np.inf  # of the cheapest plan that was too costly
 
     @property
     def has_more(self) -> bool:
-        """Whether a tight search could try a larger plan."""
-        return self.next_work <= MOST
-
-    @property
-    def source(self) -> str | None:
-        return None if self.reach is None else pairs_text(self.reach)
+        """Whether a tight search would get to all pairs, or go on widening a plan that gains."""
+        whole = work_on(len(self.problem.transcript.free))
+        return whole <= MOST or (self.is_gaining and self.next_work <= MOST)
 
     def claim(self) -> BoundClaim | None:
         if self.upper is None and self.lower is None:
@@ -101,12 +94,13 @@ class Bracket:
                 self.lower = example
                 self.limit = max(self.limit, float(min(found.lower, LARGEST_FLOAT)))
 
-    def _prove(self, found: ProvedBound | None, reach: int) -> None:
+    def _prove(self, found: ProvedBound | None, plan: Plan) -> None:
         if found is not None and self.upper is not None:
             gain = float(self.upper.bound - found.bound)
             self.has_stalled = gain <= self.tolerance * abs(float(found.bound))
+            self.is_gaining = not self.has_stalled
         if found is not None and (self.upper is None or found.bound < self.upper.bound):
-            self.upper, self.reach = found, reach
+            self.upper, self.source = found, plan.text
 
     def _take(self, tables: Iterable[tuple[float, Callable[[], CheckedExample | None]]]) -> None:
         for measure, check in tables:
@@ -129,7 +123,7 @@ class Bracket:
         is_over = self.is_closed or self.is_past_floats
         with suppress(InvalidCertificate):  # a plan is past a limit of the checker
             for plan, outline in () if is_over else self._plans(facts, tight, skips_chain):
-                doing(f"seeking a proof from {pairs_text(plan.reach)}")
+                doing(f"seeking a proof from {plan.text}")
                 search = PlanSearch(self.problem, facts, plan, outline, pilot)
                 self._try(search, facts, trials, members)
         if self.lower is None:
@@ -143,10 +137,11 @@ class Bracket:
         members: Iterator[CheckedExample],
     ) -> None:
         """Seek a proof on this plan, and then examples for as long as they fall short of it."""
+        self.has_tried = True
         try:
             found, run = search.search(self.is_enough, self.tolerance), facts.run
         finally:  # an interrupted search may have a bound too
-            self._prove(search.best, search.plan.reach)
+            self._prove(search.best, search.plan)
         doing("seeking an example")
         self.is_exhausted = search.plan.reach == WHOLE
         if found is None and trials is not None:

@@ -23,6 +23,7 @@ MAX_STARTS = 8  # of a refined search, each with other families
 MAX_ZOOMED = 4  # oracles; with more, the best point of the grid stands
 FAR = 1e3  # times the largest distance: a kink that no run reaches
 FLAT = 1e-9  # a peak whose neighbours are this close to it is found
+NEARBY = 1e-5  # relatively, how far such a peak may be from the true one
 SAFETY = 1e-13  # by which a rounded start is shrunk, so that it meets its condition
 
 
@@ -145,8 +146,10 @@ def _simple(value: float, error: float) -> fmpq:
     return found if value > 0 else -found
 
 
-def exact_member(trials: Trials, name: str, oracle: Oracle, scale: float) -> Member:
-    """The ends of the class are taken exactly."""
+def exact_member(
+    trials: Trials, name: str, oracle: Oracle, scale: float, error: float = 0
+) -> Member:
+    """The ends of the class are taken exactly. Other numbers may move by the relative `error`."""
     slope, depth, height, softness = (np.ravel(part)[0] for part in oracle)
     low, high = trials.ranges[name]
     if slope.imag:
@@ -156,10 +159,10 @@ def exact_member(trials: Trials, name: str, oracle: Oracle, scale: float) -> Mem
         for end in (low, high)
         if end is not None and abs(float(end) - slope.real) <= 1e-14 * abs(slope)
     ]
-    exact = ends[0] if ends else _simple(float(slope.real), 1e-12)
+    exact = ends[0] if ends else _simple(float(slope.real), max(error, 1e-12))
     if not height:
         return Member(exact)
-    below, above = (_simple(float(size * scale), 1e-10) for size in (depth, height))
+    below, above = (_simple(float(size * scale), max(error, 1e-10)) for size in (depth, height))
     if (largest := trials.run.assumptions[name].largest_value()) is not None:
         below, above = min(below, largest), min(above, largest)
     knee = ZERO if high is None else int(np.sign(softness)) / (high - low)
@@ -167,17 +170,30 @@ def exact_member(trials: Trials, name: str, oracle: Oracle, scale: float) -> Mem
 
 
 def _examples(
-    trials: Trials, choices: dict[str, Choice], inputs: Mapping[int, float]
+    trials: Trials, choices: dict[str, Choice], inputs: Mapping[int, float], error: float = 0
 ) -> Iterator[Members]:
     """The best run in exact numbers: with a simple start if that will do, and else a safe one."""
     oracles = {name: choice.oracle() for name, choice in choices.items()}
     (scale,) = np.sqrt(trials(oracles, inputs).scale)
     scale = float(scale) if np.isfinite(scale) else 1.0
-    members = {name: exact_member(trials, name, oracle, scale) for name, oracle in oracles.items()}
+    members = {name: exact_member(trials, name, one, scale, error) for name, one in oracles.items()}
     starts = [inputs.get(number, 0.0) * scale for number in trials.run.inputs]
     yield Members(members, tuple(_simple(start, SAFETY) for start in starts))
     for shrunk in (1 - 10 * SAFETY, 1 - 1e-9):
         yield Members(members, tuple(rational(start * shrunk) for start in starts))
+
+
+def _tidied(
+    trials: Trials, choices: dict[str, Choice], inputs: Mapping[int, float], found: CheckedExample
+) -> CheckedExample:
+    """A peak is flat, so floats place it only roughly. A simple fraction nearby may be the peak."""
+    least = found.attained.lower - abs(found.attained.lower) * rational(SAFETY)
+    example = next(_examples(trials, choices, inputs, NEARBY))
+    if example != found.example:
+        with suppress(InvalidCertificate):
+            if (tidy := check_example(trials.problem, example)).attained.lower >= least:
+                return tidy
+    return found
 
 
 def worst_members(
@@ -195,7 +211,7 @@ def worst_members(
         if value > best + abs(best) * FLAT or best == -np.inf:
             for example in _examples(trials, choices, inputs):
                 with suppress(InvalidCertificate):
-                    found = check_example(trials.problem, example)
+                    found = _tidied(trials, choices, inputs, check_example(trials.problem, example))
                     best = max(best, float(min(found.attained.lower, LARGEST_FLOAT)))
                     yield found
                     break

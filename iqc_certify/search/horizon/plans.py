@@ -13,6 +13,8 @@ from iqc_certify.core.horizon.transcript import Transcript
 from iqc_certify.core.kernel import FactName
 
 WHOLE = 0  # the reach of the plan that has every fact
+LONG = 1.9  # over L: a step from about 2/L on ensures no descent
+LONGER = 1.3  # times another step, to stand out from it
 
 
 class Plan(NamedTuple):
@@ -23,9 +25,18 @@ class Plan(NamedTuple):
     # pair's form has a few rows and columns, where it would fill a large block.
     slopes: dict[str, fmpq]
     zero_means: list[FactName]
+    spans_long_steps: bool = False  # whether it has the pairs of `_across_long_steps` too
+
+    @property
+    def text(self) -> str:
+        if self.reach == WHOLE:
+            return "all pairs of points"
+        near = f"points up to {self.reach} calls apart" if self.reach > 1 else "neighbouring points"
+        return f"{near} and the ends of long steps" if self.spans_long_steps else near
 
 
 def near_plan(facts: Facts, reach: int) -> Plan:
+    far = {oracle: _across_long_steps(facts, oracle) for oracle in facts.run.assumptions}
     run, pairs = facts.run, list[Pair]()
     for rule in facts.rules.values():
         visits = facts.visits[rule.oracle]
@@ -33,9 +44,39 @@ def near_plan(facts: Facts, reach: int) -> Plan:
         others = [i for i in visits if run.visits[i].role != "solution"]
         near = {(i, j) for i in visits for j in (i, *solutions)}
         near.update((i, j) for k, i in enumerate(others) for j in others[k + 1 : k + 1 + reach])
+        near.update(far[rule.oracle])
         both_ways = sorted(near.union((j, i) for i, j in near))
         pairs += filter(facts.applies, (Pair(rule, p, q) for p, q in both_ways))
-    return Plan(reach, pairs, _cuts(run, stride=reach), {}, _near_zero_means(facts, reach))
+    cuts, zero_means = _cuts(run, stride=reach), _near_zero_means(facts, reach)
+    return Plan(reach, pairs, cuts, {}, zero_means, any(far.values()))
+
+
+def _across_long_steps(facts: Facts, oracle: str) -> list[tuple[int, int]]:
+    """A long step among shorter ones may go uphill, and only later points show what it gained.
+
+    So its ends are paired with each later point, until a step about as long takes its place.
+    """
+    run = facts.run
+    _, largest = run.assumptions[oracle].curvature() or (None, None)
+    if not largest:
+        return []
+    steps = list(pairwise(i for i in facts.visits[oracle] if run.visits[i].role == "call"))
+    lengths = [-_weight(run, run.visits[i].u, run.visits[j].y) * float(largest) for i, j in steps]
+    pairs, pending = list[tuple[int, int]](), list[int]()
+    for k, length in enumerate(lengths):
+        pairs += [(end, steps[k][1]) for earlier in pending for end in steps[earlier]]
+        if length > max(LONG, LONGER * min(lengths[max(k - 1, 0) : k + 2])):
+            pending = [*(one for one in pending if lengths[one] > LONGER * length), k]
+    return pairs
+
+
+def _weight(run: Transcript, free: int, later: int) -> float:
+    """That of a free vector in a later one."""
+    weights = {free: 1.0}
+    for number in range(free + 1, later + 1):
+        terms = run.vectors[number].terms or ()
+        weights[number] = sum(weights.get(i, 0) * float(weight) for i, weight in terms)
+    return weights.get(later, 0)
 
 
 def _near_zero_means(facts: Facts, reach: int) -> list[FactName]:

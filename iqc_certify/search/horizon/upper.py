@@ -14,6 +14,7 @@ from iqc_certify.core.horizon.checker import ChainChecker, ProvedBound
 from iqc_certify.core.horizon.facts import Facts
 from iqc_certify.core.horizon.transcript import Finite
 from iqc_certify.sdp.solvers import Array
+from iqc_certify.sdp.sparse.blending import blends, inner_point
 from iqc_certify.sdp.sparse.duals import Forced
 from iqc_certify.sdp.sparse.faces import reduced, restricted
 from iqc_certify.sdp.sparse.layout import Layout, Scaled, Sizes, balanced, balanced_sizes
@@ -29,6 +30,7 @@ BLUR = 0.1  # added to the pilot's correlations, as the worst run is none of the
 # In tolerances: how near the optimum is near enough. To correct a large block costs much more.
 CLOSE, CLOSE_IF_LARGE = 0.3, 0.9
 RECENTRINGS = 3
+MANY_BLOCKS = 100  # from which the margin of each may be below the solver's error
 STRAY = 0.01  # of the cost: far more than the margin of any correction takes
 MAX_WHITENED = 12  # coordinates of a block; whitening a larger one would make its columns dense
 
@@ -167,7 +169,17 @@ class PlanSearch:
                 is_optimal = abs(bound - candidate.limit) <= slack * self._tolerance * abs(bound)
                 if is_optimal or self._is_enough(self.best.bound):
                     return None
+        if self.best is None and first is not None and len(scaled.layout.sizes) > MANY_BLOCKS:
+            self._blend(first, candidate)
         return first
+
+    def _blend(self, first: Candidate, last: Candidate) -> None:
+        """Mix the solver's answers with a point well inside the cone, the cheapest mix first."""
+        if first.is_well_scaled and (inner := inner_point(first)) is not None:
+            both = [*blends(last, inner), *blends(first, inner)]
+            for blend in sorted(both, key=lambda candidate: candidate.cost):
+                if self.best is None:
+                    self._check(blend)
 
     def _check(self, candidate: Candidate) -> None:
         if (x := candidate.exact()) is not None:

@@ -167,8 +167,20 @@ def test_a_class_without_interpolation_gets_no_table():
 
 
 def test_an_open_bracket_says_what_to_try():
-    result = iqc.bound(iqc.silver, iqc.SmoothConvex(1), steps=63, tol=1e-3)
+    result = iqc.bound(iqc.heavy_ball(alpha=1, beta=0.7), iqc.SmoothConvex(1), steps=60, tol=1e-3)
     assert result.status == "proved" and result.width > 1e-2 and "try tight" in result.message
+
+
+def test_long_steps_are_paired_with_the_points_that_follow():
+    result = iqc.bound(iqc.silver, iqc.SmoothConvex(1), steps=63)
+    assert_encloses(result, 1 / (4 * (1 + 2**0.5) ** 6 - 2))
+    too_long = iqc.bound(iqc.silver, iqc.SmoothConvex(1), steps=511)
+    assert too_long.status == "undecided" and "the run is too long" in too_long.message
+
+
+def test_an_example_has_the_simple_numbers_of_its_peak():
+    result = iqc.bound(iqc.gradient, iqc.SmoothConvex(1), steps=10)
+    assert "clip(x, -1/21, 1/21)" in str(result)
 
 
 def test_a_result_pickles_and_prints():
