@@ -7,6 +7,8 @@ from flint import fmpq
 from support import smooth
 
 import iqc_certify as iqc
+from iqc_certify.core.programs.calls import OracleCall
+from iqc_certify.core.programs.unrolling import Unrolling
 from iqc_certify.search import certify, escalation
 
 DGD = "x[k+1] = mix(x) - alpha*grad(x)"
@@ -161,6 +163,18 @@ def test_a_tall_map_beside_a_finite_sum_has_a_kernel():
     assert result.status == "no-linear-rate"
 
 
+@pytest.mark.parametrize(
+    "options", [{"lmi": "by-component"}, {"lmi": "probed", "history": 2}], ids=str
+)
+def test_a_sum_of_the_dual_space_is_not_asked_at_an_iterate(options):
+    """On the kernel of M only r acts, so x shrinks there by no more than 1 - alpha/10."""
+    text = "g = grad(linear_map(x)); t[k+1] = g\n"
+    text += "x[k+1] = x - alpha*(grad_r(x) + adjoint(g - t + mean(t)))"
+    method = iqc.algorithm(text, tables=["t"])(alpha=0.1, s_min=1, s_max=1.2)
+    classes = iqc.FiniteSum(1, 2, 2), iqc.SmoothStronglyConvex(0.1, 0.2)
+    assert 0.99 <= iqc.certify(method, *classes, tol=0.1, **options).rho < 1
+
+
 def test_a_mean_that_is_strongly_convex_is_not_taken_for_flat():
     text = "x[k+1] = mix(x - (grad(x) + adjoint(grad_l(linear_map(x))))/32)"
     method = iqc.algorithm(text)(w_norm=0.5, s_max=1)
@@ -172,3 +186,12 @@ def test_tight_tries_larger_lmis(monkeypatch):
     problem = iqc.algorithm(SAGA, tables=["t"])(alpha=0.43), iqc.FiniteSum(1, 2, 2, "convex")
     assert iqc.certify(*problem, tol=0.1).status == "undecided"
     assert iqc.certify(*problem, tol=0.1, tight=True).status == "converges"
+
+
+def test_no_lmi_can_ask_an_oracle_outside_its_space():
+    method = iqc.algorithm("x[k+1] = x - (grad(x) + adjoint(grad_l(linear_map(x))))/16")
+    classes = smooth(2), smooth(2)
+    program = iqc.certify(method(s_min=1, s_max=2), *classes, tol=0.1).problem.system
+    run = Unrolling(program)
+    with pytest.raises(iqc.InputError, match="ask l at a point of the other space"):
+        run.execute([OracleCall("u", {"x": fmpq(1)}, "l")], run.start())

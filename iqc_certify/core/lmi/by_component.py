@@ -166,7 +166,7 @@ class ByComponent(Builder):
     unrolling = _Reusing
 
     def __init__(self, problem: Problem) -> None:
-        system, output = problem.system, dict[str, Scalar]()
+        system, output, is_primal = problem.system, dict[str, Scalar](), True
         n = (system.n if isinstance(system, TableSystem | Program) else None) or 0
         if not system.tables or problem.mean is None or not 1 < n <= MAX_COMPONENTS:
             raise InputError(f"the by-component LMI is for tables of 2 to {MAX_COMPONENTS} entries")
@@ -183,6 +183,7 @@ class ByComponent(Builder):
             sigma2 = own.program.sigma2 if own.rest.has_offsets else ZERO
             program = _written_out(replace(own.program, sigma2=sigma2), self.components)
             output.update(own.output if own.has_output else {})
+            is_primal = ("oracle", own.program.sampled) not in own.program.dual
         rest = Rest(dict.fromkeys(program.states, ORIGIN), False, False)
         super().__init__(problem, _Deviations(program, rest, (), (), output), 0, with_values=True)
         self.classes |= {(name, WHOLE): each for name in self.components}
@@ -193,7 +194,8 @@ class ByComponent(Builder):
         held = held_calls(program)
         explicit = {c.name for c in held if not (isinstance(c, OracleCall) and c.step)}
         self.calls = needed(held, explicit)
-        self.calls += [OracleCall("output", output, name) for name in self.components if output]
+        if output and is_primal:  # a function of the dual space has no gradient at the output
+            self.calls += [OracleCall("output", output, name) for name in self.components]
 
     def facts_of(self, run: Unrolling) -> Iterator[Fact | MatrixFact]:
         """Where one component has its gradient taken, all may. Their mean is then a point of f."""

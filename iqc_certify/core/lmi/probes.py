@@ -36,7 +36,8 @@ class Probing(Builder):
         if program.sampled is not None and not problem.assumptions[program.sampled].is_smooth:
             raise InputError("this LMI needs smooth components")
         iterates = [s for s in program.states if is_iterate(s) and s not in program.tables]
-        self.has_centre = history > 1 and bool(iterates)
+        is_primal = ("oracle", program.sampled) not in program.dual  # as an iterate is
+        self.has_centre = history > 1 and bool(iterates) and is_primal
         if self.has_centre:
             assert program.sampled is not None
             mean = Mean("(centre)", {iterates[0]: ONE})

@@ -74,6 +74,9 @@ class Blocks:
     def of(self, v: Vector) -> list[int]:
         return sorted({block for (block, _), weight in v.weights.items() if not is_zero(weight)})
 
+    def parts_of(self, v: Vector) -> set[str]:
+        return {self.all[block].part for block in self.of(v)}
+
     def level(self, v: Vector) -> int:
         return max((self.all[block].level for block in self.of(v)), default=0)
 

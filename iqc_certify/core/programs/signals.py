@@ -135,7 +135,10 @@ class Signals:
 
     def _signal(self, name: str, block: int) -> Vector:
         if len(self.signals) >= MAX_SIGNALS:
-            raise InputError(f"this LMI would have more than {MAX_SIGNALS} signals")
+            raise InputError(
+                f"this LMI would have more than {MAX_SIGNALS} signals: use fewer states or calls, "
+                "a shorter delay, or less history"
+            )
         self._used.add(block)
         self.signals.append((self._unique(name), self.blocks.all[block].base))
         return signal(len(self.signals) - 1, block)

@@ -139,6 +139,9 @@ class Unrolling(Signals, Machine[Vector]):
         return self.picked(table, self._draw(0))
 
     def oracle(self, call: OracleCall, v: Vector) -> Vector:
+        # Outside its space an oracle would answer zero, and its class would deny that v is there.
+        if not self.blocks.parts_of(v) <= set(self._parts("oracle", call.oracle)):
+            raise InputError(f"this LMI would ask {call.oracle} at a point of the other space")
         is_all = call.of == DRAWN and not self.program.batches[call.draw].factor(self.program.n)
         if call.of == WHOLE or is_all:
             return self._returned(self._ask(call, WHOLE, v))
