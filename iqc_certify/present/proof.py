@@ -20,6 +20,7 @@ from iqc_certify.present.notation import Notation, constant_names
 from iqc_certify.present.steps import Steps, argument_of
 
 LONG_MULTIPLIER = 30  # characters, from which the multipliers of an identity are named
+MAX_COMPLETED = 48  # rows of a remainder; exact squares of 100 rows take half a minute
 LONG_SQUARES = 700  # characters, from which a sum of squares in symbols is left out
 MAX_SHORTENED = 8  # signals, up to which a shorter way to write V is sought
 
@@ -283,6 +284,13 @@ class ProofWriter:
 
     def _write_remainder(self, M: Matrix, condition: Condition, steps: Steps) -> None:
         signals = condition.basis.signals
+        if max(condition.basis.block_sizes) > MAX_COMPLETED:
+            self.document.say(
+                "where $S$ is the quadratic form in {count} signals that is left. The checker has "
+                "confirmed that its matrix is semidefinite. Its squares are too many to print.",
+                count=len(signals),
+            )
+            return
         squares = complete_squares(M)[0]
         if self.stated is None:
             text = self.notation.sum_of_squares(squares, signals)

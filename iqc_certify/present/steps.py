@@ -97,7 +97,8 @@ class Steps:
             return
         system, parts = problem.system, () if problem.noise is None else problem.noise.parts
         (queries, _), *branches = system.equations()
-        for step in range(len(self.free) + 1):
+        returned = self.free.keys() - {at(state, 0) for state in system.states}
+        for step in range(len(returned) + 1):  # each further step takes one of these at least
 
             def terms(coefficients: list[Scalar], signals: list[str], step: int = step) -> Any:
                 pairs = list(zip(coefficients, signals, strict=True))

@@ -215,13 +215,14 @@ class LmiSearch:
 
     def _from_lyapunov_equation(self) -> Found[Bound] | None:
         """With no oracle the witness is exact, and just above its rate there is an explicit P."""
+        check = self._checked_small if self.problem.is_random else self.checked
         for widening in (1, 1e3, 1e6):
             distance = AIM * self.tolerance(self.limit) * widening
             scale = fmpq(10) ** (1 - math.floor(math.log10(distance)))
             gap = math.floor((self.limit - distance) * float(scale)) / scale
             for P in lyapunov_solutions(self.problem, 1 - gap):
                 unknowns = {"P": P, UNIT: ONE} if self.lmi.positivity else {"P": P / P[0, 0]}
-                if (bound := self.checked(gap, unknowns)) is not None:
+                if (bound := check(gap, unknowns)) is not None:
                     return Found(bound, self.limit if widening == 1 else math.nan)
         return None
 

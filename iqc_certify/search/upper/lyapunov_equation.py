@@ -20,18 +20,38 @@ from iqc_certify.sdp.pencil import as_array
 
 REFINEMENTS, RESIDUAL = 3, 0.2  # solves in floats, and the share of I that their error may take
 UNRESOLVED = 1e-12  # an eigenvalue this small beside the entries is lost in floats
+MAX_CONDITION = 1e3  # of the eigenvectors: its square is the constant, and the equation gives 1e7
+ROOM = 1e-4  # by which P exceeds I, so that it can be rounded for printing
 SPARE_DIGITS = 100  # of those that a file can hold, for a denominator
 
 
 def lyapunov_solutions(problem: Problem, rho2: fmpq) -> Iterator[fmpq_mat]:
-    """Approximations to P at rising precision, which defective or badly scaled matrices need."""
+    """Candidates for P, at the rising precision that defective or badly scaled matrices need."""
     if (flow := problem.flow) is None:
         loop = closed_loop(problem, {}, fmpq(0))
     elif (step := cayley_loop(flow, flow.velocity.A, flow.decay_rate(rho2))) is not None:
         loop, rho2 = step, fmpq(1)
     else:
         return
+    is_small = loop.is_deterministic and loop.sizes[0] <= LARGE
+    if is_small and (P := _from_eigenvectors(loop.steps[0][1])) is not None:
+        yield P
     yield from _solutions(loop, rho2)
+
+
+def _from_eigenvectors(A: fmpq_mat) -> fmpq_mat | None:
+    """The squared length in a basis of eigenvectors, in which each coordinate falls by itself.
+
+    The equation's P grows as rho nears the spectral radius, and with it the constant in the bound.
+    """
+    with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError, OverflowError):
+        vectors = np.linalg.eig(as_array(A)).eigenvectors
+        if np.linalg.cond(vectors) < MAX_CONDITION:
+            coordinates = np.linalg.inv(vectors) * np.linalg.norm(vectors, 2)  # so that P >= I
+            P = (coordinates.conj().T @ coordinates).real
+            P = (P + P.T) / 2 * (1 + ROOM)
+            return fmpq_mat([list(map(binary, line)) for line in P.tolist()])
+    return None
 
 
 def _solutions(loop: Loop, rho2: fmpq) -> Iterator[fmpq_mat]:
