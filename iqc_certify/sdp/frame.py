@@ -7,7 +7,7 @@ far are applied to the exact pencil in high precision, and the floats start afre
 
 from collections.abc import Iterator
 from functools import lru_cache, reduce
-from itertools import product
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -115,7 +115,7 @@ class Frame:
                 base, slope, unknowns = (_times(part, right) for part in (base, slope, unknowns))
             if transforms := [step.rows for step in pending if step.rows is not None]:
                 left = self._composed(transforms)
-                base, slope = _times(left, base), _times(left, slope)
+                base, slope = _by_blocks(left, base), _by_blocks(left, slope)
             entries = [*(base - self.origin * slope).entries(), *slope.entries()]
         frame = self._copy()
         frame.anchor = Anchor(len(self.steps), base, slope, unknowns)
@@ -163,17 +163,13 @@ class Frame:
         vars(frame).update(vars(self))
         return frame
 
-    def _composed(self, transforms: list[Array]) -> arb_mat:
-        """The product of transforms of the rows. They are block diagonal, and the last is left."""
-        size = self.layers.shape[1]
-        total, singles = arb_mat(size, size), (slice(i, i + 1) for i in range(self.cone.scalars))
-        for own in (*singles, *(rows for _, rows in self.pencil.blocks())):
-            factors = (_balls(M[own, own]) for M in reversed(transforms))
-            block = reduce(_times, factors, arb_mat(identity(own.stop - own.start)))
-            places = product(range(own.start, own.stop), repeat=2)
-            for (i, j), entry in zip(places, block.entries(), strict=True):
-                total[i, j] = entry
-        return total
+    def _composed(self, transforms: list[Array]) -> list[arb_mat]:
+        """The diagonal blocks of the product of transforms of the rows, with the last one left."""
+        singles = (slice(i, i + 1) for i in range(self.cone.scalars))
+        return [
+            reduce(_times, (_balls(M[own, own]) for M in reversed(transforms)))
+            for own in (*singles, *(rows for _, rows in self.pencil.blocks()))
+        ]
 
     def _matrices(self, packed: Array) -> Iterator[Array]:
         return (packed[rows][packing(size).positions] for size, rows in self.pencil.blocks())
@@ -225,6 +221,13 @@ def _balls(M: Array) -> arb_mat:
 
 def _times(A: arb_mat, B: arb_mat) -> arb_mat:
     return (A * B).mid()
+
+
+def _by_blocks(blocks: list[arb_mat], M: arb_mat) -> arb_mat:
+    """The block diagonal matrix times M."""
+    rows = iter(M.tolist())
+    parts = (_times(block, arb_mat(list(islice(rows, block.nrows())))) for block in blocks)
+    return arb_mat([line for part in parts for line in part.tolist()])
 
 
 def _orthonormalizer(M: Array) -> Array:

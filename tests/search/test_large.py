@@ -142,3 +142,15 @@ def test_a_period_with_momentum_keeps_the_near_pairs_if_all_are_too_many(monkeyp
     assert iqc.verify(result.certificate).to_dict()["rho"] == pytest.approx(
         abs(np.linalg.eigvals(period)).max(), rel=1e-5
     )
+
+
+def test_a_large_proof_is_explained_without_its_squares():
+    A = np.random.default_rng(0).normal(size=(60, 60)) / 10
+    assert "too many to print" in str(iqc.explain(iqc.certify(iqc.linear(A))))
+
+
+@pytest.mark.parametrize("A", [[[0.9, 0.1], [0, 0.5]], [[0.6, -0.9], [0.4, 0.6]]])
+def test_a_small_linear_system_gets_about_as_many_steps_as_it_takes(A):
+    steps = iqc.certify(iqc.linear(A)).iterations(1e-6)
+    growth = [np.linalg.norm(np.linalg.matrix_power(A, k), 2) ** 2 for k in (steps, steps - 8)]
+    assert growth[0] <= 1e-6 < growth[1]

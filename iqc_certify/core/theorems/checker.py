@@ -1,5 +1,6 @@
 """The exact checker of theorems. It covers the domain by regions, and finds a case for each."""
 
+import re
 import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -26,6 +27,8 @@ from iqc_certify.core.theorems.regions import COUNTS, Region
 from iqc_certify.core.theorems.signs import failing_point, is_positive
 from iqc_certify.core.theorems.symbols import OutOfTime
 from iqc_certify.core.theorems.two_functions import with_second_function
+
+SAYS_NOTHING = re.compile(r", with(,? (\w+) = \2)+(?=;|$)")  # as in "with m = m, L = L"
 
 SECONDS = 120  # of processor time: many times what `prove` allows itself by default
 NO_RATE_OF_A_STEP = "a rate per epoch or per unit of time is not algebraic in the parameters"
@@ -176,7 +179,7 @@ class TheoremClaim(Checked):
             f"For all {', '.join(domain.variables) or 'values'} such that",
             *(f"    {' '.join(line.split())}" for line in (*domain.conditions, *whole, *defined)),
             "and for the method and assumptions",
-            *(f"    {line}" for line in problem.describe()),
+            *(f"    {SAYS_NOTHING.sub('', line)}" for line in problem.describe()),
             f"some {c}, set by the oracles and the start, gives in any dimension and for all "
             f"k >= {self.first}",
             f"    {measure} <= {bound},",

@@ -101,8 +101,8 @@ def _advice(bracket: Bracket, posed: PosedBound) -> str | None:
             "floats suggest that these inequalities prove no better bound, but points that "
             "satisfy them need not be a real run"
         )
-    is_known = posed.reference is not None and posed.reference_label == "closed form"
-    if is_known and abs(bracket.upper.bound - posed.reference) <= rational(tolerance * abs(bound)):
+    known = posed.reference if posed.reference_label == "closed form" else None
+    if known is not None and abs(bracket.upper.bound - known) <= rational(tolerance * abs(bound)):
         return "the bound meets the closed form, though no example was found that does"
     if bracket.is_exhausted:
         return "the proof may use all pairs of points, and no example was found that meets it"

@@ -109,7 +109,8 @@ class LmiSearch:
         self, guess: float | None = None, lowest: float | None = None
     ) -> Found[Bound] | None:
         """The smallest rho2, sought only above the gap `lowest`."""
-        doing(f"seeking a proof with the {self.family} LMI and the history {self.history}")
+        history = f" and the history {self.history}" if self.lmi.takes_history else ""
+        doing(f"seeking a proof with the {self.family} LMI{history}")
         if self.problem.is_linear:
             return self._from_lyapunov_equation()
         if not self._is_sparse:

@@ -30,7 +30,7 @@ from iqc_certify.spec.options import Options
 HISTORY_HANDICAP = 10  # in tolerances: by how much each step of history must lower a floor
 SEVERAL_CALLS = 4  # in one step, from which history 0 is tried first
 MANY, MANY_WITH_FLOOR = 7, 4  # points in one step, from which history 1 takes seconds
-MAX_IF_GROWING = 300  # rows, beyond which an LMI takes seconds
+COSTLY = 300  # rows, beyond which an LMI takes seconds
 MAX_FOR_AVERAGE = 50  # multipliers, beyond which an average gets no further step of history
 
 
@@ -142,8 +142,10 @@ class RateSearch:
     ) -> Best:
         best = None
         for search in searches:
-            if best is not None and self._is_futile(search):
-                break
+            if best is not None and self._is_costly(search):
+                if search.limit <= 0:
+                    break
+                lowest = max(lowest or 0, 0)
             found = search.fastest(guess, lowest)
             best = best or Best(search)
             if found is not None and (best.bound is None or found.checked.gap > best.bound.gap):
@@ -156,10 +158,9 @@ class RateSearch:
         assert best is not None
         return best
 
-    def _is_futile(self, search: LmiSearch) -> bool:
-        """Whether a large LMI could only limit the growth that the witness has shown."""
-        is_large = row_count(search.lmi) > MAX_IF_GROWING
-        return search.limit < 0 and is_large and not self.options.tight
+    def _is_costly(self, search: LmiSearch) -> bool:
+        """Whether it is worth solving only for a proof of convergence, not to limit growth."""
+        return not self.options.tight and row_count(search.lmi) > COSTLY
 
     def _is_settled(self, search: LmiSearch, gap: float) -> bool:
         """Whether, with this gap in hand, the LMIs after `search` need not be tried."""
@@ -186,7 +187,7 @@ class RateSearch:
             return self._fastest(chain([first], searches), guess, None)
         tried: list[Best] = []
         for search in chain([first], searches):
-            if tried and self._is_futile(search):
+            if tried and search.limit <= 0 and self._is_costly(search):
                 break
             tried.append(best := self._with_floor(search))
             if best.bound is not None and best.bound.gap > 0 and self._is_enough(search):

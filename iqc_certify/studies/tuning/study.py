@@ -119,7 +119,8 @@ def _tuned(space: ParameterSpace, max_evaluations: int | None) -> Tuning:
     if space.example.problem.flow is not None:
         enough = -math.inf
     searches = [TuningSearch(space, rate_objective, budget, enough)]
-    with searching(lambda _: _so_far(space, searches), Underway(best=lambda: _estimate(searches))):
+    underway = Underway("trying parameters", lambda: _estimate(searches))
+    with searching(lambda _: _so_far(space, searches), underway):
         (search,) = searches
         if space.start is None or search.trial(space.start).loss >= 0:
             search.try_guesses()
