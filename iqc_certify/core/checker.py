@@ -233,6 +233,8 @@ def verify(certificate: AnyCertificate | PathLike) -> AnyClaim:
 
     Raises `InvalidCertificate` if it does not hold, and `InputError` if it cannot be read.
     """
+    if hasattr(type(certificate), "certificate"):
+        raise InputError("verify takes a certificate or its file: give it result.certificate")
     if not isinstance(certificate, AnyCertificate):
         certificate = Certificate.load(certificate)
     if isinstance(certificate, BoundCertificate):

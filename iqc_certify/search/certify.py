@@ -39,7 +39,7 @@ LARGE = 30  # states and calls, from which an LMI may be too large
 
 
 def certify(
-    algorithm: Algorithm | Spec, *assumptions: Any, noise: Noise | None = None, **options: Any
+    algorithm: Algorithm | str | Spec, *assumptions: Any, noise: Noise | None = None, **options: Any
 ) -> Result | DecayResult:
     """Find the best rate that can be proved for an algorithm, and a lower bound beside it.
 

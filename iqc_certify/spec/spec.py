@@ -10,6 +10,7 @@ from iqc_certify.base.errors import InputError, excerpt, unknown_name
 from iqc_certify.core.inputs import is_matrix_text
 from iqc_certify.core.noise import GradientNoise, Noise, RelativeError
 from iqc_certify.methods.algorithm import Algorithm
+from iqc_certify.methods.catalogue import lookup
 from iqc_certify.methods.expressions import EXACT, Arithmetic, Scope, names_in, spelt_as
 from iqc_certify.methods.verbs import SAMPLING, matrix_names
 from iqc_certify.spec.classes import (
@@ -101,6 +102,8 @@ class Spec:
                     f"the problem has {len(others) + 1} cases: take each of its expanded() in turn"
                 )
             return spec.with_options(options)
+        if isinstance(target, str):
+            target = lookup(target)
         if not isinstance(target, Algorithm):
             raise InputError(
                 f"{excerpt(target)} is not an algorithm: use the catalogue, Algorithm(A, B, C), or "

@@ -308,7 +308,7 @@ def first_valid(instances: list[Instance], parameters: Mapping[str, fmpq]) -> Ch
 
 
 def check(
-    algorithm: Algorithm | Spec, *assumptions: Any, noise: Noise | None = None, **given: Any
+    algorithm: Algorithm | str | Spec, *assumptions: Any, noise: Noise | None = None, **given: Any
 ) -> Check:
     """Check your own numbers exactly, on the problem that `certify` poses from these arguments.
 

@@ -237,3 +237,13 @@ def test_a_noise_model_is_not_dropped(cli):
 def test_wrong_types_are_input_errors(call, cause):
     with pytest.raises(iqc.InputError, match=cause):
         call()
+
+
+def test_a_name_stands_for_its_algorithm():
+    f = iqc.SmoothStronglyConvex(1, 10)
+    result = iqc.certify("heavy-ball", f)
+    assert result.rho == iqc.certify(iqc.heavy_ball, f).rho
+    with pytest.raises(iqc.InputError, match="Did you mean 'nesterov'"):
+        iqc.bound("nesterow", f, steps=2)
+    with pytest.raises(iqc.InputError, match=r"result\.certificate"):
+        iqc.verify(result)

@@ -22,7 +22,7 @@ from iqc_certify.spec.written.run import WrittenRun
 
 
 def bound(
-    method: Algorithm | Spec | WrittenRun,
+    method: Algorithm | str | Spec | WrittenRun,
     *assumptions: Any,
     noise: Noise | None = None,
     **options: Any,

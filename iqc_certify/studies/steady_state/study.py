@@ -48,7 +48,7 @@ class NoiseStudy(NoiseResult):
 
 
 def noise(
-    algorithm: Algorithm | Spec,
+    algorithm: Algorithm | str | Spec,
     *assumptions: Any,
     sigma2: Any = None,
     beta2: Any = None,

@@ -55,7 +55,7 @@ class Tuning(BestFound, Result):
 
 
 def tune(
-    algorithm: Algorithm | Spec,
+    algorithm: Algorithm | str | Spec,
     *assumptions: Any,
     over: str | Sequence[str] | None = None,
     bounds: Mapping[str, Sequence[Any]] | None = None,
