@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from flint import fmpq, fmpq_mat
-from support import smooth
+from support import ROOT, smooth
 
 import iqc_certify as iqc
 from iqc_certify.core.exact import is_semidefinite
@@ -319,3 +319,26 @@ def test_exact_tests_agree_with_eigenvalues(seed):
     ):
         assert loop.is_no_faster_than(fmpq(int(radius * 1e6) - 1, 10**6))
         assert not loop.is_no_faster_than(fmpq(int(radius * 1e6) + 2, 10**6))
+
+
+def with_keys_reversed(text):
+    return json.dumps(json.loads(text, object_pairs_hook=lambda pairs: dict(pairs[::-1])))
+
+
+def test_the_order_of_keys_means_nothing():
+    paths = sorted((ROOT / "tests" / "certificates").glob("*/*.json"))
+    assert len(paths) > 50
+    for text in (path.read_text() for path in paths):
+        first, second = map(iqc.Certificate.from_json, (text, with_keys_reversed(text)))
+        assert iqc.verify(second).status == iqc.verify(first).status
+
+
+def test_oracles_that_are_not_in_alphabetical_order_keep_theirs():
+    method = iqc.algorithm("x[k+1] = prox_a(x - grad_z(x), 1)")
+    result = iqc.bound(method, {"z": iqc.SmoothConvex(1), "a": iqc.Convex()}, steps=2)
+    data = json.loads(result.certificate.to_json())
+    reread = iqc.Certificate.from_json(json.dumps(data, sort_keys=True))
+    assert str(iqc.verify(reread)) == str(iqc.verify(result.certificate))
+    data["problem"]["oracles"] = ["z", "z"]
+    with pytest.raises(iqc.InputError, match="each oracle of its assumptions once"):
+        iqc.Certificate.from_json(json.dumps(data))

@@ -32,6 +32,7 @@ from iqc_certify.core.formats.schema import (
     OrNull,
     Row,
     Schema,
+    require,
 )
 from iqc_certify.core.forms import Form
 from iqc_certify.core.horizon.chain import ChainProof
@@ -83,6 +84,22 @@ class FormOf:
         }
 
 
+class WithOracles(Object):
+    """The order of its oracles matters, and a tool that saves JSON may change the order of keys."""
+
+    def read(self, data: Any, where: str) -> Any:
+        data = dict(require(dict, data, where))
+        classes = require(dict, data.get("assumptions", {}), f"{where}.assumptions")
+        order = ListOf(TEXT).read(data.pop("oracles", sorted(classes)), f"{where}.oracles")
+        if sorted(order) != sorted(classes):
+            raise InputError(f"{where}.oracles must name each oracle of its assumptions once")
+        return super().read(data | {"assumptions": {name: classes[name] for name in order}}, where)
+
+    def write(self, value: Any) -> dict[str, Any]:
+        order = list(value.assumptions)
+        return super().write(value) | ({} if order == sorted(order) else {"oracles": order})
+
+
 FORM = FormOf(NUMBER)
 QUANTITY = Object(
     Quantity,
@@ -92,7 +109,7 @@ QUANTITY = Object(
     gap=Omissible(ListOf(Object(Divergence, oracle=TEXT, is_dual=FLAG)), ()),
 )
 _INVERSE = Object(InverseSystem, A=MATRIX, B=MATRIX, **CALLS, inverse=ListOf(INTEGER))
-HORIZON = Object(
+HORIZON = WithOracles(
     Horizon,
     steps=ListOf(OneOf(LINEAR, _INVERSE)),
     count=INTEGER,
@@ -107,7 +124,7 @@ HORIZON = Object(
 )
 PROBLEM = OneOf(
     HORIZON,
-    Object(
+    WithOracles(
         Transcript,
         assumptions=ByName(CLASS),
         vectors=ListOf(Object(Line, label=TEXT, terms=OrNull(ListOf(Row(INTEGER, NUMBER))))),
@@ -120,7 +137,7 @@ PROBLEM = OneOf(
         measures=ListOf(FORM),
         draws=Omissible(ListOf(ListOf(INTEGER)), ()),
     ),
-    Object(
+    WithOracles(
         ProgramRun,
         steps=ListOf(OneOf(PROGRAM)),
         count=INTEGER,

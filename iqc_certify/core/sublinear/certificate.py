@@ -17,7 +17,7 @@ from iqc_certify.core.formats.schema import (
     Row,
 )
 from iqc_certify.core.forms import Form
-from iqc_certify.core.horizon.certificate import HORIZON, PROBLEM, FormOf
+from iqc_certify.core.horizon.certificate import HORIZON, PROBLEM, FormOf, WithOracles
 from iqc_certify.core.kernel import FactName
 from iqc_certify.core.stored import Stored
 from iqc_certify.core.sublinear.conditions import Decay
@@ -102,7 +102,9 @@ class _AnyProblem:
         extra=ListOf(NUMBERS),
         pace=Omissible(Row(FUNCTION, FUNCTION)),
     )
-    mapped = Object(EndlessMapped, opening=Object(MappedRun, **PROBLEM.kinds[MappedRun.kind].keys))
+    mapped = Object(
+        EndlessMapped, opening=WithOracles(MappedRun, **PROBLEM.kinds[MappedRun.kind].keys)
+    )
 
     def read(self, data: Any, where: str) -> AnyEndless:
         is_mapped = isinstance(data, dict) and data.keys() == {"opening"}
