@@ -60,14 +60,17 @@ class FlowChecks:
             yield f"decay_rate = {self.result.decay_rate}, but a quadratic has {rate}"
 
     def _value(self, world: World, state: State) -> np.ndarray:
-        """V has a weight for each call of a function whose class has values."""
-        flow, weights = self.result.problem.flow, list(self.result.value_weights.values())
+        """V may weigh the function value of each call. A class with m = L has none."""
+        flow, weights = self.result.problem.flow, dict(self.result.value_weights)
         z = np.stack(np.broadcast_arrays(*(state[name] for name in flow.states)), axis=-1)
         total = (z @ self.result.P * z).sum(axis=(-1, -2))[..., None]
         points = np.array(flow.velocity.C.tolist(), dtype=float)
-        for oracle, point in zip(flow.calls, points, strict=True):
-            if weights and self.problem.classes[oracle].name != "sector":
-                total = total + weights.pop(0) * world.height(oracle, z @ point)
+        for oracle, (y, _), point in zip(
+            flow.calls, flow.velocity.call_names(), points, strict=True
+        ):
+            if (name := f"{oracle}({y})") in weights:
+                total = total + weights.pop(name) * world.height(oracle, z @ point)
+        assert not weights
         return total.ravel()
 
     def lyapunov(self) -> Iterator[str]:
