@@ -150,7 +150,12 @@ class Checks:
         result = self.result
         if (steps := int(SETTLING / result.gap)) > LONGEST:
             return
-        found = claims.simulation_of(self.problem, result, steps, RUNS // 4)
+        try:
+            found = claims.simulation_of(self.problem, result, steps, RUNS // 4)
+        except claims.Refusal as refusal:
+            if "no start was found" not in str(refusal):
+                raise
+            raise NotImplementedError(str(refusal)) from None  # no run, and so no claim about one
         mean, error = found.steady["second_moment"]
         limit = found.curve.mean.max() * FALLEN
         if result.floor:
