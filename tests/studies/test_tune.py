@@ -259,7 +259,8 @@ def test_quasi_newton_follows_a_curved_kink():
         (iqc.Algorithm(1, "-1/L", 1), {}, "no parameter to tune"),
         (iqc.Algorithm(1, "-a*b", 1), {"over": "a"}, "needs a value for b"),
         (iqc.Algorithm(1, "-" + "-".join(f"a{i}" for i in range(13)), 1), {}, "limited to 12"),
-        ("gradient", {}, "not an algorithm"),
+        (0.1, {}, "not an algorithm"),
+        ("gradiant", {}, "Did you mean 'gradient'"),
     ],
 )
 def test_bad_input_names_its_cause(method, arguments, message):
