@@ -154,3 +154,16 @@ def test_a_small_linear_system_gets_about_as_many_steps_as_it_takes(A):
     steps = iqc.certify(iqc.linear(A)).iterations(1e-6)
     growth = [np.linalg.norm(np.linalg.matrix_power(A, k), 2) ** 2 for k in (steps, steps - 8)]
     assert growth[0] <= 1e-6 < growth[1]
+
+
+def test_no_costly_lmi_is_solved_for_a_method_that_is_shown_to_diverge(monkeypatch):
+    solved, fastest = [], bounds.LmiSearch.fastest
+
+    def recorded(search, *arguments):
+        solved.append(search.history)
+        return fastest(search, *arguments)
+
+    monkeypatch.setattr(bounds.LmiSearch, "fastest", recorded)
+    text = "h[k+1] = h + inexact(grad(x) - h, 0.1); x[k+1] = prox_g(x - 0.6*delayed(h[k+1]), 0.6)"
+    result = iqc.certify(iqc.algorithm(text)(max_delay=2), smooth(4), iqc.Convex(), tol=0.01)
+    assert result.status == "does-not-converge" and solved == [0]
