@@ -10,15 +10,16 @@ from itertools import product
 from typing import Any, TypeAlias
 
 import numpy as np
-from flint import fmpq, fmpq_mat
+from flint import fmpq, fmpq_mat, nmod_mat
 from numpy.typing import NDArray
 
-from iqc_certify.core.exact import LARGE, ZERO, echelon, identity, null_space, submatrix
+from iqc_certify.core.exact import LARGE, ZERO, identity, null_space, submatrix
 from iqc_certify.core.forms import Column, Form, weighted_sum
 from iqc_certify.core.lmi.conditions import Condition, Lmi
 from iqc_certify.sdp.solvers import Array, Cone, packing
 
 Exact: TypeAlias = Any  # a NumPy array of FLINT rationals
+PRIME = 2**61 - 1
 
 
 def exact_array(values: Sequence[Any]) -> Exact:
@@ -76,18 +77,20 @@ class Pencil:
         blocks: list[Any] = []
         for size, rows in self.blocks():
             matrices = self.data[:, rows][:, packing(size).positions]
-            _, pivots = echelon(as_flint(matrices.transpose(0, 3, 1, 2).reshape(-1, size)))
+            pivots = _independent(as_flint(matrices.transpose(0, 3, 1, 2).reshape(-1, size)))
             kept = rows.start + principal_rows(size, tuple(pivots))
             (singles if len(pivots) <= 1 else blocks).append(kept)
             if len(pivots) > 1:
                 sizes.append(len(pivots))
         cone = Cone(sum(map(len, singles)), tuple(sizes))
-        smaller = replace(self, data=self.data[:, np.concatenate(singles + blocks)], cone=cone)
+        data = self.data[:, np.concatenate(singles + blocks)]
         # The combination of unknowns that has no effect may vary with t, so take a generic t.
-        _, pivots = echelon(as_flint(smaller.data[0] - fmpq(314159, 1000003) * smaller.data[1]))
+        pivots = _independent(as_flint(data[0]) - fmpq(314159, 1000003) * as_flint(data[1]))
         if len(pivots) == width:
-            return smaller
-        return smaller.restricted(submatrix(identity(width), range(width), pivots))
+            return replace(self, data=data, cone=cone)
+        whole = identity(width) if self.embedding is None else self.embedding
+        embedding = submatrix(whole, range(whole.nrows()), pivots)
+        return replace(self, data=data[:, :, pivots], cone=cone, embedding=embedding)
 
     def forced_rows(self) -> list[int]:
         """The entries that must vanish, as the diagonal entry in their row always does."""
@@ -123,6 +126,16 @@ class Pencil:
             row = exact_array((as_flint(row) * self.embedding).entries()).reshape(2, -1)
         data = np.concatenate([row[:, None], data], axis=1)
         return replace(self, data=data, cone=self.cone._replace(scalars=self.cone.scalars + 1))
+
+
+def _independent(M: fmpq_mat) -> list[int]:
+    """The columns that do not depend on those before them.
+
+    Modulo a prime the entries stay short. If it divides a minor, a search only loses a direction.
+    """
+    reduced, rank = nmod_mat(M.numer_denom()[0], PRIME).rref()
+    columns = iter(range(M.ncols()))
+    return [next(j for j in columns if reduced[i, j] != 0) for i in range(rank)]
 
 
 def row_count(lmi: Lmi) -> int:
