@@ -80,12 +80,12 @@ def test_a_long_period_of_the_longest_step_does_not_converge():
     assert (result.status, result.rho) == ("does-not-converge", pytest.approx(1))
 
 
-def restarted(steps):
+def restarted(steps, momentum=lambda i: f"{i}/{i + 3}", start="z"):
     lines = ["y0 = x", "z0 = x"]
     for i in range(steps):
         lines.append(f"z{i + 1} = y{i} - grad(y{i})/L")
-        lines.append(f"y{i + 1} = z{i + 1} + {i}/{i + 3}*(z{i + 1} - z{i})")
-    return iqc.algorithm("\n".join([*lines, f"x[k+1] = z{steps}"]))
+        lines.append(f"y{i + 1} = z{i + 1} + {momentum(i)}*(z{i + 1} - z{i})")
+    return iqc.algorithm("\n".join([*lines, f"x[k+1] = {start}{steps}"]))
 
 
 def test_a_restart_every_20_steps_is_as_slow_as_on_the_flattest_quadratic():
@@ -96,6 +96,18 @@ def test_a_restart_every_20_steps_is_as_slow_as_on_the_flattest_quadratic():
     result = verified(iqc.certify(restarted(20), smooth(81.4)))
     assert result.rho == pytest.approx(z, rel=1e-6)
     assert pickle.loads(pickle.dumps(result)).rho == result.rho
+
+
+def test_a_restart_from_the_extrapolated_point_converges():
+    t, momenta, y, z = 1.0, [], 1.0, 1.0
+    for _ in range(20):
+        t, last = (1 + math.sqrt(1 + 4 * t * t)) / 2, t
+        momenta.append(round((last - 1) / t, 12))
+        z, before = y * (1 - 1 / 81.38), z
+        y = z + momenta[-1] * (z - before)
+    result = verified(iqc.certify(restarted(20, momenta.__getitem__, "y"), smooth(81.38)))
+    assert result.rho_lower == pytest.approx(y, rel=1e-9)
+    assert result.rho < 0.3935
 
 
 @pytest.mark.parametrize("seed", range(3))

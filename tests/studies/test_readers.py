@@ -134,6 +134,24 @@ def test_workbooks(saved, tmp_path):
         iqc.lms(saved(CLEAN, "text.xlsx"), "y")
 
 
+def test_an_open_document_sheet(tmp_path):
+    def cell(value):
+        kind = "string" if isinstance(value, str) else "float"
+        number = f' office:value="{value}"' if kind == "float" else ""
+        start = f'<table:table-cell office:value-type="{kind}"{number}>'
+        return f"{start}<text:p>{value}</text:p></table:table-cell>"
+
+    rows = "".join(
+        f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in [NAMES, *ROWS]
+    )
+    path = tmp_path / "book.ods"
+    with zipfile.ZipFile(path, "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        book.writestr("content.xml", f'<table:table table:name="May">{rows}</table:table>')
+    assert rows_of(iqc.lms(path, "y")) == rows_of(iqc.lms(f"{path}:May", "y")) == ROWS
+
+
 def test_what_libraries_write(tmp_path):
     path, frame = tmp_path / "file.txt", pd.DataFrame(ROWS, columns=["a", "b", "y"])
     for delimiter in " ,\t":
